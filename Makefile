@@ -1,0 +1,36 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+# A sourced ROS brings its own rclpy, which must not be mixed with the wheels.
+ifdef ROS_DISTRO
+EXTRAS := sim,learn,dev
+VENV_FLAGS := --system-site-packages
+else
+EXTRAS := all,dev
+endif
+
+export ORT_DISABLE_TELEMETRY := 1
+
+.PHONY: setup train lint test test-all
+
+setup: .venv/installed
+
+.venv/installed: setup.py constraints.txt
+	$(PYTHON) -m venv $(VENV_FLAGS) .venv
+	$(BIN)/pip install --constraint constraints.txt --editable '.[$(EXTRAS)]'
+	touch $@
+
+train: setup
+	$(BIN)/rtcontrol train $(ARGS)
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test: lint
+	$(BIN)/pytest -m 'not slow'
+
+test-all: lint
+	$(BIN)/pytest

@@ -1,0 +1,1 @@
+"""The tick, safety and policy runtimes, without I/O."""

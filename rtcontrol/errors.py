@@ -1,0 +1,20 @@
+"""Errors that reach the user as a message, without a traceback."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class UserError(Exception):
+    """A mistake in the user's input. The message names the cause and the fix; the exit status is 2."""
+
+
+class RunError(Exception):
+    """A run that began and could not go on. The exit status is 1."""
+
+
+def unknown(kind: str, name: object, choices: Iterable[str]) -> str:
+    """Words for a name that is not among `choices`, with the nearest one and the whole list."""
+    valid = sorted(choices)
+    nearest = difflib.get_close_matches(str(name), valid, n=1)
+    hint = f" Did you mean '{nearest[0]}'?" if nearest else ""
+    return f"unknown {kind} '{name}'.{hint} Valid choices: {', '.join(valid) or 'none'}"

@@ -1,0 +1,1 @@
+"""The learner: the home of torch."""

@@ -1,0 +1,1 @@
+"""The ZeroMQ link between robots and their learner."""

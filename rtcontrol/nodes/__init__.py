@@ -1,0 +1,1 @@
+"""The processes of the graph: the home of rclpy."""

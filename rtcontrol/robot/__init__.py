@@ -1,0 +1,1 @@
+"""What a robot is: its file, sensors, observations, actions, tasks and steps."""

@@ -1,0 +1,23 @@
+"""All that an algorithm needs to know of a robot."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class ActionCopy:
+    """A place where x holds the newest action a: x[start : start + len(a)] = clip(scale * a, ±clip)."""
+
+    start: int
+    scale: tuple[float, ...]
+    clip: float | None = None
+
+
+@dataclass(frozen=True)
+class Spaces:
+    observation_size: int
+    """The length of x: the observation terms, then the past actions, then the last command if it is read."""
+    action_size: int
+    delay: int
+    rate_hz: float
+    action_copies: tuple[ActionCopy, ...] = ()
+    """Where step t's action appears in xₜ₊₁."""

@@ -1,0 +1,56 @@
+"""The base of all typed settings, and validation errors in the user's terms."""
+
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+from rtcontrol.errors import UserError, unknown
+
+
+class Settings(BaseModel):
+    """Frozen and strictly typed: `true` is no number and `"3"` no integer, but 1e6 is one and 1 is a float."""
+
+    model_config = ConfigDict(frozen=True, strict=True, allow_inf_nan=False, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, values: Any) -> Any:
+        if not isinstance(values, dict):
+            return values
+        keys = [field.alias or name for name, field in cls.model_fields.items()]
+        for key in values:
+            if key not in keys:
+                raise ValueError(unknown("key", key, keys))
+        return {key: _whole_numbers_as_int(value) for key, value in values.items()}
+
+
+def _whole_numbers_as_int(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_whole_numbers_as_int(item) for item in value]
+    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**53 else value
+
+
+SettingsT = TypeVar("SettingsT", bound=Settings)
+
+
+def validate(model: type[SettingsT], values: Any, source: str, prefix: str = "") -> SettingsT:
+    """Build `model`, or raise a UserError with one line for each wrong key."""
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        lines = dict.fromkeys(_describe(problem, prefix) for problem in error.errors())
+        raise UserError(f"{source}: " + "\n  ".join(lines)) from None
+
+
+def _describe(problem: Mapping[str, Any], prefix: str) -> str:
+    key = ".".join(str(part) for part in (prefix, *problem["loc"]) if part != "")
+    if problem["type"] == "value_error":
+        text = str(problem["ctx"]["error"])
+    elif problem["type"] == "missing":
+        text = "this key is required"
+    elif problem["type"] == "model_type":
+        text = f"expected keys and values, not {problem['input']!r:.60}"
+    else:
+        text = f"{problem['msg'].replace('Input should', 'should')}, not {problem['input']!r:.60}"
+    return f"{key}: {text}" if key else text

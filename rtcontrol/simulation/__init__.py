@@ -1,0 +1,1 @@
+"""MuJoCo and Gymnasium behind one interface."""

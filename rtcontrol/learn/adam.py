@@ -1,0 +1,59 @@
+"""Adam over flat buffers. torch.optim does the same sums, but takes seconds to import and loops in Python."""
+
+import torch
+from torch import Tensor
+
+from rtcontrol.learn.hyperparameters import AlgorithmSettings
+from rtcontrol.learn.networks import Network
+
+
+class Adam:
+    def __init__(self, settings: AlgorithmSettings, **networks: Network) -> None:
+        self._lr = settings.lr
+        self._max_norm = settings.max_gradient_norm
+        self._networks = networks
+        self._values = [network.values for network in networks.values()]
+        self._gradients = [network.gradients for network in networks.values()]
+        self._first_moments = [torch.zeros_like(values) for values in self._values]
+        self._second_moments = [torch.zeros_like(values) for values in self._values]
+        self._steps = [values.new_zeros(()) for values in self._values]
+
+    def minimize(self, loss: Tensor) -> dict[str, Tensor]:
+        """Take one step down `loss`. Returns each network's gradient norm before clipping, as metrics."""
+        for gradients in self._gradients:
+            gradients.zero_()
+        loss.backward()
+        norms = {}
+        for name, gradients, steps in zip(self._networks, self._gradients, self._steps, strict=True):
+            norm = norms[f"gradient_norm/{name}"] = gradients.dot(gradients).sqrt()
+            if self._max_norm is not None:
+                gradients.mul_((self._max_norm / norm).clamp(max=1.0))
+            steps.add_(1)
+        torch._fused_adam_(
+            self._values,
+            self._gradients,
+            self._first_moments,
+            self._second_moments,
+            [],
+            self._steps,
+            lr=self._lr,
+            beta1=0.9,
+            beta2=0.999,
+            weight_decay=0.0,
+            eps=1e-8,
+            amsgrad=False,
+            maximize=False,
+        )
+        # The fused step does not say that it wrote, and autograd must refuse a backward pass that spans it.
+        torch.autograd.graph.increment_version(self._values)
+        return norms
+
+    def tensors(self) -> dict[str, Tensor]:
+        """The live state, named by network and parameter."""
+        tensors = {}
+        for index, (name, network) in enumerate(self._networks.items()):
+            tensors[f"{name}.steps"] = self._steps[index]
+            for kind, moments in ("first", self._first_moments), ("second", self._second_moments):
+                for parameter, view in network.split(moments[index]):
+                    tensors[f"{name}.{parameter}.{kind}_moment"] = view
+        return tensors

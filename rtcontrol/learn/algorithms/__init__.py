@@ -1,0 +1,35 @@
+"""The algorithms, one file each. A file `two_words.py` that defines `ALGORITHM` is named `two-words`."""
+
+import importlib
+import pkgutil
+from typing import TYPE_CHECKING, Any
+
+from rtcontrol.errors import UserError, unknown
+from rtcontrol.learn.hyperparameters import AlgorithmSettings
+from rtcontrol.robot.spaces import Spaces
+from rtcontrol.settings import validate
+
+if TYPE_CHECKING:  # listing the names must not import torch
+    from rtcontrol.learn.algorithm import Algorithm
+
+__all__ = ["AlgorithmSettings", "configure", "find", "names"]
+
+
+def names() -> list[str]:
+    modules = (module.name for module in pkgutil.iter_modules(__path__))
+    return sorted(module.replace("_", "-") for module in modules if not module.startswith("_"))
+
+
+def find(name: str) -> "type[Algorithm]":
+    if name not in names():
+        raise UserError(unknown("algorithm", name, names()))
+    return importlib.import_module(f"{__name__}.{name.replace('-', '_')}").ALGORITHM
+
+
+def configure(name: str, values: dict[str, Any], spaces: Spaces) -> AlgorithmSettings:
+    """The algorithm's defaults overridden by `values`, once it is known to fit the robot."""
+    algorithm = find(name)
+    if reason := algorithm.misfit(spaces):
+        fitting = [other for other in names() if not find(other).misfit(spaces)]
+        raise UserError(f"algorithm '{name}' {reason}. Algorithms that fit: {', '.join(fitting)}")
+    return validate(algorithm.settings_type, values, f"settings of '{name}'", prefix="algo")

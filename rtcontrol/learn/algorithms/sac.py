@@ -1,0 +1,79 @@
+"""Soft actor-critic (Haarnoja et al. 2018), with PopArt."""
+
+import torch
+from pydantic import Field, model_validator
+
+from rtcontrol.learn.adam import Adam
+from rtcontrol.learn.algorithm import Algorithm, Report, regression_loss, soft_value, td_target
+from rtcontrol.learn.hyperparameters import AlgorithmSettings, Alpha, NStep
+from rtcontrol.learn.networks import Critics, GaussianActor
+from rtcontrol.learn.popart import PopArt
+from rtcontrol.learn.replay import Batch
+from rtcontrol.learn.temperature import Temperature
+from rtcontrol.robot.spaces import Spaces
+
+
+class SacSettings(AlgorithmSettings):
+    reward_scale: float = Field(default=5.0, gt=0)
+    alpha: Alpha = "auto"
+    n_step: NStep = 1
+    reward_bound: float | None = Field(default=None, gt=0)
+    """R, the largest size of one step's reward before scaling. Targets are clamped to ±cR/(1 − γ)."""
+
+    @model_validator(mode="after")
+    def _bound_is_finite(self) -> "SacSettings":
+        if self.reward_bound is not None and self.gamma == 1:
+            raise ValueError("reward_bound needs gamma below 1")
+        return self
+
+
+class Sac(Algorithm):
+    settings_type = SacSettings
+    actor: GaussianActor
+
+    def __init__(self, settings: SacSettings, spaces: Spaces, seed: int, device: torch.device) -> None:
+        super().__init__(settings, spaces, seed, device)
+        self.settings = settings
+        self.n_step = settings.n_step
+        inputs = spaces.observation_size + spaces.action_size
+        self.actor = GaussianActor(spaces, settings, self.weight_generator).flatten(device)
+        self.critic = Critics(inputs, settings, self.weight_generator).flatten(device)
+        self.critic_target = self.critic.target_copy()
+        self.popart = PopArt(self.critic, self.critic_target, enabled=settings.popart)
+        self.temperature = Temperature(settings.alpha, spaces.action_size).flatten(device)
+        self.actor_adam = Adam(settings, actor=self.actor)
+        self.critic_adam = Adam(settings, critic=self.critic)
+        self.temperature_adam = Adam(settings, temperature=self.temperature)
+
+    def update(self, batch: Batch, phase: int) -> Report:
+        settings, popart, alpha = self.settings, self.popart, self.temperature()
+        x, next_x = self.normalizer(batch.observation), self.normalizer(batch.next_observation)
+
+        # y = c·r + γᵏ(1 − d)[min Q′(x′, a′) − α log π(a′|x′)]
+        with torch.no_grad():
+            next_a, next_log_prob = self.actor.sample(next_x, self.noise())
+            next_q = popart.unnormalize(self.critic_target(next_x, next_a).amin(0))
+            next_value = soft_value(next_q, alpha, next_log_prob)
+            y = td_target(settings.reward_scale * batch.reward, batch.discount, next_value)
+            if settings.reward_bound is not None:
+                bound = settings.reward_scale * settings.reward_bound / (1 - settings.gamma)
+                y = y.clamp(-bound, bound)
+        popart.update(y)
+
+        q = self.critic(x, batch.action)
+        critic_loss = regression_loss(q, popart.normalize(y))
+        report = self.critic_adam.minimize(critic_loss)
+
+        # The actor minimises α log π − min Q, in the critics' normalised units.
+        a, log_prob = self.actor.sample(x, self.noise())
+        policy_q = self.critic(x, a, frozen=True).min(0).values
+        actor_loss = -soft_value(policy_q, alpha / popart.sigma, log_prob).mean()
+        report |= self.actor_adam.minimize(actor_loss)
+
+        report |= self.temperature.tune(log_prob, self.temperature_adam)
+        self.critic_target.move_towards(self.critic, settings.tau)
+        report |= {"loss/critic": critic_loss, "loss/actor": actor_loss}
+        return report | popart.report(q, y)
+
+
+ALGORITHM = Sac

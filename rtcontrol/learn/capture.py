@@ -1,0 +1,75 @@
+"""Whole updates as CUDA graphs, used only once they have been seen to do what the eager update does."""
+
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor
+
+from rtcontrol.learn.algorithm import Report
+
+Step = Callable[[], Report]
+Recorder = Callable[[Step, torch.Generator], Step]
+
+
+class CaptureError(Exception):
+    """The update has to run eagerly. The message says why."""
+
+
+def record_cuda_graph(step: Step, generator: torch.Generator) -> Step:
+    """A replay of `step`. Each call writes its report into the same tensors."""
+    device = generator.device
+    with torch.cuda.device(device):
+        # Libraries set themselves up on a stream at first use, which must not happen during capture.
+        stream = torch.cuda.Stream()
+        stream.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(stream):
+            for _ in range(3):
+                step()
+        torch.cuda.current_stream().wait_stream(stream)
+        graph = torch.cuda.CUDAGraph()
+        graph.register_generator_state(generator)
+        with torch.cuda.graph(graph, stream=stream):
+            report = step()
+
+    def replay() -> Report:
+        graph.replay()
+        return report
+
+    return replay
+
+
+def capture(
+    steps: Sequence[Step],
+    state: dict[str, Tensor],
+    generator: torch.Generator,
+    record: Recorder = record_cuda_graph,
+) -> list[Step]:
+    """Record each of `steps` and check the recordings against them. `state` is left as it was found."""
+    start = {name: tensor.clone() for name, tensor in state.items()}
+
+    def restore() -> None:
+        for name, tensor in state.items():
+            tensor.copy_(start[name])
+
+    def outcome(run: Sequence[Step]) -> dict[str, Tensor]:
+        restore()
+        # Twice round, to expose a recording that repeats its random draws or its step count.
+        for seed, step in enumerate([*run, *run]):
+            generator.manual_seed(seed)
+            step()
+        return {name: tensor.clone() for name, tensor in state.items()}
+
+    try:
+        expected = outcome(steps)
+        recorded = [record(step, generator) for step in steps]
+        found = outcome(recorded)
+    except RuntimeError as error:
+        raise CaptureError(str(error).partition("\n")[0]) from error
+    finally:
+        restore()
+    for name, before in start.items():
+        # Measured against the change, since one update moves a weight by very little of its size.
+        change = (expected[name].double() - before.double()).norm()
+        if not (found[name].double() - expected[name].double()).norm() <= 0.01 * change:
+            raise CaptureError(f"the recorded update and the eager one disagree about {name}")
+    return recorded

@@ -1,0 +1,43 @@
+"""The settings that all algorithms share, and the types of those that several do."""
+
+import math
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from rtcontrol.settings import Settings
+
+
+def _number_or_auto(value: Any) -> Any:
+    # One message, where a union would give one for each of its members.
+    is_number = isinstance(value, int | float) and not isinstance(value, bool)
+    if value != "auto" and not (is_number and 0 <= value < math.inf):
+        raise ValueError(f"should be 'auto' or a number from 0 up, not {value!r:.60}")
+    return value
+
+
+Alpha = Annotated[float | Literal["auto"], BeforeValidator(_number_or_auto)]
+NStep = Annotated[int, Field(ge=1, le=100)]
+Width = Annotated[int, Field(ge=1, le=16384)]
+
+
+class AlgorithmSettings(Settings):
+    lr: float = Field(default=3e-4, gt=0)
+    batch_size: int = Field(default=256, ge=1, le=65536)
+    hidden: list[Width] = Field(default=[256, 256], min_length=1, max_length=16)
+    gamma: float = Field(default=0.99, ge=0, le=1)
+    tau: float = Field(default=0.005, gt=0, le=1)
+    warmup: int = Field(default=1000, ge=0)
+    """Steps of random actions before the first update."""
+    warmup_hold_seconds: float = Field(default=0.1, ge=0)
+    """How long each of those random actions is held."""
+    updates_per_step: float = Field(default=1.0, gt=0)
+    replay_size: int = Field(default=1_000_000, ge=1)
+    reward_scale: float = Field(default=1.0, gt=0)
+    """c, which multiplies every reward."""
+    normalize_observations: bool = False
+    popart: bool = True
+    max_gradient_norm: float | None = Field(default=None, gt=0)
+    """Each network's gradient is scaled down to this length."""
+    precision: Literal["float32", "bfloat16"] = "float32"
+    """Of the products between hidden layers during an update. Weights and acting stay in float32."""

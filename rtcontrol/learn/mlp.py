@@ -1,0 +1,149 @@
+"""ReLU networks with a hand-written backward pass, alone or as an ensemble that runs as batched products.
+
+To autograd a whole network is one node. It adds the weights' gradients straight into `.grad`, and computes
+nothing for frozen weights or for inputs that need no gradient.
+"""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.autograd.function import once_differentiable
+
+
+class Layer(nn.Module):
+    """`weight` is (*ensemble, outputs, inputs) and `bias` (*ensemble, outputs), drawn as nn.Linear does."""
+
+    def __init__(
+        self, ensemble: Sequence[int], inputs: int, outputs: int, generator: torch.Generator
+    ) -> None:
+        super().__init__()
+        bound = inputs**-0.5
+        weight, bias = torch.empty(*ensemble, outputs, inputs), torch.empty(*ensemble, outputs)
+        self.weight = nn.Parameter(weight.uniform_(-bound, bound, generator=generator))
+        self.bias = nn.Parameter(bias.uniform_(-bound, bound, generator=generator))
+
+
+class MLP(nn.Module):
+    """Maps (B, sizes[0]) to (B, sizes[-1]), or to (members, B, sizes[-1]) as an ensemble."""
+
+    def __init__(
+        self,
+        sizes: Sequence[int],
+        generator: torch.Generator,
+        members: int | None = None,
+        precision: str = "float32",
+    ) -> None:
+        super().__init__()
+        ensemble = () if members is None else (members,)
+        self.depth = len(sizes) - 1
+        for index, (inputs, outputs) in enumerate(pairwise(sizes)):
+            self.add_module(f"layer{index}", Layer(ensemble, inputs, outputs, generator))
+        self._hidden_dtype: torch.dtype = getattr(torch, precision)
+
+    def layer(self, index: int) -> Layer:
+        return getattr(self, f"layer{index % self.depth}")
+
+    def forward(self, *inputs: Tensor, frozen: bool = False, members: int | None = None) -> Tensor:
+        """The inputs are joined side by side.
+
+        With `frozen`, gradients pass through to the inputs but not into the weights. `members` runs only that
+        many of an ensemble's first members, and implies `frozen`.
+        """
+        layers = [self.layer(index) for index in range(self.depth)]
+        weights: list[Tensor] = [layer.weight for layer in layers]
+        biases: list[Tensor] = [layer.bias for layer in layers]
+        if members is not None:
+            weights = [weight.detach()[:members] for weight in weights]
+            biases = [bias.detach()[:members] for bias in biases]
+        dtype = self._hidden_dtype if self.training else torch.float32
+        if not torch.is_grad_enabled():
+            return _activations(inputs, weights, biases, dtype)[-1]
+        # One weight goes in as a tensor, so that autograd knows whether this node has anything to learn.
+        return _Fused.apply(weights, biases, dtype, None if frozen else weights[0], *inputs)
+
+
+def _activations(
+    inputs: Sequence[Tensor], weights: list[Tensor], biases: list[Tensor], hidden_dtype: torch.dtype
+) -> list[Tensor]:
+    """Each layer's input, then the output. The first and last layers keep the precision of the inputs."""
+    x = inputs[0] if len(inputs) == 1 else torch.cat(tuple(inputs), dim=-1)
+    if weights[0].dim() == 3:
+        x = x.expand(len(weights[0]), -1, -1)
+    activations = []
+    last = len(weights) - 1
+    for index, (weight, bias) in enumerate(zip(weights, biases, strict=True)):
+        if hidden_dtype != torch.float32 and index > 0:
+            dtype = hidden_dtype if index < last else weight.dtype
+            x, weight, bias = x.to(dtype), weight.to(dtype), bias.to(dtype)
+        activations.append(x)
+        if weight.dim() == 3:
+            x = torch.baddbmm(bias.unsqueeze(1), x, weight.mT)
+        else:
+            x = nn.functional.linear(x, weight, bias)
+        if index < last:
+            x = x.relu_()
+    return [*activations, x]
+
+
+class _Fused(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any,
+        weights: list[Tensor],
+        biases: list[Tensor],
+        hidden_dtype: torch.dtype,
+        _anchor: Tensor | None,
+        *inputs: Tensor,
+    ) -> Tensor:
+        *activations, output = _activations(inputs, weights, biases, hidden_dtype)
+        # Saved this way, weights that change before the backward pass raise an error.
+        ctx.save_for_backward(*activations, *weights)
+        ctx.parameters = weights, biases
+        ctx.widths = [part.shape[-1] for part in inputs]
+        return output
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        weights, biases = ctx.parameters
+        activations = ctx.saved_tensors[: len(weights)]
+        learns, *inputs_wanted = ctx.needs_input_grad[3:]
+        gradient = gradient.contiguous()
+        for index in reversed(range(len(weights))):
+            x = activations[index]
+            gradient = gradient.to(x.dtype)
+            if learns:
+                _add_weight_gradient(_gradient_of(weights[index]), gradient, x)
+                _gradient_of(biases[index]).add_(gradient.sum(-2))
+            if index > 0:
+                weight = weights[index].to(x.dtype)
+                gradient = gradient * weight if weight.shape[-2] == 1 else gradient @ weight
+                torch.ops.aten.threshold_backward.grad_input(gradient, x, 0, grad_input=gradient)
+        input_gradients = [
+            _input_gradient(gradient, columns) if wanted else None
+            for columns, wanted in zip(weights[0].split(ctx.widths, dim=-1), inputs_wanted, strict=True)
+        ]
+        return None, None, None, None, *input_gradients
+
+
+def _gradient_of(parameter: Tensor) -> Tensor:
+    if parameter.grad is None:
+        parameter.grad = torch.zeros_like(parameter)
+    return parameter.grad
+
+
+def _add_weight_gradient(total: Tensor, gradient: Tensor, x: Tensor) -> None:
+    if x.shape[-1] < gradient.shape[-1] or x.dtype != total.dtype:
+        total.add_((x.mT @ gradient).mT)  # BLAS is several times faster at a wide result than at a tall one
+    elif total.dim() == 3:
+        total.baddbmm_(gradient.mT, x)
+    else:
+        total.addmm_(gradient.mT, x)
+
+
+def _input_gradient(gradient: Tensor, weight: Tensor) -> Tensor:
+    product = gradient @ weight.mT.contiguous().mT  # for few inputs, the layout that BLAS is fast at
+    return product.sum(0) if product.dim() == 3 else product

@@ -1,0 +1,117 @@
+"""Actors and critics. Each keeps its weights in one flat buffer, so that one operation moves them all."""
+
+import copy
+import math
+from collections.abc import Iterator
+from typing import TypeVar
+
+import torch
+from torch import Tensor, nn
+
+from rtcontrol.learn.hyperparameters import AlgorithmSettings
+from rtcontrol.learn.mlp import MLP
+from rtcontrol.robot.spaces import Spaces
+
+NetworkT = TypeVar("NetworkT", bound="Network")
+
+
+class Network(nn.Module):
+    """After `flatten`, every parameter is a view of `values`, and its `.grad` a view of `gradients`."""
+
+    values: Tensor
+    gradients: Tensor
+
+    def flatten(self: NetworkT, device: torch.device, trainable: bool = True) -> NetworkT:
+        self.to(device)
+        self.values = torch.cat([parameter.detach().flatten() for parameter in self.parameters()])
+        for name, view in list(self.split(self.values)):
+            owner, _, attribute = name.rpartition(".")
+            setattr(self.get_submodule(owner), attribute, nn.Parameter(view, requires_grad=trainable))
+        self.gradients = torch.zeros_like(self.values) if trainable else self.values.new_empty(0)
+        if trainable:
+            for name, view in self.split(self.gradients):
+                self.get_parameter(name).grad = view
+        return self
+
+    def split(self, flat: Tensor) -> Iterator[tuple[str, Tensor]]:
+        """Views of a buffer that is laid out like `values`, under their parameters' names."""
+        start = 0
+        for name, parameter in self.named_parameters():
+            yield name, flat[start : start + parameter.numel()].view(parameter.shape)
+            start += parameter.numel()
+
+    def target_copy(self: NetworkT) -> NetworkT:
+        return copy.deepcopy(self).flatten(self.values.device, trainable=False)
+
+    def move_towards(self, online: "Network", tau: float) -> None:
+        self.values.lerp_(online.values, tau)
+
+
+class Actor(Network):
+    """What runs on the robot: `forward(x, noise)` is the action, and zero noise gives the greedy one.
+
+    x is (B, obs), noise is (B, noise_size) from the standard normal, and the action is (B, act) in [-1, 1].
+    """
+
+    noise_size: int
+
+
+class GaussianActor(Actor):
+    """π(a|x): a diagonal Gaussian, squashed by tanh."""
+
+    def __init__(self, spaces: Spaces, settings: AlgorithmSettings, generator: torch.Generator) -> None:
+        super().__init__()
+        self.noise_size = spaces.action_size
+        sizes = [spaces.observation_size, *settings.hidden, 2 * spaces.action_size]
+        self.mlp = MLP(sizes, generator, precision=settings.precision)
+
+    def forward(self, x: Tensor, noise: Tensor) -> Tensor:
+        return self._draw(x, noise)[0].tanh()
+
+    def sample(self, x: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
+        """An action (B, act) and its log-probability (B,)."""
+        z, log_std = self._draw(x, noise)
+        log_gaussian = -0.5 * (noise.square() + math.log(2 * math.pi)) - log_std
+        log_tanh_slope = 2 * (math.log(2) - z - nn.functional.softplus(-2 * z))
+        return z.tanh(), (log_gaussian - log_tanh_slope).sum(-1)
+
+    def _draw(self, x: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
+        mean, log_std = self.mlp(x).split(self.noise_size, dim=1)
+        log_std = log_std.clamp(-20.0, 2.0)
+        return mean + log_std.exp() * noise, log_std
+
+
+class DeterministicActor(Actor):
+    """μ(x), which explores by adding Gaussian noise."""
+
+    def __init__(
+        self, spaces: Spaces, settings: AlgorithmSettings, generator: torch.Generator, exploration: float
+    ) -> None:
+        super().__init__()
+        self.noise_size = spaces.action_size
+        self._exploration = exploration
+        sizes = [spaces.observation_size, *settings.hidden, spaces.action_size]
+        self.mlp = MLP(sizes, generator, precision=settings.precision)
+
+    def forward(self, x: Tensor, noise: Tensor) -> Tensor:
+        return (self.greedy(x) + self._exploration * noise).clamp(-1.0, 1.0)
+
+    def greedy(self, x: Tensor) -> Tensor:
+        return self.mlp(x).tanh()
+
+
+class Critics(Network):
+    """An ensemble of value functions. They return (members, B), in PopArt's normalised units."""
+
+    def __init__(
+        self, inputs: int, settings: AlgorithmSettings, generator: torch.Generator, members: int = 2
+    ) -> None:
+        super().__init__()
+        self.mlp = MLP([inputs, *settings.hidden, 1], generator, members, settings.precision)
+
+    def forward(self, *inputs: Tensor, frozen: bool = False) -> Tensor:
+        return self.mlp(*inputs, frozen=frozen).squeeze(-1)
+
+    def first_frozen(self, *inputs: Tensor) -> Tensor:
+        """The first member alone, (B,), with gradients through to the inputs only."""
+        return self.mlp(*inputs, members=1).flatten()

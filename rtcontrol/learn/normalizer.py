@@ -1,0 +1,31 @@
+"""Observation normalisation, which travels inside the exported policy."""
+
+import torch
+from torch import Tensor, nn
+
+from rtcontrol.learn.moments import Moments
+
+# Together these keep a feature that was constant in training from swamping the others when it moves.
+_LOWEST_STD = 1e-3
+_CLIP = 10.0
+
+
+class Normalizer(nn.Module):
+    """Standardises each feature by the statistics of sampled batches. Unless `enabled`, it has no state."""
+
+    def __init__(self, size: int, enabled: bool) -> None:
+        super().__init__()
+        self._enabled = enabled
+        if enabled:
+            self.moments = Moments(size)
+            self.mean = nn.Parameter(torch.zeros(size), requires_grad=False)
+            self.std = nn.Parameter(torch.ones(size), requires_grad=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return ((x - self.mean) / self.std).clamp(-_CLIP, _CLIP) if self._enabled else x
+
+    def update(self, observations: Tensor) -> None:
+        if self._enabled:
+            self.moments.update(observations)
+            self.mean.copy_(self.moments.mean)
+            self.std.copy_(self.moments.std(_LOWEST_STD, 1e18))

@@ -1,0 +1,200 @@
+"""Replay memory: preallocated on the learner's device, with each observation stored once.
+
+There are two rings. One holds observations. The other holds transitions, each of which points at its two
+observations and at the transition that continues it. That link points forward in time and the oldest rows are
+overwritten first, so it can never lead to a row that has been replaced.
+"""
+
+import os
+from bisect import bisect_left
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rtcontrol.errors import UserError
+from rtcontrol.robot.spaces import Spaces
+
+# How far back, in stored observations, a transition may point. A stream that stays silent for longer has its
+# last observation stored again, which keeps the two rings ageing together.
+_REACH = 4096
+
+
+class Transitions(NamedTuple):
+    """n rows from one stream, in the order they happened."""
+
+    observation: np.ndarray
+    """(n, obs) float32"""
+    action: np.ndarray
+    """(n, act) float32, in [-1, 1]"""
+    reward: np.ndarray
+    """(n,) float32"""
+    next_observation: np.ndarray
+    """(n, obs) float32"""
+    terminated: np.ndarray
+    """(n,) bool"""
+    follows: np.ndarray
+    """(n,) bool: the row continues the stream's previous one, whose next_observation is its observation."""
+
+
+class Batch(NamedTuple):
+    """B runs of k ≤ n_step transitions each."""
+
+    observation: Tensor
+    """(B, obs)"""
+    action: Tensor
+    """(B, act)"""
+    reward: Tensor
+    """(B,): Σ γⁱrᵢ over the run"""
+    next_observation: Tensor
+    """(B, obs): after the run's last step"""
+    discount: Tensor
+    """(B,): γᵏ(1 − d)"""
+
+
+class _Tail(NamedTuple):
+    """A stream's newest transition and its next observation, each numbered from the first ever added."""
+
+    transition: int
+    observation: int
+
+
+class Replay:
+    """Holds the newest `capacity` transitions.
+
+    Each unbroken run needs one observation more than it has steps. There is room for runs of 16 steps on
+    average; with shorter ones a large replay holds fewer transitions, down to half of `capacity`.
+    """
+
+    def __init__(self, capacity: int, spaces: Spaces, device: torch.device) -> None:
+        self.capacity = capacity
+        self._device = device
+        self._slots = capacity + capacity // 16 + 2 * _REACH
+        needed = 4 * self._slots * spaces.observation_size + capacity * (4 * spaces.action_size + 40)
+        too_large = UserError(
+            f"algo.replay_size: {capacity:,} steps need {needed / 1e9:,.1f} GB, which do not fit in the "
+            f"memory of device '{device}'. Lower it with --set algo.replay_size=N"
+        )
+        if needed > _memory_bytes(device):
+            raise too_large
+        try:
+            self._observations = torch.empty(self._slots, spaces.observation_size, device=device)
+            # Columns: reward, 1 − d, then the action.
+            self._values = torch.empty(capacity, 2 + spaces.action_size, device=device)
+            # Columns: the observation's slot, the next observation's slot, the following row or else itself.
+            self._links = torch.empty(capacity, 3, dtype=torch.int64, device=device)
+            self._next_observation_numbers = np.empty(capacity, np.int64)
+        except (RuntimeError, MemoryError):
+            raise too_large from None
+        self._added = self._oldest = self._stored_observations = 0
+        self._tails: dict[int, _Tail] = {}
+        # Sampling reads the bounds from the device, so that a captured update sees them change.
+        self._device_oldest = torch.zeros((), dtype=torch.int64, device=device)
+        self._device_length = torch.zeros((), dtype=torch.int64, device=device)
+
+    def __len__(self) -> int:
+        return self._added - self._oldest
+
+    def add(self, stream: int, transitions: Transitions) -> None:
+        """The result depends on the order of the rows alone, not on how they are split between calls."""
+        piece = min(self.capacity, self._slots // 2)  # so that no piece wraps around onto itself
+        for start in range(0, len(transitions.reward), piece):
+            self._append(stream, Transitions(*(column[start : start + piece] for column in transitions)))
+            self._forget_overwritten()
+        self._device_oldest.fill_(self._oldest)
+        self._device_length.fill_(len(self))
+
+    def sample(self, size: int, gamma: float, n_step: int, generator: torch.Generator) -> Batch:
+        """Uniformly, with replacement. A run is cut short where no stored row continues it."""
+        draws = torch.randint(2**62, (size,), generator=generator, device=self._device)
+        rows = (draws % self._device_length + self._device_oldest) % self.capacity
+        first_links = links = self._links.index_select(0, rows)
+        values = self._values.index_select(0, rows)
+        reward, discount = values[:, 0], gamma * values[:, 1]
+        for _ in range(n_step - 1):
+            goes_on = links[:, 2] != rows
+            rows = links[:, 2]
+            links = self._links.index_select(0, rows)
+            later = self._values.index_select(0, rows)
+            reward = torch.where(goes_on, reward + discount * later[:, 0], reward)
+            discount = torch.where(goes_on, discount * gamma * later[:, 1], discount)
+        return Batch(
+            observation=self._observations.index_select(0, first_links[:, 0]),
+            action=values[:, 2:],
+            reward=reward,
+            next_observation=self._observations.index_select(0, links[:, 1]),
+            discount=discount,
+        )
+
+    def recent_outcomes(self, count: int) -> tuple[Tensor, Tensor]:
+        """The rewards and the `terminated` flags of the newest `count` transitions, or of all if fewer."""
+        numbers = torch.arange(max(self._oldest, self._added - count), self._added, device=self._device)
+        values = self._values[numbers % self.capacity]
+        return values[:, 0], values[:, 1] == 0
+
+    def _append(self, stream: int, new: Transitions) -> None:
+        tail = self._tails.pop(stream, None)
+        if tail is not None and (not new.follows[0] or tail.transition < self._oldest):
+            tail = None
+        follows = new.follows.astype(bool)
+        follows[1:] &= ~new.terminated[:-1]
+        follows[0] = tail is not None
+
+        shares = follows.copy()  # rows whose observation is stored already
+        shares[0] = tail is not None and self._stored_observations - tail.observation < _REACH
+        next_numbers = self._stored_observations + np.cumsum(2 - shares) - 1
+        numbers = next_numbers - 1
+        if tail is not None and shares[0]:
+            numbers[0] = tail.observation
+        observations = np.empty(
+            (next_numbers[-1] + 1 - self._stored_observations, new.observation.shape[1]), np.float32
+        )
+        observations[next_numbers - self._stored_observations] = new.next_observation
+        observations[numbers[~shares] - self._stored_observations] = new.observation[~shares]
+
+        rows = np.arange(self._added, self._added + len(follows)) % self.capacity
+        following = rows.copy()
+        following[:-1] = np.where(follows[1:], rows[1:], rows[:-1])
+        if tail is not None:
+            self._links[tail.transition % self.capacity, 2] = int(rows[0])
+        links = np.column_stack([numbers % self._slots, next_numbers % self._slots, following])
+        _write_ring(self._links, self._added, links)
+        _write_ring(self._values, self._added, np.column_stack([new.reward, ~new.terminated, new.action]))
+        _write_ring(self._observations, self._stored_observations, observations)
+        self._next_observation_numbers[rows] = next_numbers
+
+        self._added += len(rows)
+        self._stored_observations += len(observations)
+        if not new.terminated[-1]:
+            self._tails[stream] = _Tail(self._added - 1, self._stored_observations - 1)
+
+    def _forget_overwritten(self) -> None:
+        candidates = range(max(self._oldest, self._added - self.capacity), self._added)
+        first_safe = self._stored_observations - self._slots + _REACH
+        numbers = self._next_observation_numbers
+        self._oldest = candidates[
+            bisect_left(candidates, first_safe, key=lambda i: numbers[i % self.capacity])
+        ]
+        while self._tails:
+            stream = next(iter(self._tails))  # the one that has been silent longest
+            if self._tails[stream].transition >= self._oldest:
+                break
+            del self._tails[stream]
+
+
+def _write_ring(ring: Tensor, number: int, rows: np.ndarray) -> None:
+    start = number % len(ring)
+    fitting = min(len(rows), len(ring) - start)
+    ring[start : start + fitting] = torch.from_numpy(rows[:fitting])
+    if fitting < len(rows):
+        ring[: len(rows) - fitting] = torch.from_numpy(rows[fitting:])
+
+
+def _memory_bytes(device: torch.device) -> float:
+    if device.type == "cuda":
+        return torch.cuda.get_device_properties(device).total_memory
+    # Linux and macOS promise any amount and kill the process hours later. Windows refuses at allocation.
+    if hasattr(os, "sysconf"):
+        return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return float("inf")

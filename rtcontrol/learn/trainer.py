@@ -1,0 +1,169 @@
+"""An algorithm with its replay memory: steps go in, and policies and checkpoints come out."""
+
+from collections.abc import Mapping
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rtcontrol.errors import UserError
+from rtcontrol.learn import algorithms
+from rtcontrol.learn.algorithm import Report
+from rtcontrol.learn.capture import CaptureError, Step, capture
+from rtcontrol.learn.export import Policy
+from rtcontrol.learn.hyperparameters import AlgorithmSettings
+from rtcontrol.learn.machine import pick_device, tune_process
+from rtcontrol.learn.replay import Replay, Transitions
+from rtcontrol.robot.spaces import Spaces
+
+__all__ = ["Trainer", "pick_device", "tune_process"]
+
+_REWARDS_TO_JUDGE = 1000, 20_000  # at least, and at most
+_LARGEST_MEAN_TO_SPREAD = 50
+
+
+class Trainer:
+    def __init__(
+        self, name: str, settings: AlgorithmSettings, spaces: Spaces, seed: int, device: str = "auto"
+    ) -> None:
+        self.settings = settings
+        self.device = pick_device(device)
+        self.updates = 0
+        self.replay = Replay(settings.replay_size, spaces, self.device)
+        weight_seed, self._seed = np.random.SeedSequence(seed % 2**64).generate_state(2).tolist()
+        self.algorithm = algorithms.find(name)(settings, spaces, weight_seed, self.device)
+        self.policy = Policy(self.algorithm.normalizer, self.algorithm.actor, spaces.observation_size)
+        self._networks = self.algorithm.network_tensors()
+        self._optimizers = self.algorithm.optimizer_tensors()
+        self._report: Report = {}
+        self._loss_poison = torch.zeros((), device=self.device)  # NaN for good after one non-finite loss
+        self._steps: list[Step] = [partial(self._step, phase) for phase in range(self.algorithm.period)]
+        self._capture_pending = self.device.type == "cuda"
+        self._capture_failure: str | None = None
+
+    def add(self, stream: int, transitions: Transitions) -> None:
+        self.replay.add(stream, transitions)
+
+    def update(self) -> None:
+        """Sample a batch and learn from it. Replay must not be empty."""
+        if self._capture_pending:
+            self._capture()
+        # Seeded anew each time, the random state is two integers that mean the same on any device.
+        self.algorithm.generator.manual_seed(self._seed + self.updates)
+        self._report |= self._steps[self.updates % len(self._steps)]()
+        self.updates += 1
+
+    def metrics(self) -> dict[str, float]:
+        """The latest value of each metric. This waits for the device."""
+        metrics = {}
+        for name, value in self._report.items():
+            if value.dim() == 0:
+                metrics[name] = value.item()
+            else:
+                metrics[f"{name}_mean"] = value.mean().item()
+                metrics[f"{name}_min"] = value.min().item()
+                metrics[f"{name}_max"] = value.max().item()
+        return metrics
+
+    def diverged(self) -> str | None:
+        """The reason, once a loss or a weight has been NaN or infinite."""
+        poisons = {"a loss": self._loss_poison}
+        for name, tensor in self._networks.items():
+            poisons[name.removeprefix("networks/")] = (tensor * 0).sum().float()
+        for name, poisoned in zip(poisons, torch.stack(list(poisons.values())).isnan().tolist(), strict=True):
+            if poisoned:
+                return (
+                    f"{name} became NaN or infinite by update {self.updates:,}. Check the scale of rewards "
+                    "and observations, lower algo.lr, or set algo.max_gradient_norm"
+                )
+        return None
+
+    def warnings(self) -> list[str]:
+        warnings = []
+        if self._capture_failure:
+            warnings.append(f"updates run without a CUDA graph, and so more slowly: {self._capture_failure}")
+        fewest, most = _REWARDS_TO_JUDGE
+        rewards, terminated = self.replay.recent_outcomes(most)
+        # Where episodes can end early, an offset is a bonus for staying alive and part of the task.
+        judgeable = len(rewards) >= fewest and not terminated.any()
+        if judgeable and rewards.mean().abs() > _LARGEST_MEAN_TO_SPREAD * rewards.std() > 0:
+            warnings.append(
+                f"the rewards' mean is over {_LARGEST_MEAN_TO_SPREAD} times their spread, which hinders "
+                "learning. PopArt corrects their scale but not their offset: subtract a constant in the task"
+            )
+        return warnings
+
+    def policy_graph(self) -> bytes:
+        """ONNX, from `observation` (1, obs), `noise` (1, k) and `policy_weights()` to `action` (1, act)."""
+        return self.policy.onnx_graph()
+
+    def policy_weights(self) -> dict[str, np.ndarray]:
+        return self.policy.weights()
+
+    def torchscript(self) -> torch.jit.ScriptModule:
+        """Observations (B, obs) to actions (B, act), without noise, on the CPU."""
+        return self.policy.torchscript()
+
+    def state(self) -> dict[str, Tensor]:
+        """Everything but replay, as CPU copies. The keys are a stored format."""
+        tensors = self._networks | self._optimizers | self._counters()
+        return {name: tensor.to("cpu", copy=True) for name, tensor in tensors.items()}
+
+    def load_state(self, state: Mapping[str, Tensor]) -> None:
+        counters = self._counters()
+        self._load(state, self._networks | self._optimizers | counters)
+        self.updates, self._seed = int(counters["updates"]), int(counters["random_seed"])
+
+    def load_networks(self, state: Mapping[str, Tensor]) -> None:
+        """Start from another run's networks and statistics, with fresh optimisers and counters."""
+        self._load({name: state[name] for name in state if name.startswith("networks/")}, self._networks)
+        for tensor in self._optimizers.values():
+            tensor.zero_()
+        self.updates = 0
+
+    def _step(self, phase: int) -> Report:
+        algorithm, settings = self.algorithm, self.settings
+        batch = self.replay.sample(settings.batch_size, settings.gamma, algorithm.n_step, algorithm.generator)
+        algorithm.normalizer.update(batch.observation)
+        report = {name: value.detach() for name, value in algorithm.update(batch, phase).items()}
+        for name, value in report.items():
+            if name.startswith("loss/"):
+                self._loss_poison.add_(value * 0)
+        return report
+
+    def _capture(self) -> None:
+        self._capture_pending = False
+        state = self._networks | self._optimizers | {"the losses": self._loss_poison}
+        try:
+            self._steps = capture(self._steps, state, self.algorithm.generator)
+        except CaptureError as error:
+            self._capture_failure = str(error)
+
+    def _counters(self) -> dict[str, Tensor]:
+        return {"updates": torch.tensor(self.updates), "random_seed": torch.tensor(self._seed)}
+
+    def _load(self, saved: Mapping[str, Tensor], live: Mapping[str, Tensor]) -> None:
+        if problem := _mismatch(saved, live):
+            raise UserError(
+                f"the checkpoint does not fit this learner: {problem}. It needs the same algorithm, "
+                "algo.hidden and algo.normalize_observations, and the same observations and actions"
+            )
+        for name in live:
+            if not saved[name].isfinite().all():
+                raise UserError(
+                    f"the checkpoint is damaged: '{name}' holds NaN or infinity. Use an earlier one"
+                )
+        for name, tensor in live.items():
+            tensor.copy_(saved[name])  # in place, because a captured update points at these tensors
+        self._loss_poison.zero_()
+        self._report = {}
+
+
+def _mismatch(saved: Mapping[str, Tensor], live: Mapping[str, Tensor]) -> str | None:
+    for name, tensor in live.items():
+        if name not in saved:
+            return f"it lacks '{name}'"
+        if saved[name].shape != tensor.shape:
+            return f"'{name}' has shape {tuple(saved[name].shape)} instead of {tuple(tensor.shape)}"
+    return next((f"it has an unexpected '{name}'" for name in saved if name not in live), None)

@@ -5,6 +5,7 @@ from torch import Tensor
 
 from rtcontrol.learn.hyperparameters import AlgorithmSettings
 from rtcontrol.learn.networks import Network
+from rtcontrol.learn.report import Report
 
 
 class Adam:
@@ -18,17 +19,22 @@ class Adam:
         self._second_moments = [torch.zeros_like(values) for values in self._values]
         self._steps = [values.new_zeros(()) for values in self._values]
 
-    def minimize(self, loss: Tensor) -> dict[str, Tensor]:
-        """Take one step down `loss`. Returns each network's gradient norm before clipping, as metrics."""
-        for gradients in self._gradients:
-            gradients.zero_()
+    def minimize(self, loss: Tensor) -> Report:
+        """Take one step down `loss`."""
+        torch._foreach_zero_(self._gradients)
         loss.backward()
-        norms = {}
-        for name, gradients, steps in zip(self._networks, self._gradients, self._steps, strict=True):
-            norm = norms[f"gradient_norm/{name}"] = gradients.dot(gradients).sqrt()
-            if self._max_norm is not None:
+        return self.step()
+
+    def step(self) -> Report:
+        """Take one step down the networks' `gradients`. Reports the norm of each, before clipping."""
+        report: Report = {}
+        for name, gradients in zip(self._networks, self._gradients, strict=True):
+            if self._max_norm is None:
+                report[f"gradient_norm/{name}"] = gradients.norm
+            else:
+                norm = report[f"gradient_norm/{name}"] = gradients.dot(gradients).sqrt()
                 gradients.mul_((self._max_norm / norm).clamp(max=1.0))
-            steps.add_(1)
+        torch._foreach_add_(self._steps, 1)
         torch._fused_adam_(
             self._values,
             self._gradients,
@@ -46,7 +52,7 @@ class Adam:
         )
         # The fused step does not say that it wrote, and autograd must refuse a backward pass that spans it.
         torch.autograd.graph.increment_version(self._values)
-        return norms
+        return report
 
     def tensors(self) -> dict[str, Tensor]:
         """The live state, named by network and parameter."""

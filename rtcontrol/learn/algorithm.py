@@ -10,10 +10,8 @@ from rtcontrol.learn.hyperparameters import AlgorithmSettings
 from rtcontrol.learn.networks import Actor
 from rtcontrol.learn.normalizer import Normalizer
 from rtcontrol.learn.replay import Batch
+from rtcontrol.learn.report import Report
 from rtcontrol.robot.spaces import Spaces
-
-Report = dict[str, Tensor]
-"""Metrics by name. A batch of values is logged as its mean, minimum and maximum."""
 
 
 class Algorithm(nn.Module):
@@ -40,7 +38,11 @@ class Algorithm(nn.Module):
         return None
 
     def update(self, batch: Batch, phase: int) -> Report:
-        """One update. So that a GPU can replay it, it reads no value on the host and varies no shape."""
+        """One update.
+
+        It is recorded once and replayed, so it may keep state only in its modules and Adams,
+        and may neither read a tensor's value on the host nor vary a shape.
+        """
         raise NotImplementedError
 
     def noise(self) -> Tensor:
@@ -55,25 +57,26 @@ class Algorithm(nn.Module):
         return {f"adam/{name}": tensor for adam in optimizers for name, tensor in adam.tensors().items()}
 
 
-def same_shape(*tensors: Tensor) -> None:
+def same_shape(*shapes: torch.Size) -> None:
     """A (B,) against a (B, 1) would broadcast to (B, B), and learn nonsense in silence."""
-    if any(tensor.shape != tensors[0].shape for tensor in tensors):
-        raise ValueError(f"shapes differ: {[tuple(tensor.shape) for tensor in tensors]}")
+    if len(set(shapes)) > 1:
+        raise ValueError(f"shapes differ: {[tuple(shape) for shape in shapes]}")
 
 
 def td_target(reward: Tensor, discount: Tensor, next_value: Tensor) -> Tensor:
     """r + γᵏ(1 − d)·v′, all (B,)."""
-    same_shape(reward, discount, next_value)
+    same_shape(reward.shape, discount.shape, next_value.shape)
     return torch.addcmul(reward, discount, next_value)
 
 
 def regression_loss(values: Tensor, target: Tensor) -> Tensor:
     """The sum over critics of each one's mean squared error. `values` is (members, B) and `target` (B,)."""
-    same_shape(values.detach()[0], target)
-    return nn.functional.mse_loss(values, target.expand_as(values), reduction="sum") / len(target)
+    same_shape(values.shape[1:], target.shape)
+    errors = (values - target).flatten()
+    return errors.dot(errors) / target.shape[0]
 
 
 def soft_value(value: Tensor, alpha: Tensor, log_prob: Tensor) -> Tensor:
     """v − α log π, both (B,)."""
-    same_shape(value, log_prob)
+    same_shape(value.shape, log_prob.shape)
     return torch.addcmul(value, alpha, log_prob, value=-1)

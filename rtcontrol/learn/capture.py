@@ -1,11 +1,11 @@
-"""Whole updates as CUDA graphs, used only once they have been seen to do what the eager update does."""
+"""Whole updates as recordings, used only once they have been seen to do what the eager update does."""
 
 from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
 
-from rtcontrol.learn.algorithm import Report
+from rtcontrol.learn.report import Report
 
 Step = Callable[[], Report]
 Recorder = Callable[[Step, torch.Generator], Step]
@@ -39,10 +39,7 @@ def record_cuda_graph(step: Step, generator: torch.Generator) -> Step:
 
 
 def capture(
-    steps: Sequence[Step],
-    state: dict[str, Tensor],
-    generator: torch.Generator,
-    record: Recorder = record_cuda_graph,
+    steps: Sequence[Step], state: dict[str, Tensor], generator: torch.Generator, record: Recorder
 ) -> list[Step]:
     """Record each of `steps` and check the recordings against them. `state` is left as it was found."""
     start = {name: tensor.clone() for name, tensor in state.items()}

@@ -38,13 +38,10 @@ class MLP(nn.Module):
     ) -> None:
         super().__init__()
         ensemble = () if members is None else (members,)
-        self.depth = len(sizes) - 1
-        for index, (inputs, outputs) in enumerate(pairwise(sizes)):
-            self.add_module(f"layer{index}", Layer(ensemble, inputs, outputs, generator))
+        self.layers = [Layer(ensemble, inputs, outputs, generator) for inputs, outputs in pairwise(sizes)]
+        for index, layer in enumerate(self.layers):
+            self.add_module(f"layer{index}", layer)
         self._hidden_dtype: torch.dtype = getattr(torch, precision)
-
-    def layer(self, index: int) -> Layer:
-        return getattr(self, f"layer{index % self.depth}")
 
     def forward(self, *inputs: Tensor, frozen: bool = False, members: int | None = None) -> Tensor:
         """The inputs are joined side by side.
@@ -52,9 +49,8 @@ class MLP(nn.Module):
         With `frozen`, gradients pass through to the inputs but not into the weights. `members` runs only that
         many of an ensemble's first members, and implies `frozen`.
         """
-        layers = [self.layer(index) for index in range(self.depth)]
-        weights: list[Tensor] = [layer.weight for layer in layers]
-        biases: list[Tensor] = [layer.bias for layer in layers]
+        weights: list[Tensor] = [layer.weight for layer in self.layers]
+        biases: list[Tensor] = [layer.bias for layer in self.layers]
         if members is not None:
             weights = [weight.detach()[:members] for weight in weights]
             biases = [bias.detach()[:members] for bias in biases]
@@ -71,7 +67,7 @@ def _activations(
     """Each layer's input, then the output. The first and last layers keep the precision of the inputs."""
     x = inputs[0] if len(inputs) == 1 else torch.cat(tuple(inputs), dim=-1)
     if weights[0].dim() == 3:
-        x = x.expand(len(weights[0]), -1, -1)
+        x = x.expand(weights[0].shape[0], -1, -1)
     activations = []
     last = len(weights) - 1
     for index, (weight, bias) in enumerate(zip(weights, biases, strict=True)):
@@ -113,20 +109,29 @@ class _Fused(torch.autograd.Function):
         learns, *inputs_wanted = ctx.needs_input_grad[3:]
         gradient = gradient.contiguous()
         for index in reversed(range(len(weights))):
-            x = activations[index]
-            gradient = gradient.to(x.dtype)
+            x, weight = activations[index], weights[index]
+            if gradient.dtype != x.dtype or weight.dtype != x.dtype:
+                gradient, weight = gradient.to(x.dtype), weight.to(x.dtype)
             if learns:
                 _add_weight_gradient(_gradient_of(weights[index]), gradient, x)
                 _gradient_of(biases[index]).add_(gradient.sum(-2))
             if index > 0:
-                weight = weights[index].to(x.dtype)
-                gradient = gradient * weight if weight.shape[-2] == 1 else gradient @ weight
+                if weight.shape[-2] == 1:
+                    gradient = torch.mul(gradient, weight, out=torch.empty_like(x))
+                else:
+                    gradient = _product(gradient, weight)
                 torch.ops.aten.threshold_backward.grad_input(gradient, x, 0, grad_input=gradient)
-        input_gradients = [
-            _input_gradient(gradient, columns) if wanted else None
-            for columns, wanted in zip(weights[0].split(ctx.widths, dim=-1), inputs_wanted, strict=True)
-        ]
+        input_gradients, start = [], 0
+        for width, wanted in zip(ctx.widths, inputs_wanted, strict=True):
+            input_gradients.append(
+                _input_gradient(gradient, weights[0].narrow(-1, start, width)) if wanted else None
+            )
+            start += width
         return None, None, None, None, *input_gradients
+
+
+def _product(left: Tensor, right: Tensor) -> Tensor:
+    return torch.bmm(left, right) if left.dim() == 3 else torch.mm(left, right)
 
 
 def _gradient_of(parameter: Tensor) -> Tensor:
@@ -137,7 +142,7 @@ def _gradient_of(parameter: Tensor) -> Tensor:
 
 def _add_weight_gradient(total: Tensor, gradient: Tensor, x: Tensor) -> None:
     if x.shape[-1] < gradient.shape[-1] or x.dtype != total.dtype:
-        total.add_((x.mT @ gradient).mT)  # BLAS is several times faster at a wide result than at a tall one
+        total.add_(_product(x.mT, gradient).mT)  # BLAS is far faster at a wide result than at a tall one
     elif total.dim() == 3:
         total.baddbmm_(gradient.mT, x)
     else:
@@ -145,5 +150,5 @@ def _add_weight_gradient(total: Tensor, gradient: Tensor, x: Tensor) -> None:
 
 
 def _input_gradient(gradient: Tensor, weight: Tensor) -> Tensor:
-    product = gradient @ weight.mT.contiguous().mT  # for few inputs, the layout that BLAS is fast at
+    product = _product(gradient, weight.mT.contiguous().mT)  # for few inputs, the layout that BLAS is fast at
     return product.sum(0) if product.dim() == 3 else product

@@ -1,7 +1,6 @@
 """Actors and critics. Each keeps its weights in one flat buffer, so that one operation moves them all."""
 
 import copy
-import math
 from collections.abc import Iterator
 from typing import TypeVar
 
@@ -10,6 +9,7 @@ from torch import Tensor, nn
 
 from rtcontrol.learn.hyperparameters import AlgorithmSettings
 from rtcontrol.learn.mlp import MLP
+from rtcontrol.learn.squash import LOG_STD_RANGE, squashed_sample
 from rtcontrol.robot.spaces import Spaces
 
 NetworkT = TypeVar("NetworkT", bound="Network")
@@ -66,19 +66,12 @@ class GaussianActor(Actor):
         self.mlp = MLP(sizes, generator, precision=settings.precision)
 
     def forward(self, x: Tensor, noise: Tensor) -> Tensor:
-        return self._draw(x, noise)[0].tanh()
+        mean, log_std = self.mlp(x).split(self.noise_size, dim=1)
+        return (mean + log_std.clamp(*LOG_STD_RANGE).exp() * noise).tanh()
 
     def sample(self, x: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
-        """An action (B, act) and its log-probability (B,)."""
-        z, log_std = self._draw(x, noise)
-        log_gaussian = -0.5 * (noise.square() + math.log(2 * math.pi)) - log_std
-        log_tanh_slope = 2 * (math.log(2) - z - nn.functional.softplus(-2 * z))
-        return z.tanh(), (log_gaussian - log_tanh_slope).sum(-1)
-
-    def _draw(self, x: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
-        mean, log_std = self.mlp(x).split(self.noise_size, dim=1)
-        log_std = log_std.clamp(-20.0, 2.0)
-        return mean + log_std.exp() * noise, log_std
+        """The same action (B, act), with its log-probability (B,)."""
+        return squashed_sample(self.mlp(x), noise)
 
 
 class DeterministicActor(Actor):

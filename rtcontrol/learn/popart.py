@@ -1,10 +1,13 @@
 """PopArt (van Hasselt et al. 2016): critics learn normalised targets, whatever the scale of the rewards."""
 
+from functools import partial
+
 import torch
 from torch import Tensor, nn
 
 from rtcontrol.learn.moments import Moments
 from rtcontrol.learn.networks import Critics
+from rtcontrol.learn.report import Report
 
 # The first estimates jump far, and until then the critics know nothing that is worth preserving.
 _FIRST_RESCALE = 8
@@ -18,7 +21,7 @@ class PopArt(nn.Module):
 
     def __init__(self, *critics: Critics, enabled: bool) -> None:
         super().__init__()
-        self._heads = [critic.mlp.layer(-1) for critic in critics]
+        self._heads = [critic.mlp.layers[-1] for critic in critics]
         self._enabled = enabled
         self.moments = Moments()
         self.register_buffer("mu", torch.zeros(()))
@@ -50,10 +53,10 @@ class PopArt(nn.Module):
         self.mu.copy_(mu)
         self.sigma.copy_(sigma)
 
-    def report(self, values: Tensor, targets: Tensor) -> dict[str, Tensor]:
+    def report(self, values: Tensor, targets: Tensor) -> Report:
         """Metrics, from the critics' normalised `values` and their unnormalised `targets`."""
         return {
-            "value/critic": self.unnormalize(values.detach()),
+            "value/critic": partial(self.unnormalize, values.detach()),
             "value/target": targets,
             "popart/mu": self.mu,
             "popart/sigma": self.sigma,

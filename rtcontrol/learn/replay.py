@@ -71,12 +71,12 @@ class Replay:
         self.capacity = capacity
         self._device = device
         self._slots = capacity + capacity // 16 + 2 * _REACH
-        needed = 4 * self._slots * spaces.observation_size + capacity * (4 * spaces.action_size + 40)
+        self.bytes = 4 * self._slots * spaces.observation_size + capacity * (4 * spaces.action_size + 40)
         too_large = UserError(
-            f"algo.replay_size: {capacity:,} steps need {needed / 1e9:,.1f} GB, which do not fit in the "
+            f"algo.replay_size: {capacity:,} steps need {self.bytes / 1e9:,.1f} GB, which do not fit in the "
             f"memory of device '{device}'. Lower it with --set algo.replay_size=N"
         )
-        if needed > _memory_bytes(device):
+        if self.bytes > _memory_bytes(device):
             raise too_large
         try:
             self._observations = torch.empty(self._slots, spaces.observation_size, device=device)

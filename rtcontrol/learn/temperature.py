@@ -6,6 +6,7 @@ from torch import Tensor, nn
 from rtcontrol.learn.adam import Adam
 from rtcontrol.learn.hyperparameters import Alpha
 from rtcontrol.learn.networks import Network
+from rtcontrol.learn.report import Report
 
 
 class Temperature(Network):
@@ -21,9 +22,10 @@ class Temperature(Network):
         log_alpha = self.log_alpha.detach()
         return log_alpha.exp() if self._fixed is None else torch.full_like(log_alpha, self._fixed)
 
-    def tune(self, log_prob: Tensor, optimizer: Adam) -> dict[str, Tensor]:
-        """Take one step if α is learned. Returns metrics."""
+    def tune(self, log_prob: Tensor, optimizer: Adam) -> Report:
+        """If α is learned, take one step down log α · (entropy − target)."""
         entropy = -log_prob.detach().mean()
         if self._fixed is None:
-            optimizer.minimize(self.log_alpha * (entropy - self._target_entropy))
-        return {"policy/entropy": entropy, "policy/alpha": self()}
+            torch.sub(entropy.unsqueeze(0), self._target_entropy, out=self.gradients)
+            optimizer.step()
+        return {"policy/entropy": entropy, "policy/alpha": self.forward}

@@ -9,12 +9,13 @@ from torch import Tensor
 
 from rtcontrol.errors import UserError
 from rtcontrol.learn import algorithms
-from rtcontrol.learn.algorithm import Report
-from rtcontrol.learn.capture import CaptureError, Step, capture
+from rtcontrol.learn.capture import CaptureError, Step, capture, record_cuda_graph
 from rtcontrol.learn.export import Policy
 from rtcontrol.learn.hyperparameters import AlgorithmSettings
 from rtcontrol.learn.machine import pick_device, tune_process
 from rtcontrol.learn.replay import Replay, Transitions
+from rtcontrol.learn.report import Report, summarize
+from rtcontrol.learn.tape import record_tape
 from rtcontrol.robot.spaces import Spaces
 
 __all__ = ["Trainer", "pick_device", "tune_process"]
@@ -37,9 +38,9 @@ class Trainer:
         self._networks = self.algorithm.network_tensors()
         self._optimizers = self.algorithm.optimizer_tensors()
         self._report: Report = {}
-        self._loss_poison = torch.zeros((), device=self.device)  # NaN for good after one non-finite loss
+        self._loss_total = torch.zeros((), device=self.device)  # one non-finite loss spoils it for good
         self._steps: list[Step] = [partial(self._step, phase) for phase in range(self.algorithm.period)]
-        self._capture_pending = self.device.type == "cuda"
+        self._capture_pending = True
         self._capture_failure: str | None = None
 
     def add(self, stream: int, transitions: Transitions) -> None:
@@ -56,23 +57,16 @@ class Trainer:
 
     def metrics(self) -> dict[str, float]:
         """The latest value of each metric. This waits for the device."""
-        metrics = {}
-        for name, value in self._report.items():
-            if value.dim() == 0:
-                metrics[name] = value.item()
-            else:
-                metrics[f"{name}_mean"] = value.mean().item()
-                metrics[f"{name}_min"] = value.min().item()
-                metrics[f"{name}_max"] = value.max().item()
-        return metrics
+        return summarize(self._report)
 
     def diverged(self) -> str | None:
         """The reason, once a loss or a weight has been NaN or infinite."""
-        poisons = {"a loss": self._loss_poison}
+        totals = {"a loss": self._loss_total}
         for name, tensor in self._networks.items():
-            poisons[name.removeprefix("networks/")] = (tensor * 0).sum().float()
-        for name, poisoned in zip(poisons, torch.stack(list(poisons.values())).isnan().tolist(), strict=True):
-            if poisoned:
+            totals[name.removeprefix("networks/")] = tensor.sum()
+        finite = torch.stack(list(totals.values())).isfinite().tolist()
+        for name, is_finite in zip(totals, finite, strict=True):
+            if not is_finite:
                 return (
                     f"{name} became NaN or infinite by update {self.updates:,}. Check the scale of rewards "
                     "and observations, lower algo.lr, or set algo.max_gradient_norm"
@@ -82,7 +76,7 @@ class Trainer:
     def warnings(self) -> list[str]:
         warnings = []
         if self._capture_failure:
-            warnings.append(f"updates run without a CUDA graph, and so more slowly: {self._capture_failure}")
+            warnings.append(f"updates run eagerly, which is slower: {self._capture_failure}")
         fewest, most = _REWARDS_TO_JUDGE
         rewards, terminated = self.replay.recent_outcomes(most)
         # Where episodes can end early, an offset is a bonus for staying alive and part of the task.
@@ -126,17 +120,19 @@ class Trainer:
         algorithm, settings = self.algorithm, self.settings
         batch = self.replay.sample(settings.batch_size, settings.gamma, algorithm.n_step, algorithm.generator)
         algorithm.normalizer.update(batch.observation)
-        report = {name: value.detach() for name, value in algorithm.update(batch, phase).items()}
+        report = algorithm.update(batch, phase)
         for name, value in report.items():
-            if name.startswith("loss/"):
-                self._loss_poison.add_(value * 0)
+            if isinstance(value, Tensor) and name.startswith("loss/"):
+                report[name] = loss = value.detach()
+                self._loss_total.add_(loss)
         return report
 
     def _capture(self) -> None:
         self._capture_pending = False
-        state = self._networks | self._optimizers | {"the losses": self._loss_poison}
+        state = self._networks | self._optimizers | {"the losses": self._loss_total}
+        record = record_cuda_graph if self.device.type == "cuda" else record_tape
         try:
-            self._steps = capture(self._steps, state, self.algorithm.generator)
+            self._steps = capture(self._steps, state, self.algorithm.generator, record)
         except CaptureError as error:
             self._capture_failure = str(error)
 
@@ -156,7 +152,7 @@ class Trainer:
                 )
         for name, tensor in live.items():
             tensor.copy_(saved[name])  # in place, because a captured update points at these tensors
-        self._loss_poison.zero_()
+        self._loss_total.zero_()
         self._report = {}
 
 

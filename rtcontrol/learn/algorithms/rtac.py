@@ -9,11 +9,12 @@ from pydantic import Field
 
 from rtcontrol.learn.action_queue import ActionQueue
 from rtcontrol.learn.adam import Adam
-from rtcontrol.learn.algorithm import Algorithm, Report, regression_loss, soft_value, td_target
+from rtcontrol.learn.algorithm import Algorithm, regression_loss, soft_value, td_target
 from rtcontrol.learn.hyperparameters import AlgorithmSettings, Alpha
 from rtcontrol.learn.networks import Critics, GaussianActor
 from rtcontrol.learn.popart import PopArt
 from rtcontrol.learn.replay import Batch
+from rtcontrol.learn.report import Report
 from rtcontrol.learn.temperature import Temperature
 from rtcontrol.robot.spaces import Spaces
 

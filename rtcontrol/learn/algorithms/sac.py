@@ -4,11 +4,12 @@ import torch
 from pydantic import Field, model_validator
 
 from rtcontrol.learn.adam import Adam
-from rtcontrol.learn.algorithm import Algorithm, Report, regression_loss, soft_value, td_target
+from rtcontrol.learn.algorithm import Algorithm, regression_loss, soft_value, td_target
 from rtcontrol.learn.hyperparameters import AlgorithmSettings, Alpha, NStep
 from rtcontrol.learn.networks import Critics, GaussianActor
 from rtcontrol.learn.popart import PopArt
 from rtcontrol.learn.replay import Batch
+from rtcontrol.learn.report import Report
 from rtcontrol.learn.temperature import Temperature
 from rtcontrol.robot.spaces import Spaces
 

@@ -4,11 +4,12 @@ import torch
 from pydantic import Field
 
 from rtcontrol.learn.adam import Adam
-from rtcontrol.learn.algorithm import Algorithm, Report, regression_loss, td_target
+from rtcontrol.learn.algorithm import Algorithm, regression_loss, td_target
 from rtcontrol.learn.hyperparameters import AlgorithmSettings, NStep
 from rtcontrol.learn.networks import Critics, DeterministicActor
 from rtcontrol.learn.popart import PopArt
 from rtcontrol.learn.replay import Batch
+from rtcontrol.learn.report import Report
 from rtcontrol.robot.spaces import Spaces
 
 

@@ -18,3 +18,10 @@ def unknown(kind: str, name: object, choices: Iterable[str]) -> str:
     nearest = difflib.get_close_matches(str(name), valid, n=1)
     hint = f" Did you mean '{nearest[0]}'?" if nearest else ""
     return f"unknown {kind} '{name}'.{hint} Valid choices: {', '.join(valid) or 'none'}"
+
+
+def printable(text: str) -> str:
+    """Names come from files and from the network, and must not be able to steer a terminal."""
+    return "".join(
+        letter if letter.isprintable() or letter == "\n" else ascii(letter)[1:-1] for letter in text
+    )

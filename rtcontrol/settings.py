@@ -9,7 +9,7 @@ from rtcontrol.errors import UserError, unknown
 
 
 class Settings(BaseModel):
-    """Frozen and strictly typed: `true` is no number and `"3"` no integer, but 1e6 is one and 1 is a float."""
+    """Frozen and strictly typed: `true` and `"3"` are no numbers, but 1e6 is an integer and 1 a float."""
 
     model_config = ConfigDict(frozen=True, strict=True, allow_inf_nan=False, defer_build=True)
 
@@ -18,16 +18,22 @@ class Settings(BaseModel):
     def _known_keys(cls, values: Any) -> Any:
         if not isinstance(values, dict):
             return values
-        keys = [field.alias or name for name, field in cls.model_fields.items()]
+        types = {field.alias or name: field.annotation for name, field in cls.model_fields.items()}
         for key in values:
-            if key not in keys:
-                raise ValueError(unknown("key", key, keys))
-        return {key: _whole_numbers_as_int(value) for key, value in values.items()}
+            if key not in types:
+                raise ValueError(unknown("key", key, types))
+        return {key: _as_meant(value, types[key]) for key, value in values.items()}
 
 
-def _whole_numbers_as_int(value: Any) -> Any:
+_SWITCH_WORDS = {"yes": True, "on": True, "no": False, "off": False}
+
+
+def _as_meant(value: Any, wanted: Any) -> Any:
+    """Read `1e6` as an integer, and `on` as true only where a switch is wanted: it may be a joint's name."""
     if isinstance(value, list):
-        return [_whole_numbers_as_int(item) for item in value]
+        return [_as_meant(item, wanted) for item in value]
+    if isinstance(value, str) and wanted in (bool, bool | None):
+        return _SWITCH_WORDS.get(value.lower(), value)
     return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**53 else value
 
 

@@ -1,0 +1,35 @@
+"""How our processes are asked to end."""
+
+import os
+import signal
+from types import FrameType
+
+PARENT_VARIABLE = "RTCONTROL_PARENT_PID"
+"""Set by whoever starts a process that must not outlive it."""
+
+
+class StopRequest:
+    """Turns signals, and the parent's death, into a flag, so that a loop can stop the robot before it ends."""
+
+    def __init__(self) -> None:
+        self.signals = 0
+        self._parent = int(os.environ.pop(PARENT_VARIABLE, 0))
+        # Ctrl-Z counts too: a suspended command would leave its robot moving.
+        for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGTSTP"):
+            ignored_by_nohup = (
+                name == "SIGHUP"
+                and hasattr(signal, name)
+                and signal.getsignal(signal.SIGHUP) is signal.SIG_IGN
+            )
+            if hasattr(signal, name) and not ignored_by_nohup:
+                signal.signal(getattr(signal, name), self._count)
+
+    @property
+    def orphaned(self) -> bool:
+        return self._parent != 0 and os.getppid() != self._parent
+
+    def __bool__(self) -> bool:
+        return self.signals > 0 or self.orphaned
+
+    def _count(self, number: int, frame: FrameType | None) -> None:
+        self.signals += 1

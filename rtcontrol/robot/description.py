@@ -1,0 +1,63 @@
+"""A robot file whose keys have been checked against each other, with all that follows from it."""
+
+from typing import Any
+
+from rtcontrol.errors import UserError, unknown
+from rtcontrol.robot.actions import ActionMap
+from rtcontrol.robot.limits import StateGuard, command_limits
+from rtcontrol.robot.message_types import SENSOR_TYPES
+from rtcontrol.robot.observation import ObservationPlan
+from rtcontrol.robot.readings import ReadingLayout
+from rtcontrol.robot.spaces import Spaces
+from rtcontrol.robot.spec import Robot
+from rtcontrol.settings import validate
+
+
+class Description:
+    def __init__(self, values: Any, source: str = "robot") -> None:
+        self.robot = robot = validate(Robot, values, source)
+        try:
+            _check_sensors(robot)
+            self.layout = ReadingLayout(robot)
+            self.actions = ActionMap(robot, self.layout)
+            self.observation = ObservationPlan(robot, self.layout)
+            self.command_limits = command_limits(robot, self.actions)
+            self.soft_limits = StateGuard(robot, robot.safety.soft, self.layout, "safety.soft")
+            self.hard_limits = StateGuard(robot, robot.safety.hard, self.layout, "safety.hard")
+        except ValueError as error:
+            raise UserError(f"{source}: {error}") from None
+        self.gymnasium_sensor = next(
+            (name for name, s in robot.sensors.items() if s.type == "Gymnasium"), None
+        )
+
+    @property
+    def spaces(self) -> Spaces:
+        plan = self.observation
+        return Spaces(plan.size, self.actions.size, self.robot.delay, self.robot.rate_hz, plan.action_copies)
+
+    def changed(self, **keys: Any) -> "Description":
+        """The same robot with other values for some top-level keys."""
+        return Description(self.robot.to_values() | keys, self.robot.name)
+
+
+def _check_sensors(robot: Robot) -> None:
+    ticking = robot.ticking_sensor
+    if ticking not in robot.sensors:
+        raise ValueError(f"tick_sensor: {unknown('sensor', ticking, robot.sensors)}")
+    if robot.tick == "sensor":
+        if SENSOR_TYPES[robot.sensors[ticking].type].optional:
+            raise ValueError(f"'{ticking}' may fall silent, so it cannot drive the tick: set tick_sensor")
+        if robot.sensor_period(ticking) > robot.period * 1.001:
+            raise ValueError(f"'{ticking}' is slower than rate_hz: set another tick_sensor, or `tick: timer`")
+    if robot.latency_ms[0] < 0:
+        raise ValueError("latency_ms: must not be negative")
+    unlisted = [name for name, s in robot.sensors.items() if s.type == "JointState" and not s.joints]
+    if len(unlisted) > 1:
+        raise ValueError(f"sensors: say which joints {' and '.join(unlisted)} report, with `joints`")
+    for name in (None, *robot.sensors):
+        if name and ("." in name or len(name) > 60):
+            raise ValueError(f"sensors.{name}: a sensor's name has at most 60 characters, and no dot")
+        period = robot.sensor_period(name) if name else robot.period
+        if robot.stale_after(name) <= period:
+            key = f"sensors.{name}" if name else "safety"
+            raise ValueError(f"{key}.stale_after_ms: must be longer than the period, {period * 1000:g} ms")

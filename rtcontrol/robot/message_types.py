@@ -1,0 +1,108 @@
+"""The table of sensor and command types. Messages are only read and filled here, so no ROS is imported."""
+
+import math
+from array import array
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from operator import attrgetter
+from typing import Any
+
+PER_JOINT = 0
+"""A field with one value for each of the sensor's joints."""
+FROM_FILE = -1
+"""A field whose length is the sensor's `size`."""
+
+
+@dataclass(frozen=True)
+class SensorType:
+    ros_type: str
+    fields: dict[str, int]
+    """Each field's length. A reading is the fields' values end to end."""
+    read: Callable[[Any], Sequence[float]] | None
+    """A message's reading. None for joints, whose messages may each hold a part of one."""
+    fill: Callable[[Any, list[float], list[str]], None] | None
+    """Puts a reading, and the joints' names, into a message. None where no simulator publishes the type."""
+    optional: bool = False
+    """Whether silence reads as zeros, and is no fault."""
+
+
+@dataclass(frozen=True)
+class CommandType:
+    ros_type: str
+    read: Callable[[Any], Sequence[float]]
+    fill: Callable[[Any, list[float]], None]
+
+
+def _vectors(ros_type: str, **fields: tuple[str, str]) -> SensorType:
+    """A type whose fields are vectors or quaternions, each given as its path in the message and its axes."""
+    leaves = [(path, axis) for path, axes in fields.values() for axis in axes]
+
+    def fill(message: Any, values: list[float], joints: list[str]) -> None:
+        for (path, axis), value in zip(leaves, values, strict=True):
+            setattr(attrgetter(path)(message), axis, value)
+
+    read = attrgetter(*(f"{path}.{axis}" for path, axis in leaves))
+    return SensorType(ros_type, {name: len(axes) for name, (_, axes) in fields.items()}, read, fill)
+
+
+def _imu() -> SensorType:
+    parts = {"orientation": "xyzw", "angular_velocity": "xyz", "linear_acceleration": "xyz"}
+    plain = _vectors("sensor_msgs/Imu", **{name: (name, axes) for name, axes in parts.items()})
+
+    def read(message: Any) -> list[float]:
+        values: list[float] = []
+        for name, axes in parts.items():
+            absent = getattr(message, name + "_covariance")[0] == -1
+            vector = getattr(message, name)
+            values += [math.nan if absent else getattr(vector, axis) for axis in axes]
+        return values
+
+    return SensorType(plain.ros_type, plain.fields, read, plain.fill)
+
+
+def _twist(ros_type: str, prefix: str) -> SensorType:
+    leaves = [f"{part}.{axis}" for part in ("linear", "angular") for axis in "xyz"]
+    read = attrgetter(*(prefix + leaf for leaf in (*leaves, "linear.x", "linear.y", "angular.z")))
+    return SensorType(ros_type, {"linear": 3, "angular": 3, "planar": 3}, read, None, optional=True)
+
+
+def _fill_joints(message: Any, values: list[float], joints: list[str]) -> None:
+    count = len(joints)
+    message.name = joints
+    message.position = array("d", values[:count])
+    message.velocity = array("d", values[count : 2 * count])
+    message.effort = array("d", values[2 * count :])
+
+
+def _fill_array(message: Any, values: list[float], joints: Sequence[str] = ()) -> None:
+    message.data = array("d", values)  # rclpy silently corrupts anything but Python floats
+
+
+SENSOR_TYPES = {
+    "JointState": SensorType(
+        "sensor_msgs/JointState",
+        dict.fromkeys(("position", "velocity", "effort"), PER_JOINT),
+        None,
+        _fill_joints,
+    ),
+    "Imu": _imu(),
+    "Odometry": _vectors(
+        "nav_msgs/Odometry",
+        position=("pose.pose.position", "xyz"),
+        orientation=("pose.pose.orientation", "xyzw"),
+        linear_velocity=("twist.twist.linear", "xyz"),
+        angular_velocity=("twist.twist.angular", "xyz"),
+    ),
+    "Twist": _twist("geometry_msgs/Twist", ""),
+    "TwistStamped": _twist("geometry_msgs/TwistStamped", "twist."),
+    "Gymnasium": SensorType(
+        "std_msgs/Float64MultiArray",
+        {"observation": FROM_FILE, "reward": 1, "terminated": 1, "truncated": 1, "step": 1},
+        attrgetter("data"),
+        _fill_array,
+    ),
+}
+
+COMMAND_TYPES = {
+    "Float64MultiArray": CommandType("std_msgs/Float64MultiArray", attrgetter("data"), _fill_array),
+}

@@ -1,0 +1,104 @@
+"""The state x: stacked observation terms, then past actions (newest first), then the last command."""
+
+import re
+from collections.abc import Sequence
+from itertools import accumulate
+
+import numpy as np
+
+from rtcontrol.robot.readings import ReadingLayout
+from rtcontrol.robot.spaces import ActionCopy
+from rtcontrol.robot.spec import Robot
+from rtcontrol.robot.terms import PREVIOUS_ACTION, CompiledTerm, compile_term
+from rtcontrol.robot.values import MAX_VECTOR_SIZE, Vector, Vector32
+
+
+class ObservationPlan:
+    def __init__(self, robot: Robot, layout: ReadingLayout) -> None:
+        self.terms: list[CompiledTerm] = []
+        for number, term in enumerate(robot.observation):
+            try:
+                self.terms.append(compile_term(robot, term, layout))
+            except ValueError as error:
+                raise ValueError(f"observation.{number}: {error}") from None
+        edges = [0, *accumulate(len(term.scale) for term in self.terms)]
+        self.places = [slice(start, stop) for start, stop in zip(edges, edges[1:], strict=False)]  # noqa: RUF007
+        self.frame_size = edges[-1]
+        self.history = robot.history
+        self.stacked_size = self.frame_size * self.history.length
+        action_size = len(robot.action.joints)
+        self.past_actions, self.reads_last_command = robot.past_actions, robot.reads_last_command
+        self.size = self.stacked_size + action_size * (self.past_actions + self.reads_last_command)
+        if self.size > MAX_VECTOR_SIZE:
+            raise ValueError(
+                f"the observation has {self.size:,} values, and the limit is {MAX_VECTOR_SIZE:,}"
+            )
+
+        self.offset = np.concatenate([term.offset for term in self.terms])
+        self.scale = np.concatenate([term.scale for term in self.terms])
+        clips = np.concatenate([np.full(len(term.scale), term.clip or np.inf) for term in self.terms])
+        self.clip = clips if np.isfinite(clips).any() else None
+
+        # For each place in x, its place in the frames, which are kept newest first.
+        frames = np.arange(self.stacked_size).reshape(self.history.length, -1)
+        if self.history.order == "oldest_first":
+            frames = frames[::-1]
+        by_term = self.history.stack == "term" or self.history.length == 1
+        groups = self.places if by_term else [slice(None)]
+        self.stacking = np.concatenate([frames[:, group].ravel() for group in groups])
+
+        named = [(term.name, len(term.scale) * self.history.length) for term in self.terms]
+        parts = named if by_term else [("frames", self.stacked_size)]
+        parts += [("past_actions", action_size * self.past_actions)]
+        parts += [("last_command", action_size * self.reads_last_command)]
+        self.parts = _field_names([(name, size) for name, size in parts if size])
+        """The named arrays that x is made of."""
+
+        copies = [ActionCopy(self.stacked_size, (1.0,) * action_size)] if self.past_actions else []
+        for compiled, place in zip(self.terms, self.places, strict=True):
+            if compiled.name == PREVIOUS_ACTION:
+                start = int(np.flatnonzero(self.stacking == place.start)[0])
+                copies.append(ActionCopy(start, tuple(compiled.scale.tolist()), compiled.clip))
+        self.action_copies = tuple(copies)
+
+
+def _field_names(parts: list[tuple[str, int]]) -> dict[str, int]:
+    """Distinct names that a ROS message may have as fields."""
+    fields: dict[str, int] = {}
+    for name, size in parts:
+        field = re.sub(r"^[^a-z]+", "", re.sub(r"[^a-z0-9]+", "_", name.lower()))[-60:].strip("_")
+        while field in fields:
+            field += f"_{len(fields)}"
+        fields[field] = size
+    return fields
+
+
+class Observer:
+    """Builds x for the successive ticks of one episode."""
+
+    def __init__(self, plan: ObservationPlan) -> None:
+        self._plan = plan
+        self._sources = [(place, term.source) for place, term in zip(plan.places, plan.terms, strict=True)]
+        self._frame = np.zeros(plan.frame_size)
+        self._frames: Vector | None = None
+
+    def observe(
+        self, readings: Vector, previous_action: Vector32, ticks: int, memory: Sequence[Vector | Vector32]
+    ) -> Vector32:
+        """`memory` is what follows the terms in x."""
+        plan, frame = self._plan, self._frame
+        for place, source in self._sources:
+            frame[place] = source(readings, previous_action, ticks)
+        frame -= plan.offset
+        frame *= plan.scale
+        if plan.clip is not None:
+            np.minimum(np.maximum(frame, -plan.clip, out=frame), plan.clip, out=frame)
+        stacked = frame if plan.history.length == 1 else self._stack(frame)
+        return np.concatenate((stacked, *memory), dtype=np.float32)
+
+    def _stack(self, frame: Vector) -> Vector:
+        history = self._plan.history
+        if self._frames is None:
+            self._frames = np.tile(frame * (history.start == "repeat"), history.length)
+        self._frames = np.concatenate((frame, self._frames[: -len(frame)]))
+        return self._frames[self._plan.stacking]

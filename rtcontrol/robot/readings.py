@@ -1,0 +1,188 @@
+"""The newest reading of every sensor, in one flat vector."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rtcontrol.errors import unknown
+from rtcontrol.robot.message_types import FROM_FILE, PER_JOINT, SENSOR_TYPES
+from rtcontrol.robot.spec import Robot
+from rtcontrol.robot.values import Vector
+
+Indices = NDArray[np.intp]
+
+
+def sensor_joints(robot: Robot, name: str) -> list[str]:
+    """The joints that a sensor reports: those it lists, or else all that the file names and no other lists."""
+    sensor = robot.sensors[name]
+    if PER_JOINT not in SENSOR_TYPES[sensor.type].fields.values():
+        return []
+    if sensor.joints:
+        return sensor.joints
+    named = list(robot.action.joints)
+    for term in robot.observation:
+        if term.source.partition(".")[0] == name:
+            named += term.joints or []
+    for limits in (robot.safety.soft, robot.safety.hard):
+        named += [*limits.position, *(limits.speed if isinstance(limits.speed, dict) else ())]
+    taken = {joint for other in robot.sensors.values() for joint in other.joints or []}
+    return [joint for joint in dict.fromkeys(named) if joint not in taken]
+
+
+class ReadingLayout:
+    """Where each `sensor.field` lies in the vector of readings, and which of its values anything reads."""
+
+    def __init__(self, robot: Robot) -> None:
+        self.joints = {name: sensor_joints(robot, name) for name in robot.sensors}
+        self.fields: dict[str, slice] = {}
+        self.sensors: dict[str, slice] = {}
+        self.labels: list[str] = []
+        self.used: set[int] = set()
+        for name, sensor in robot.sensors.items():
+            sensor_start = len(self.labels)
+            for field, size in SENSOR_TYPES[sensor.type].fields.items():
+                if size == FROM_FILE and sensor.size is None:
+                    raise ValueError(f"sensors.{name}.size: this key is required for {sensor.type}")
+                count = sensor.size or 0 if size == FROM_FILE else size
+                start = len(self.labels)
+                parts: Sequence[object] = self.joints[name] if size == PER_JOINT else range(count)
+                self.labels += [f"{name}.{field}[{part}]" for part in parts]
+                self.fields[f"{name}.{field}"] = slice(start, len(self.labels))
+            self.sensors[name] = slice(sensor_start, len(self.labels))
+
+    def find(self, source: str, joints: Sequence[str] | None = None) -> Indices:
+        """The places of `sensor.field`, or of some of its joints."""
+        if source not in self.fields:
+            raise ValueError(unknown("sensor field", source, self.fields))
+        field, known = self.fields[source], self.joints[source.partition(".")[0]]
+        if joints is None:
+            return np.arange(field.start, field.stop)
+        for joint in joints:
+            if joint not in known:
+                raise ValueError(f"in {source}, {unknown('joint', joint, known)}")
+        return np.array([field.start + known.index(joint) for joint in joints], dtype=np.intp)
+
+    def use(self, indices: Indices) -> Indices:
+        """Note that these values are read, which makes a NaN among them a fault."""
+        self.used.update(indices.tolist())
+        return indices
+
+    def use_joints(self, field: str, joints: Sequence[str], purpose: str) -> Indices:
+        """The places of these joints' `field`, whichever sensor reports each."""
+        places = []
+        for joint in joints:
+            sensor = next((name for name, known in self.joints.items() if joint in known), None)
+            if sensor is None:
+                raise ValueError(f"{purpose} needs the {field} of '{joint}': add a JointState sensor for it")
+            places.append(self.find(f"{sensor}.{field}", [joint])[0])
+        return self.use(np.array(places, dtype=np.intp))
+
+
+class _JointGatherer:
+    """Builds whole readings from JointState messages that are shuffled, padded or split between publishers."""
+
+    def __init__(self, joints: list[str], period: float) -> None:
+        self._joints = joints
+        self._column = {joint: column for column, joint in enumerate(joints)}
+        self._same_round = 0.75 * period
+        self._waiting = set(joints)
+        self._last_part = -math.inf
+        self.values = [math.nan] * (3 * len(joints))
+        self.heard_at = dict.fromkeys(joints, -math.inf)
+
+    def take(self, message: Any, now: float) -> bool:
+        """Whether every joint has now been heard since the last whole reading."""
+        ours = [(row, name) for row, name in enumerate(message.name) if name in self._column]
+        if not ours:
+            return False
+        if now - self._last_part > self._same_round:  # or a round begun halfway would stay out of step
+            self._waiting = set(self._joints)
+        self._last_part = now
+        for number, field in enumerate((message.position, message.velocity, message.effort)):
+            start, length = number * len(self._joints), len(field)
+            for row, name in ours:
+                self.values[start + self._column[name]] = field[row] if row < length else math.nan
+        for _, name in ours:
+            self.heard_at[name] = now
+            self._waiting.discard(name)
+        if self._waiting:
+            return False
+        self._waiting = set(self._joints)
+        return True
+
+
+class Readings:
+    def __init__(self, robot: Robot, layout: ReadingLayout) -> None:
+        self._robot = robot
+        self._layout = layout
+        self._used = np.array(sorted(layout.used), dtype=np.intp)
+        self._limits = [
+            (name, robot.stale_after(name), SENSOR_TYPES[sensor.type].optional)
+            for name, sensor in robot.sensors.items()
+        ]
+        self.values: Vector = np.full(len(layout.labels), np.nan)
+        self._heard_at = dict.fromkeys(robot.sensors, -math.inf)
+        self.forget()
+
+    def forget(self) -> None:
+        """Distrust all that the robot has said so far, as after a reset."""
+        self._heard_at.update({name: -math.inf for name, _, optional in self._limits if not optional})
+        self._gatherers = {
+            name: _JointGatherer(joints, self._robot.sensor_period(name))
+            for name, joints in self._layout.joints.items()
+            if joints
+        }
+
+    def store(self, sensor: str, reading: Sequence[float] | Vector, now: float) -> None:
+        self.values[self._layout.sensors[sensor]] = reading
+        self._heard_at[sensor] = now
+
+    def receive(self, sensor: str, message: Any, now: float) -> bool:
+        """Take a ROS message. True if it completed a reading."""
+        read = SENSOR_TYPES[self._robot.sensors[sensor].type].read
+        if read is None:
+            gatherer = self._gatherers[sensor]
+            if not gatherer.take(message, now):
+                return False
+            reading: Sequence[float] = gatherer.values
+        else:
+            reading, place = read(message), self._layout.sensors[sensor]
+            if len(reading) != place.stop - place.start:
+                reading = [math.nan] * (place.stop - place.start)
+        self.store(sensor, reading, now)
+        return True
+
+    def ages(self, now: float) -> list[float]:
+        return [now - heard for heard in self._heard_at.values()]
+
+    def silence(self, now: float) -> str | None:
+        """Which needed sensor is stale, if any. Optional ones fall back to zeros."""
+        for name, limit, optional in self._limits:
+            if now - self._heard_at[name] > limit:
+                if not optional:
+                    return self._describe_silence(name, limit, now)
+                self.values[self._layout.sensors[name]] = 0.0
+        return None
+
+    def problem(self, now: float) -> str | None:
+        """Why these readings cannot be acted on, if they cannot."""
+        silence = self.silence(now)
+        if silence:
+            return silence
+        finite = np.isfinite(self.values[self._used])
+        if finite.all():
+            return None
+        return f"{self._layout.labels[self._used[finite.argmin()]]} is NaN, infinite or absent"
+
+    def _describe_silence(self, name: str, limit: float, now: float) -> str:
+        sensor = f"sensor '{name}' (topic {self._robot.sensors[name].topic})"
+        heard_at = self._gatherers[name].heard_at if name in self._gatherers else {}
+        missing = [joint for joint, heard in heard_at.items() if now - heard > limit]
+        if 0 < len(missing) < len(heard_at):
+            return f"{sensor} lacks the joints {', '.join(missing)}"
+        if self._heard_at[name] == -math.inf:
+            return f"{sensor} has sent nothing" + (f" on the joints {', '.join(missing)}" if missing else "")
+        return f"{sensor} is stale: silent for over {limit * 1000:.0f} ms"

@@ -1,0 +1,187 @@
+"""The robot file's keys, types and defaults. docs/robot-file.md describes them."""
+
+import math
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from rtcontrol.robot.message_types import COMMAND_TYPES, SENSOR_TYPES
+from rtcontrol.robot.values import (
+    MAX_VECTOR_SIZE,
+    Joints,
+    Numbers,
+    Positive,
+    Range,
+    RosName,
+    numbers_or,
+    one_of,
+)
+from rtcontrol.settings import Settings
+
+Rate = Annotated[float, Field(ge=0.1, le=10_000)]
+
+
+class Sensor(Settings):
+    topic: RosName
+    type: Annotated[str, one_of("sensor type", SENSOR_TYPES)]
+    rate_hz: Rate | None = None
+    stale_after_ms: Positive | None = None
+    joints: Joints | None = None
+    size: Annotated[int, Field(ge=1, le=MAX_VECTOR_SIZE)] | None = None
+    site: str | None = None
+
+
+class Term(Settings):
+    source: str = Field(alias="from")
+    joints: Joints | None = None
+    select: Annotated[list[int], Field(min_length=1)] | None = None
+    form: Literal["cos_sin", "sin_cos", "projected_gravity"] | None = Field(default=None, alias="as")
+    offset: Annotated[Any, numbers_or("default_pose")] = 0
+    scale: Numbers = 1
+    clip: Positive | None = None
+    value: Annotated[list[float], Field(min_length=1)] | None = None
+    period_seconds: Positive | None = None
+    phases: Annotated[list[float], Field(min_length=1)] | None = None
+
+
+class History(Settings):
+    length: int = Field(default=1, ge=1, le=1000)
+    stack: Literal["frame", "term"] = "frame"
+    order: Literal["oldest_first", "newest_first"] = "oldest_first"
+    start: Literal["repeat", "zeros"] = "repeat"
+
+
+class PdLaw(Settings):
+    kp: Numbers
+    kd: Numbers
+
+
+class Action(Settings):
+    topic: RosName
+    type: Annotated[str, one_of("command type", COMMAND_TYPES)] = "Float64MultiArray"
+    interface: Literal["effort", "velocity", "position"]
+    joints: Joints
+    low: Numbers
+    high: Numbers
+    scale: Numbers | None = None
+    offset: Annotated[Any, numbers_or("default_pose")] | None = None
+    clip: Positive | None = None
+    pd: PdLaw | None = None
+
+
+class StateLimits(Settings):
+    position: dict[str, Range] = Field(default_factory=dict)
+    speed: Numbers | None = None
+    tilt: Annotated[float, Field(gt=0, le=math.pi)] | None = None
+
+
+class Safety(Settings):
+    stale_after_ms: Positive | None = None
+    stop: Annotated[Any, numbers_or("zero", "hold")] | None = None
+    low: Numbers | None = None
+    high: Numbers | None = None
+    slew: Numbers | None = None
+    blend_seconds: float = Field(default=1.0, ge=0)
+    soft: StateLimits = Field(default_factory=StateLimits)
+    hard: StateLimits = Field(default_factory=StateLimits)
+    max_missed_deadlines: int = Field(default=25, ge=0)
+    max_weights_age_seconds: Annotated[float, Field(ge=1)] | None = None
+    allow_other_publishers: bool = False
+    estop_topic: RosName = "estop"
+
+
+class Reset(Settings):
+    service: RosName | None = None
+    pause_seconds: float = Field(default=1.0, ge=0)
+    timeout_seconds: Positive = 30.0
+
+
+class Sim(Settings):
+    scene: str | None = None
+    gymnasium: str | None = None
+    keyframe: str | None = None
+    substeps: Annotated[int, Field(ge=1, le=10_000)] | None = None
+
+
+class PolicyInterface(Settings):
+    """How to call a policy that others trained, where its file leaves a choice."""
+
+    input: str | None = None
+    output: str | None = None
+    state: dict[str, str] = Field(default_factory=dict)
+    state_shapes: list[list[Annotated[int, Field(ge=1, le=MAX_VECTOR_SIZE)]]] = Field(default_factory=list)
+
+
+class Realtime(Settings):
+    """How the graph's processes run."""
+
+    priority: Annotated[int, Field(ge=1, le=49)] | None = None  # ros2_control's manager runs at 50
+    cores: Annotated[list[Annotated[int, Field(ge=0, le=4095)]], Field(min_length=1)] | None = None
+    lock_memory: bool = False
+    provider: str = "CPUExecutionProvider"
+    push_seconds: float = Field(default=0.5, ge=0.01, le=1)
+
+
+class Robot(Settings):
+    name: str = Field(min_length=1, max_length=100)
+    rate_hz: Rate
+    tick: Literal["sensor", "timer"] = "sensor"
+    tick_sensor: str | None = None
+    delay: int = Field(default=1, ge=0, le=1000)
+    latency_ms: Range = Field(default_factory=lambda: [0.0, 0.0])
+    action_history: Annotated[int, Field(ge=0, le=1000)] | None = None
+    observe_last_command: bool | None = None
+    episode_seconds: Positive | None = None
+    default_pose: Numbers | None = None
+    sensors: dict[str, Sensor] = Field(min_length=1, max_length=64)
+    observation: list[Term] = Field(min_length=1)
+    history: History = Field(default_factory=History)
+    action: Action
+    safety: Safety = Field(default_factory=Safety)
+    task: str | None = None
+    reset: Reset = Field(default_factory=Reset)
+    sim: Sim = Field(default_factory=Sim)
+    policy: PolicyInterface = Field(default_factory=PolicyInterface)
+    realtime: Realtime = Field(default_factory=Realtime)
+    algo: dict[str, Any] = Field(default_factory=dict)
+
+    @property
+    def period(self) -> float:
+        return 1.0 / self.rate_hz
+
+    @property
+    def actions_in_flight(self) -> int:
+        """How many past actions can still affect the robot."""
+        return self.delay + math.ceil(self.latency_ms[1] / 1000 * self.rate_hz - 1e-9)
+
+    @property
+    def past_actions(self) -> int:
+        """How many past actions x holds."""
+        return self.actions_in_flight if self.action_history is None else self.action_history
+
+    @property
+    def reads_last_command(self) -> bool:
+        return (
+            self.safety.slew is not None if self.observe_last_command is None else self.observe_last_command
+        )
+
+    @property
+    def episode_steps(self) -> int | None:
+        return None if self.episode_seconds is None else max(1, round(self.episode_seconds * self.rate_hz))
+
+    @property
+    def ticking_sensor(self) -> str:
+        return self.tick_sensor or next(iter(self.sensors))
+
+    def sensor_period(self, name: str) -> float:
+        return 1.0 / (self.sensors[name].rate_hz or self.rate_hz)
+
+    def stale_after(self, sensor: str | None = None) -> float:
+        """Seconds of silence that are a fault: of a sensor or, without one, of the control loop."""
+        stated = (self.sensors[sensor].stale_after_ms if sensor else None) or self.safety.stale_after_ms
+        period = self.sensor_period(sensor) if sensor else self.period
+        return stated / 1000 if stated else max(0.1, 3 * period)
+
+    def to_values(self) -> dict[str, Any]:
+        """Plain data that validates to this robot again. Defaults are spelled out, as they may change."""
+        return self.model_dump(by_alias=True, exclude_none=True, warnings=False)

@@ -1,0 +1,60 @@
+"""What a task is: reward, termination and reset."""
+
+import numpy as np
+
+from rtcontrol.robot.readings import ReadingLayout
+from rtcontrol.robot.spec import Robot
+from rtcontrol.robot.values import Vector
+
+
+class State:
+    """The sensors as one tick froze them, in the robot's own units."""
+
+    __slots__ = ("_layout", "_values")
+
+    def __init__(self, layout: ReadingLayout, values: Vector) -> None:
+        self._layout = layout
+        self._values = values
+
+    def __getitem__(self, source: str) -> Vector:
+        """All values of `sensor.field`, as in `state["odom.linear_velocity"]`."""
+        values = self._values[self._layout.find(source)]
+        if not np.isfinite(values).all():
+            raise ValueError(f"{source} is NaN, infinite or absent")
+        return values
+
+    def joint(self, source: str, joint: str) -> float:
+        """One joint's value, as in `state.joint("joints.position", "elbow")`."""
+        value = float(self._values[self._layout.find(source, (joint,))[0]])
+        if value - value != 0:
+            raise ValueError(f"{source}[{joint}] is NaN, infinite or absent")
+        return value
+
+
+class Task:
+    """Subclass this and name it in the robot file, as `task: my_task.py:Reach`.
+
+    `before` and `after` are the sensors at the two ends of a step, and `command` is what the robot was sent
+    between them. Without a task the reward is 0.
+    """
+
+    def __init__(self, robot: Robot) -> None:
+        self.robot = robot
+
+    def reward(self, before: State, command: Vector, after: State) -> float:
+        return 0.0
+
+    def terminated(self, before: State, command: Vector, after: State) -> bool:
+        """Whether the episode has come to its own end, by success or failure. A time limit is not one."""
+        return False
+
+    def truncated(self, after: State) -> bool:
+        """Whether to cut the episode short, as a time limit does."""
+        return False
+
+    def reset(self) -> None:
+        """Called as each episode begins, to forget the last one."""
+
+    def start_pose(self, rng: np.random.Generator) -> dict[str, float]:
+        """Joint positions for the simulator to start an episode from. It calls this on an instance of its own."""
+        return {}

@@ -1,0 +1,112 @@
+"""One observation term of a robot file, checked and compiled."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rtcontrol.errors import unknown
+from rtcontrol.robot.actions import default_pose
+from rtcontrol.robot.geometry import projected_gravity
+from rtcontrol.robot.readings import ReadingLayout
+from rtcontrol.robot.spec import Robot, Term
+from rtcontrol.robot.values import Vector, Vector32, spread
+
+Source = Callable[[Vector, Vector32, int], Any]
+"""(readings, the previous action, ticks since the episode began) → a term's values before offset and scale."""
+
+PREVIOUS_ACTION = "previous_action"
+# The optional keys that each source takes; the first of them is required.
+_OWN_KEYS = {PREVIOUS_ACTION: (), "constant": ("value",), "clock": ("period_seconds", "phases", "form")}
+_SENSOR_KEYS = ("joints", "select", "form")
+
+
+@dataclass(frozen=True)
+class CompiledTerm:
+    name: str
+    source: Source
+    offset: Vector
+    scale: Vector
+    clip: float | None
+    contract: dict[str, Any]
+    """All that decides the term's values."""
+
+
+def compile_term(robot: Robot, term: Term, layout: ReadingLayout) -> CompiledTerm:
+    """values = clip(scale · (source − offset), ±clip)."""
+    _check_keys(term, layout)
+    contract = term.model_dump(by_alias=True, exclude_none=True, warnings=False)
+    joints: list[str] | None = None
+    if term.source == PREVIOUS_ACTION:
+        if term.offset != 0:
+            raise ValueError(f"{PREVIOUS_ACTION} takes no offset")
+        joints, size = robot.action.joints, len(robot.action.joints)
+        source: Source = lambda readings, action, ticks: action  # noqa: E731
+    elif term.value:
+        size, source = len(term.value), lambda readings, action, ticks: term.value
+    elif term.period_seconds:
+        phases, per_tick = (
+            math.tau * np.array(term.phases or [0.0]),
+            math.tau * robot.period / term.period_seconds,
+        )
+        size, source = len(phases), lambda readings, action, ticks: phases + ticks * per_tick
+    else:
+        known = layout.joints[term.source.partition(".")[0]]
+        if known:
+            joints = contract["joints"] = (
+                term.joints or [j for j in robot.action.joints if j in known] or known
+            )
+        elif term.joints:
+            raise ValueError(f"{term.source} has no joints: use `select` to pick values by position")
+        places = layout.use(_selected(layout.find(term.source, joints), term.select))
+        size, source = len(places), lambda readings, action, ticks: readings[places]
+
+    form = term.form or ("sin_cos" if term.source == "clock" else None)
+    if form == "projected_gravity":
+        if not term.source.endswith(".orientation") or size != 4:
+            raise ValueError("projected_gravity needs a whole orientation, such as imu.orientation")
+        size, source = 3, _then(source, lambda quaternion: projected_gravity(*quaternion.tolist()))
+    elif form:
+        first, second = (np.cos, np.sin) if form == "cos_sin" else (np.sin, np.cos)
+        size, source = 2 * size, _then(source, lambda angles: np.concatenate((first(angles), second(angles))))
+
+    by_joint = joints if not form and not term.select else None
+    names = by_joint or [str(index) for index in range(size)]
+    if term.offset != "default_pose":
+        offset = spread(term.offset, names, "offset")
+    elif by_joint:
+        offset = default_pose(robot, by_joint, "offset")
+    else:
+        raise ValueError("offset: default_pose needs plain joint values")
+    scale = spread(term.scale, names, "scale")
+    contract.update(offset=compact(offset), scale=compact(scale))
+    return CompiledTerm(term.source, source, offset, scale, term.clip, contract)
+
+
+def compact(values: Vector) -> float | list[float]:
+    """The same numbers read the same in a contract, however the file spelled them."""
+    rounded = [float(f"{value:.9g}") + 0.0 for value in values.tolist()]
+    return rounded[0] if len(set(rounded)) == 1 else rounded
+
+
+def _then(source: Source, function: Callable[[Any], Sequence[float] | Vector]) -> Source:
+    return lambda readings, action, ticks: function(source(readings, action, ticks))
+
+
+def _selected(places: Any, select: list[int] | None) -> Any:
+    if select and not all(0 <= index < len(places) for index in select):
+        raise ValueError(f"select: valid positions are 0 to {len(places) - 1}")
+    return places[select] if select else places
+
+
+def _check_keys(term: Term, layout: ReadingLayout) -> None:
+    if term.source not in _OWN_KEYS and term.source not in layout.fields:
+        raise ValueError(unknown("source", term.source, [*_OWN_KEYS, *layout.fields]))
+    allowed = _OWN_KEYS.get(term.source, _SENSOR_KEYS)
+    if term.source in _OWN_KEYS and allowed and getattr(term, allowed[0]) is None:
+        raise ValueError(f"{term.source} needs the key `{allowed[0]}`")
+    for key in (*_SENSOR_KEYS, "value", "period_seconds", "phases"):
+        if key not in allowed and getattr(term, key) is not None:
+            raise ValueError(f"`{Term.model_fields[key].alias or key}` does not apply to {term.source}")

@@ -1,0 +1,95 @@
+"""The kinds of value that a robot file holds."""
+
+import re
+from collections.abc import Collection, Sequence
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import AfterValidator, Field
+
+from rtcontrol.errors import unknown
+
+Vector = NDArray[np.float64]
+Vector32 = NDArray[np.float32]
+
+MAX_VECTOR_SIZE = 65_536
+"""The longest observation or action."""
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < 1e300
+
+
+def _numbers(value: Any) -> Any:
+    items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else [value]
+    if not all(map(is_number, items)):
+        raise ValueError(
+            f"should be a finite number, a list of them, or one for each joint, not {value!r:.60}"
+        )
+    return value
+
+
+def numbers_or(*words: str) -> AfterValidator:
+    def check(value: Any) -> Any:
+        if words and isinstance(value, str) and value not in words:
+            raise ValueError(unknown("value", value, words) + ", or numbers")
+        return value if value in words else _numbers(value)
+
+    return AfterValidator(check)
+
+
+def one_of(kind: str, choices: Collection[str]) -> AfterValidator:
+    def check(value: str) -> str:
+        if value not in choices:
+            raise ValueError(unknown(kind, value, choices))
+        return value
+
+    return AfterValidator(check)
+
+
+def _range(value: Any) -> list[float]:
+    pair = value if isinstance(value, list) else [value, value]
+    if len(pair) != 2 or not all(map(is_number, pair)):
+        raise ValueError(f"should be a number or [low, high], not {value!r:.60}")
+    if pair[0] > pair[1]:
+        raise ValueError(f"low ({pair[0]}) is above high ({pair[1]})")
+    return [float(bound) for bound in pair]
+
+
+def _distinct(names: list[str]) -> list[str]:
+    if len(set(names)) < len(names):
+        raise ValueError(f"'{next(name for name in names if names.count(name) > 1)}' is listed twice")
+    return names
+
+
+def ros_name(name: str) -> str:
+    if not re.fullmatch(r"/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*", name, re.ASCII) or len(name) > 180:
+        raise ValueError(
+            f"'{name:.60}' is not a ROS name: use up to 180 letters, digits and underscores, "
+            "with / between parts that do not start with a digit"
+        )
+    return name
+
+
+Numbers = Annotated[Any, numbers_or()]
+"""One number for all, a list in order, or a number for each joint by name."""
+Range = Annotated[Any, AfterValidator(_range)]
+Joints = Annotated[list[str], Field(min_length=1, max_length=4096), AfterValidator(_distinct)]
+RosName = Annotated[str, AfterValidator(ros_name)]
+Positive = Annotated[float, Field(gt=0)]
+
+
+def spread(value: Any, names: Sequence[str], key: str, missing: float | None = None) -> Vector:
+    """`Numbers` as one value for each of `names`. Joints that a mapping leaves out get `missing`."""
+    if isinstance(value, dict):
+        for name in value:
+            if name not in names:
+                raise ValueError(f"{key}: {unknown('joint', name, names)}")
+        absent = [name for name in names if name not in value]
+        if absent and missing is None:
+            raise ValueError(f"{key}: no value for {', '.join(absent)}")
+        value = [value.get(name, missing) for name in names]
+    if isinstance(value, list) and len(value) != len(names):
+        raise ValueError(f"{key}: has {len(value)} values, but needs one or {len(names)}")
+    return np.full(len(names), value, dtype=np.float64)

@@ -1,0 +1,110 @@
+"""YAML as people write and save it."""
+
+import codecs
+import re
+from pathlib import Path
+from typing import Any, ClassVar
+
+import yaml
+
+from rtcontrol.errors import UserError
+
+MAX_BYTES = 128 * 1024
+MAX_DEPTH = 20
+MAX_VALUES = 100_000
+"""With aliases expanded."""
+
+_TAG = "tag:yaml.org,2002:"
+_DIGITS = r"[0-9]+(?:_[0-9]+)*"
+# YAML 1.2's scalars. PyYAML's own read 3e-4 as text, `on` as true, 010 as 8 and 1:30 as 90.
+_SCALARS = {
+    "null": r"~|null|Null|NULL|",
+    "bool": r"true|True|TRUE|false|False|FALSE",
+    "int": rf"[-+]?{_DIGITS}",
+    "float": rf"[-+]?(?:{_DIGITS}\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|[-+]?\.(?:inf|Inf|INF)|\.(?:nan|NaN|NAN)",
+    "merge": r"<<",
+}
+
+
+class _Loader(yaml.SafeLoader):
+    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
+
+    def __init__(self, text: str) -> None:
+        super().__init__(text)
+        self._depth = 0
+        self._values = 0
+        self._expanded_size: dict[int, int] = {}
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        mark, before = self.peek_event().start_mark, self._values
+        is_alias = self.check_event(yaml.AliasEvent)
+        self._depth += 1
+        if self._depth > MAX_DEPTH:
+            raise yaml.MarkedYAMLError(problem=f"nested more than {MAX_DEPTH} deep", problem_mark=mark)
+        node = super().compose_node(parent, index)
+        self._depth -= 1
+        if is_alias:  # one without a size yet stands inside its own anchor, and so never ends
+            self._values += self._expanded_size.get(id(node), MAX_VALUES + 1)
+        else:
+            self._values += 1
+            self._expanded_size[id(node)] = self._values - before
+            if isinstance(node, yaml.MappingNode):
+                _refuse_duplicate_keys(node)
+        if self._values > MAX_VALUES:
+            raise yaml.MarkedYAMLError(problem=f"expands to over {MAX_VALUES:,} values", problem_mark=mark)
+        return node
+
+
+def _refuse_duplicate_keys(mapping: yaml.MappingNode) -> None:
+    lines: dict[str, int] = {}
+    for key, _ in mapping.value:
+        if isinstance(key, yaml.ScalarNode):
+            if key.value in lines:
+                problem = f"duplicate key '{key.value}', first given on line {lines[key.value]}: keep one"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+            lines[key.value] = key.start_mark.line + 1
+
+
+class _Dumper(yaml.SafeDumper):
+    """Quotes the text that our loader would take for a number."""
+
+
+for _kind, _pattern in _SCALARS.items():
+    for _class in (_Loader, _Dumper):
+        _class.add_implicit_resolver(_TAG + _kind, re.compile(f"(?:{_pattern})$"), None)
+_Loader.add_constructor(_TAG + "int", lambda loader, node: int(node.value))
+
+
+def parse_yaml(text: str, source: str) -> Any:
+    try:
+        return yaml.load(text, _Loader)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        tabs = ": indent with spaces, not tabs" if "'\\t'" in str(error.problem) else ""
+        context = f" ({error.context})" if error.context and not tabs else ""
+        raise UserError(f"{source}{line}: {error.problem}{context}{tabs}") from None
+    except (yaml.YAMLError, ValueError) as error:
+        raise UserError(f"{source} is not YAML text: {error}") from None
+
+
+def read_yaml(path: Path) -> Any:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise UserError(f"cannot read {path}: {error.strerror}") from None
+    if len(data) > MAX_BYTES:
+        raise UserError(f"{path} is larger than the {MAX_BYTES // 1024} KiB that a robot file may have")
+    try:
+        text = data.decode(
+            "utf-16" if data[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig"
+        )
+    except UnicodeDecodeError:
+        text = data.decode("cp1252", errors="replace")  # what older Windows editors save
+    # Pasting from a web page brings these, and nobody means them.
+    text = text.replace("\u00a0", " ").replace("\u2212", "-")
+    return parse_yaml("\n".join(line.rstrip() for line in re.split(r"\r\n?|\n", text)), str(path))
+
+
+def dump_yaml(values: Any) -> str:
+    return yaml.dump(values, Dumper=_Dumper, sort_keys=False, default_flow_style=None, allow_unicode=True)

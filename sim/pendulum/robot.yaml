@@ -1,0 +1,26 @@
+# A pendulum too heavy for its motor to lift: it has to swing up. Angle 0 is hanging down.
+name: pendulum
+rate_hz: 50
+tick: sensor
+delay: 1
+episode_seconds: 5
+sensors:
+  joints: {topic: joint_states, type: JointState}
+observation:
+  - {from: joints.position, joints: [hinge], as: cos_sin}
+  - {from: joints.velocity, joints: [hinge], scale: 0.125}
+action: {topic: commands, interface: effort, joints: [hinge], low: -2, high: 2}
+safety: {stop: zero}
+task: swing_up
+sim: {scene: "package://rtcontrol/sim/pendulum/scene.xml"}
+
+# Rewards near the bottom are tiny: with textbook settings the entropy outweighs them, and it never swings.
+algo:
+  lr: 1e-3
+  gamma: 0.98
+  batch_size: 128
+  reward_scale: 50
+  warmup_hold_seconds: 0.5
+  sac: {alpha: 1, n_step: 4}
+  rtac: {alpha: 1}
+  td3: {n_step: 4}

@@ -1,0 +1,38 @@
+"""One episode's memory: the action queue, and what x holds of the past."""
+
+from collections import deque
+from itertools import islice
+
+import numpy as np
+
+from rtcontrol.robot.description import Description
+from rtcontrol.robot.observation import Observer
+from rtcontrol.robot.values import Vector, Vector32
+
+
+class Episode:
+    def __init__(self, description: Description, standing_still: Vector32) -> None:
+        self._plan, self._actions = description.observation, description.actions
+        self._observer = Observer(self._plan)
+        self._delay = description.robot.delay
+        length = max(self._delay, self._plan.past_actions)
+        self._queue = deque([standing_still] * length, maxlen=length)  # newest first
+        self._previous_action = np.zeros_like(standing_still)  # what other trainers start this term from
+        self.ticks = 0
+
+    def observe(self, readings: Vector, last_command: Vector) -> Vector32:
+        """xₜ, from sₜ and cₜ₋₁. Call it once a tick."""
+        memory: list[Vector | Vector32] = list(islice(self._queue, self._plan.past_actions))
+        if self._plan.reads_last_command:
+            memory.append(self._actions.normalized(last_command))
+        return self._observer.observe(readings, self._previous_action, self.ticks, memory)
+
+    def delayed_action(self) -> Vector32 | None:
+        """aₜ₋N, or None without delay."""
+        return self._queue[self._delay - 1] if self._delay else None
+
+    def advance(self, action: Vector32) -> None:
+        """End tick t with its action aₜ."""
+        self._queue.appendleft(action)
+        self._previous_action = action
+        self.ticks += 1

@@ -1,0 +1,246 @@
+"""All that happens around ticks: arming, resets, faults and the end of a run. It does no I/O of its own."""
+
+import math
+from typing import Protocol
+
+import numpy as np
+
+from rtcontrol.control.policy import Policy
+from rtcontrol.control.recorder import Recorder
+from rtcontrol.control.safety import Mode
+from rtcontrol.control.stepper import Fault, Plan, Stepper
+from rtcontrol.robot.description import Description
+from rtcontrol.robot.task import Task
+from rtcontrol.robot.values import Vector
+
+MAX_FAULTS_IN_A_ROW = 10
+"""Faults with no good step between them, after which clearing again is pointless."""
+_POSE_TOLERANCE = 0.1
+_PATIENCE_SECONDS = 2.0
+
+
+class Port(Protocol):
+    """The loop's way to the robot and the user. No method may block."""
+
+    def send(self, command: Vector) -> None: ...
+
+    def notify(self, text: str) -> None: ...
+
+    def obstacle(self) -> str | None:
+        """Why the surroundings forbid arming, if they do."""
+
+    def request_reset(self) -> bool:
+        """Ask the robot to reset, which ends in `reset_done` or `fault`. False if there is no one to ask."""
+
+
+class ControlLoop:
+    def __init__(
+        self, description: Description, task: Task, policy: Policy, recorder: Recorder, plan: Plan, port: Port
+    ) -> None:
+        self._description, self._robot = description, description.robot
+        self._policy, self._plan, self._port = policy, plan, port
+        self._stepper = Stepper(description, task, policy, recorder, plan, port.send)
+        self.safety, self.readings, self.recorder = self._stepper.safety, self._stepper.readings, recorder
+        self.missed_deadlines = 0
+        self.finished = False
+        self.failure: str | None = None
+        """Why the run cannot go on, if it cannot."""
+        self._wants_arming = plan.arm
+        self._missed_in_a_row = self._faults_in_a_row = self._steps_at_fault = 0
+        self._clear_at = self._next_stop = math.inf
+        self._next_arming = -math.inf
+        self._waiting_since: float | None = None
+        self._told = ""
+        self._resetting = False
+        self._begin_after = self._begin_by = math.inf
+        self._not_begun = ""
+
+    @property
+    def in_episode(self) -> bool:
+        return self._stepper.in_episode
+
+    def tick(self, now: float, missed: int = 0) -> None:
+        """`missed` ticks were skipped since the last one."""
+        if not self.safety.armed:
+            return
+        try:
+            if self._stepper.in_episode:
+                self._count(missed)
+            elif not self._begin(now):
+                return
+            ending = self._stepper.tick(now, after_gap=missed > 0)
+        except Fault as fault:
+            self.fault(str(fault), now)
+            return
+        if ending:
+            if self.recorder.steps == self._plan.max_steps:
+                self.finish()
+            elif not self._reset(now) and not self._plan.training:
+                self.fault(ending, now)
+
+    def watch(self, now: float) -> None:
+        """What time alone can bring about. Call it at least once a period."""
+        mode = self.safety.mode
+        if self.safety.armed:
+            self._watch_armed(now)
+        elif mode is Mode.STOPPED:
+            if now >= self._next_stop:  # repeated, in case one is lost or overtaken
+                self._port.send(self.safety.stop())
+                self._next_stop = now + self._robot.period
+            if now >= self._clear_at and self.clear() is None:
+                self._wants_arming = True
+        elif self._wants_arming and now >= self._next_arming and not self.finished:
+            self._arm_unasked(now)
+
+    def arm(self, now: float) -> str | None:
+        """Returns the reason for a refusal."""
+        if self.safety.armed:
+            return None
+        refusal = (self._obstacle(now) if self.safety.mode is Mode.DISARMED else None) or self.safety.arm()
+        if refusal:
+            return refusal
+        self._wants_arming, self._waiting_since, self._told = False, None, ""
+        self._stepper.measure()
+        self._port.notify("armed")
+        self._reset(now, pause=0.0)
+        return None
+
+    def disarm(self, reason: str = "") -> None:
+        was_armed, self._wants_arming, self._clear_at = self.safety.armed, False, math.inf
+        self._stepper.measure()
+        self.safety.disarm(reason)
+        if was_armed:
+            self._halt()
+            self._port.notify(f"disarmed: {reason}" if reason else "disarmed")
+
+    def fault(self, reason: str, now: float, by_operator: bool = False) -> None:
+        if by_operator:
+            self._clear_at = math.inf
+        if self.safety.mode is not Mode.STOPPED or self._stepper.in_episode:
+            was_driving = self.safety.armed or self._stepper.in_episode
+            self.safety.fault(reason)
+            self._stopped(now, was_driving, by_operator)
+
+    def estop(self, pressed: bool, now: float) -> None:
+        if pressed:
+            self.fault("e-stop", now, by_operator=True)
+        self.safety.estop(pressed)
+
+    def clear(self) -> str | None:
+        """Returns the reason for a refusal."""
+        refusal = self.safety.clear()
+        if not refusal:
+            self._clear_at = self._next_stop = math.inf
+        return refusal
+
+    def reset_done(self) -> None:
+        if self._resetting:
+            self._resetting = False
+            self.readings.forget()
+
+    def finish(self) -> None:
+        """Stop the robot for good."""
+        self.finished = True
+        if self.safety.armed:
+            self.safety.disarm("the run has ended")
+            self._halt()
+
+    def _halt(self) -> None:
+        self._port.send(self.safety.stop())
+        self._resetting = False
+        self._stepper.abandon()
+
+    def _stopped(self, now: float, was_driving: bool, by_operator: bool) -> None:
+        self._wants_arming = False
+        if was_driving:  # a robot that we are not driving may be someone else's to command
+            self._halt()
+            self._next_stop = now + self._robot.period
+        self._port.notify(f"stopped: {self.safety.reason}")
+        if self._plan.clear_faults and not by_operator:
+            self._faults_in_a_row = (
+                1 if self.recorder.steps > self._steps_at_fault else self._faults_in_a_row + 1
+            )
+            self._steps_at_fault, self._clear_at = self.recorder.steps, now + self._robot.period
+            if self._faults_in_a_row >= MAX_FAULTS_IN_A_ROW:
+                self.failure = f"{MAX_FAULTS_IN_A_ROW} faults in a row. The last: {self.safety.reason}"
+                self.finish()
+
+    def _count(self, missed: int) -> None:
+        self.missed_deadlines += missed
+        self._missed_in_a_row = self._missed_in_a_row + missed if missed else 0
+        if self._missed_in_a_row > self._robot.safety.max_missed_deadlines:
+            raise Fault(f"{self._missed_in_a_row} deadlines were missed in a row")
+
+    def _reset(self, now: float, pause: float | None = None) -> bool:
+        """Get ready for the next episode. False if the robot has no reset, and only gets a pause."""
+        self._resetting, self._not_begun = True, "the reset service did not answer"
+        pause = self._robot.reset.pause_seconds if pause is None else pause
+        self._begin_after, self._begin_by = now, now + self._robot.reset.timeout_seconds
+        if not self._plan.shadow and self._port.request_reset():
+            return True
+        self._resetting, self._not_begun = False, "no tick came"
+        self._begin_after, self._begin_by = now + pause, self._begin_by + pause
+        return False
+
+    def _begin(self, now: float) -> bool:
+        if self._resetting or now < self._begin_after:
+            return False
+        silence = self.readings.silence(now)
+        problem = None if silence else self.readings.problem(now)
+        if problem:
+            raise Fault(problem)
+        reason = silence or self._stepper.begin()
+        if reason and not silence and not self._plan.training:
+            raise Fault(reason)
+        self._not_begun, self._missed_in_a_row = reason or "", 0
+        return reason is None
+
+    def _watch_armed(self, now: float) -> None:
+        if not self._stepper.in_episode:
+            if now > self._begin_by:
+                silence = None if self._resetting else self.readings.silence(now)
+                self.fault(f"the episode could not begin: {silence or self._not_begun}", now)
+            return
+        silence = self.readings.silence(now)
+        pause = self._policy.obstacle(now)
+        if silence:
+            self.fault(silence, now)
+        elif pause:
+            self.disarm(pause)
+            self._wants_arming, self._told = True, pause
+
+    def _obstacle(self, now: float) -> str | None:
+        values = self.readings.values
+        return (
+            ("the run has ended" if self.finished else None)
+            or self._policy.obstacle(now)
+            or self.readings.problem(now)
+            or self._description.hard_limits.violation(values)
+            or self._pose_out_of_range(values)
+            or self._port.obstacle()
+        )
+
+    def _pose_out_of_range(self, values: Vector) -> str | None:
+        if self._robot.action.interface != "position":
+            return None
+        limits, pose = self._description.command_limits, self._description.actions.pose(values)
+        excess = np.maximum(limits.low - pose, pose - limits.high)
+        if excess.max() <= _POSE_TOLERANCE:
+            return None
+        joint = self._robot.action.joints[excess.argmax()]
+        return (
+            f"'{joint}' is at {pose[excess.argmax()]:.3g}, outside the command range, and would jump into it"
+        )
+
+    def _arm_unasked(self, now: float) -> None:
+        refusal = self.arm(now)
+        if refusal is None:
+            return
+        self._next_arming = now + 0.05
+        self.safety.disarm(refusal)
+        if self._waiting_since is None:
+            self._waiting_since = now
+        # Most obstacles are only start-up, and are gone before they would be read.
+        if refusal != self._told and now - self._waiting_since > _PATIENCE_SECONDS:
+            self._told, self._waiting_since = refusal, now
+            self._port.notify(f"not armed: {refusal}")

@@ -1,0 +1,105 @@
+"""A policy from an ONNX file, ours or anyone's."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rtcontrol.control.onnx_session import CPU, open_session
+from rtcontrol.control.policy import FixedPolicy
+from rtcontrol.errors import UserError, unknown
+from rtcontrol.robot.spaces import Spaces
+from rtcontrol.robot.spec import PolicyInterface
+from rtcontrol.robot.values import Vector32
+
+_DTYPES = {"tensor(float)": np.float32, "tensor(double)": np.float64, "tensor(float16)": np.float16}
+
+
+def open_file(path: Path, provider: str = CPU) -> Any:
+    try:
+        return open_session(path, provider)
+    except Exception as error:  # ONNX Runtime's errors share no base class
+        cause = str(error).rpartition("failed:")[2].strip()
+        raise UserError(
+            f"{path} is not a whole ONNX policy ({cause:.300}): export or copy it again"
+        ) from None
+
+
+class OnnxPolicy(FixedPolicy):
+    def __init__(self, path: Path, spaces: Spaces, interface: PolicyInterface, provider: str) -> None:
+        self._session = open_file(path, provider)
+        inputs = {port.name: port for port in self._session.get_inputs()}
+        outputs = {port.name: port for port in self._session.get_outputs()}
+        try:
+            for name, port in inputs.items():
+                if port.type not in _DTYPES:
+                    raise ValueError(f"its input '{name}' is a {port.type}, and only floats can be fed")
+            pairs = {
+                _named(inputs, name, "policy.state").name: _named(outputs, following, "policy.state").name
+                for name, following in interface.state.items()
+            }
+            free_inputs = {name: port for name, port in inputs.items() if name not in pairs}
+            free_outputs = {name: port for name, port in outputs.items() if name not in pairs.values()}
+            observation = _find(free_inputs, interface.input, spaces.observation_size, "input", "observation")
+            action = _find(free_outputs, interface.output, spaces.action_size, "output", "action")
+            del free_inputs[observation.name], free_outputs[action.name]
+            for name, port in free_inputs.items():
+                pairs[name] = free_outputs.pop(_state_output(port, free_outputs)).name
+        except ValueError as error:
+            raise UserError(f"{path} does not fit the robot: {error}") from None
+        self._input, self._dtype = observation.name, _DTYPES[observation.type]
+        self._shape = _shape(observation, spaces.observation_size)
+        self._outputs = [action.name, *pairs.values()]
+        self._initial = {name: np.zeros(_shape(inputs[name]), _DTYPES[inputs[name].type]) for name in pairs}
+        self.reset()
+
+    def reset(self) -> None:
+        self._feed: dict[str, Any] = dict(self._initial)
+
+    def act(self, observation: Vector32) -> Vector32:
+        self._feed[self._input] = observation.reshape(self._shape).astype(self._dtype, copy=False)
+        action, *state = self._session.run(self._outputs, self._feed)
+        self._feed.update(zip(self._initial, state, strict=True))
+        return action.astype(np.float32, copy=False).ravel()
+
+
+def _shape(port: Any, size: int | None = None) -> list[int]:
+    """A port's shape for a batch of one. A last dimension that the graph leaves open takes `size`."""
+    shape = [length if isinstance(length, int) else 1 for length in port.shape or [None, None]]
+    if size and not (port.shape and isinstance(port.shape[-1], int)):
+        shape[-1] = size
+    return shape
+
+
+def _listed(ports: dict[str, Any]) -> str:
+    return ", ".join(f"'{name}' {_shape(port)}" for name, port in ports.items()) or "none"
+
+
+def _named(ports: dict[str, Any], name: str, key: str) -> Any:
+    if name not in ports:
+        raise ValueError(f"{key}: {unknown('name', name, ports)}")
+    return ports[name]
+
+
+def _find(ports: dict[str, Any], name: str | None, size: int, kind: str, role: str) -> Any:
+    if name:
+        ports = {name: _named(ports, name, f"policy.{kind}")}
+    fitting = [port for port in ports.values() if math.prod(_shape(port, size)) == size]
+    if not fitting:
+        raise ValueError(
+            f"the robot's {role} has {size} values, but the policy's {kind}s are {_listed(ports)}"
+        )
+    if len(fitting) > 1:
+        raise ValueError(f"the {role} could be any of {_listed(ports)}: name it in policy.{kind}")
+    return fitting[0]
+
+
+def _state_output(port: Any, outputs: dict[str, Any]) -> str:
+    fitting = [name for name, output in outputs.items() if _shape(output) == _shape(port)]
+    if len(fitting) != 1:
+        raise ValueError(
+            f"its input '{port.name}' {_shape(port)} is not the observation. If it is recurrent state, pair it "
+            f"with its output, as in `policy.state: {{{port.name}: OUTPUT}}`. Outputs left: {_listed(outputs)}"
+        )
+    return fitting[0]

@@ -1,0 +1,28 @@
+"""What the control loop needs of a policy."""
+
+from typing import Protocol
+
+from rtcontrol.robot.values import Vector32
+
+
+class Policy(Protocol):
+    version: int
+    """The learner's number for the weights in use, or 0 for a policy file."""
+
+    def obstacle(self, now: float) -> str | None:
+        """Why it should not act now, if it should not."""
+
+    def reset(self) -> None:
+        """Forget recurrent state: an episode begins."""
+
+    def act(self, observation: Vector32) -> Vector32:
+        """The action, in an array that the caller may keep."""
+
+
+class FixedPolicy:
+    """The part that all policies read from a file share."""
+
+    version = 0
+
+    def obstacle(self, now: float) -> str | None:
+        return None

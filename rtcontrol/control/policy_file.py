@@ -1,0 +1,107 @@
+"""Policy files, and the label inside ours: the contract, and examples that are replayed at load."""
+
+import json
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rtcontrol.control.onnx_policy import OnnxPolicy, open_file
+from rtcontrol.control.onnx_session import check_provider
+from rtcontrol.control.policy import Policy
+from rtcontrol.control.torchscript_policy import TorchScriptPolicy
+from rtcontrol.errors import UserError
+from rtcontrol.robot.contract import Contract
+from rtcontrol.robot.description import Description
+from rtcontrol.settings import Settings, validate
+
+FORMAT = 1
+LABEL_KEY = "rtcontrol"
+"""The ONNX metadata key, or the name of the TorchScript extra file."""
+_TOLERANCE = 1e-3  # processors and runtimes round differently
+
+
+class Example(Settings):
+    observation: list[float]
+    action: list[float]
+
+
+class Label(Settings):
+    format: int = FORMAT
+    robot: str
+    """A built-in's name or a Gymnasium id where it was one. Only ever looked up, never opened or imported."""
+    policy_version: int
+    contract: Contract
+    examples: list[Example]
+
+
+def is_torchscript(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            return file.read(4) == b"PK\x03\x04"
+    except OSError as error:
+        raise UserError(f"cannot read {path}: {error.strerror}") from None
+
+
+def read_label(path: Path) -> Label | None:
+    """None for a policy that others trained."""
+    try:
+        text = _torchscript_label(path) if is_torchscript(path) else _onnx_label(path)
+        if text is None:
+            return None
+        values: Any = json.loads(text)
+    except (ValueError, RecursionError, zipfile.BadZipFile) as error:
+        raise UserError(f"{path} is cut or damaged ({error}): export or copy it again") from None
+    if isinstance(values, dict) and values.get("format") != FORMAT:
+        raise UserError(f"{path} has policy format {values.get('format')}, not {FORMAT}: upgrade rtcontrol")
+    return validate(Label, values, f"{path} is damaged")
+
+
+def _onnx_label(path: Path) -> str | None:
+    return open_file(path).get_modelmeta().custom_metadata_map.get(LABEL_KEY)
+
+
+def _torchscript_label(path: Path) -> bytes | None:
+    with zipfile.ZipFile(path) as archive:
+        name = next((name for name in archive.namelist() if name.endswith(f"/extra/{LABEL_KEY}")), None)
+        return archive.read(name) if name else None
+
+
+def load_policy(path: Path, description: Description) -> Policy:
+    """Open a policy for a robot that has been fitted to it, and prove that it runs."""
+    spaces, interface, label = description.spaces, description.robot.policy, read_label(path)
+    if label:
+        interface = type(interface)()  # those keys are for others' policies
+    provider = description.robot.realtime.provider
+    check_provider(provider)
+    policy: Policy = (
+        TorchScriptPolicy(path, interface)
+        if is_torchscript(path)
+        else OnnxPolicy(path, spaces, interface, provider)
+    )
+    examples = label.examples if label else []
+    try:
+        with np.errstate(all="ignore"):
+            size = policy.act(np.zeros(spaces.observation_size, np.float32)).size
+            policy.act(
+                np.zeros(spaces.observation_size, np.float32)
+            )  # with the state that the first call gave
+            policy.reset()
+            errors = [
+                np.abs(policy.act(np.array(e.observation, np.float32)) - e.action).max() for e in examples
+            ]
+    except Exception as error:  # neither runtime's errors share a base class
+        raise UserError(
+            f"{path} does not run on the robot's observation of {spaces.observation_size} values: "
+            f"{str(error).strip().splitlines()[-1]:.300}"
+        ) from None
+    if size != spaces.action_size:
+        raise UserError(f"{path} gives {size} values, but the robot's action has {spaces.action_size}")
+    if not all(error <= _TOLERANCE for error in errors):
+        raise UserError(
+            f"{path} does not give the outputs that were stored with it (off by {np.max(errors):.3g}): "
+            "it is damaged or was altered. Export or copy it again"
+        )
+    policy.reset()
+    return policy

@@ -1,0 +1,105 @@
+"""The safety state machine. Every command passes through it, and it does no I/O."""
+
+from enum import Enum
+
+import numpy as np
+
+from rtcontrol.robot.limits import CommandLimits
+from rtcontrol.robot.values import Vector
+
+
+class Mode(Enum):
+    DISARMED = "disarmed"
+    BLENDING = "blending"
+    RUNNING = "running"
+    STOPPED = "stopped"
+
+
+class Safety:
+    """disarmed → (arm) → blending → running. A fault leads from anywhere to stopped, which only `clear` leaves.
+
+    Events that can be refused return the reason, or None when they took effect.
+    """
+
+    def __init__(self, limits: CommandLimits) -> None:
+        self._limits = limits
+        self.mode = Mode.DISARMED
+        self.reason = ""
+        self.estop_pressed = False
+        self.stop_command = self._in_range(np.zeros_like(limits.low)) if limits.stop is None else limits.stop
+        self.last_command = self._blend_from = self.stop_command
+        self._blended_ticks = 0
+
+    @property
+    def armed(self) -> bool:
+        return self.mode is Mode.RUNNING or self.mode is Mode.BLENDING
+
+    def arm(self) -> str | None:
+        if self.mode is Mode.STOPPED:
+            return f"the robot is stopped ({self.reason}): run `rtcontrol clear` first"
+        if self.mode is Mode.DISARMED:
+            self.mode, self.reason = Mode.BLENDING if self._limits.blend_ticks else Mode.RUNNING, ""
+            self._blended_ticks = 0
+        return None
+
+    def disarm(self, reason: str = "") -> None:
+        if self.mode is not Mode.STOPPED:
+            self.mode, self.reason = Mode.DISARMED, reason
+
+    def fault(self, reason: str) -> None:
+        if self.mode is not Mode.STOPPED:  # the first cause is the one worth knowing
+            self.mode, self.reason = Mode.STOPPED, reason
+
+    def estop(self, pressed: bool) -> None:
+        self.estop_pressed = pressed
+        if pressed:
+            self.fault("e-stop")
+
+    def clear(self) -> str | None:
+        if self.estop_pressed:
+            return "the e-stop is still pressed: release it, by publishing false on its topic"
+        if self.mode is Mode.STOPPED:
+            self.mode, self.reason = Mode.DISARMED, ""
+        return None
+
+    def measure(self, pose: Vector) -> None:
+        """Keep `hold` at the last good pose. Once stopped it stays put, or a loaded joint would creep."""
+        if self._limits.stop is None and self.armed and np.isfinite(pose).all():
+            self.stop_command = self._in_range(pose)
+
+    def start_from(self, target: Vector, command: Vector) -> None:
+        """Anchor blending and the slew limit at the target and the command of standing still."""
+        if np.isfinite(target).all() and np.isfinite(command).all():
+            self._blend_from, self.last_command = target, self._in_range(command)
+        else:
+            self.fault("the measured pose is not finite")
+
+    def blend(self, target: Vector) -> Vector:
+        """The target for this tick: part of the way from standing still, while blending in."""
+        if self.mode is not Mode.BLENDING:
+            return target
+        share = self._blended_ticks / self._limits.blend_ticks
+        self._blended_ticks += 1
+        if self._blended_ticks >= self._limits.blend_ticks:
+            self.mode = Mode.RUNNING
+        return self._blend_from + share * (target - self._blend_from)
+
+    def limit(self, command: Vector) -> Vector:
+        """What may be sent in place of `command`: within range and slew while armed, and else the stop."""
+        if self.armed and not np.isfinite(command).all():
+            self.fault("the command is NaN or infinite")
+        if not self.armed:
+            return self.stop()
+        change = self._limits.max_change
+        if change is not None:
+            command = np.minimum(np.maximum(command, self.last_command - change), self.last_command + change)
+        self.last_command = self._in_range(command)
+        return self.last_command
+
+    def stop(self) -> Vector:
+        """The stop command, which bypasses the slew limit."""
+        self.last_command = self.stop_command
+        return self.stop_command
+
+    def _in_range(self, command: Vector) -> Vector:
+        return np.minimum(np.maximum(command, self._limits.low), self._limits.high)

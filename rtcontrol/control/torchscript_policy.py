@@ -1,0 +1,58 @@
+"""A policy from a TorchScript file. Such a file can run code, so only one that the user names is loaded."""
+
+import copy
+import warnings
+from pathlib import Path
+
+import numpy as np
+
+from rtcontrol.control.policy import FixedPolicy
+from rtcontrol.errors import UserError
+from rtcontrol.extras import require
+from rtcontrol.robot.spec import PolicyInterface
+from rtcontrol.robot.values import Vector32
+
+
+class TorchScriptPolicy(FixedPolicy):
+    """Calls `forward(observation, *state)`, which returns the action, or the action and then the next state."""
+
+    def __init__(self, path: Path, interface: PolicyInterface) -> None:
+        require("learn", "a TorchScript policy", only="torch")
+        import torch
+
+        torch.set_num_threads(1)
+        self._torch = torch
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")  # torch calls TorchScript deprecated
+                self._as_saved = torch.jit.load(str(path), map_location="cpu").eval()
+            arguments = self._as_saved.forward.schema.arguments[2:]
+        except (RuntimeError, ValueError, AttributeError) as error:
+            raise UserError(
+                f"{path} is not a whole TorchScript policy ({str(error).splitlines()[0]:.200}). "
+                "A training checkpoint is not one: export it with torch.jit.script, or to ONNX"
+            ) from None
+        needed = [argument.name for argument in arguments if not argument.has_default_value()]
+        if needed and not interface.state_shapes:
+            raise UserError(
+                f"{path} takes recurrent state ({', '.join(needed)}), and TorchScript does not record its shape: "
+                "list the shapes in the robot file, as in `policy.state_shapes: [[1, 1, 64]]`"
+            )
+        self._state_is_tuple = bool(arguments) and arguments[0].type.kind() == "TupleType"
+        self._state_shapes = interface.state_shapes
+        self.reset()
+
+    def reset(self) -> None:
+        # A fresh copy resets state inside the module, wherever and under whatever name it is kept.
+        self._module = copy.deepcopy(self._as_saved)
+        self._state = [self._torch.zeros(shape) for shape in self._state_shapes]
+
+    def act(self, observation: Vector32) -> Vector32:
+        state = [tuple(self._state)] if self._state_is_tuple else self._state
+        # Optimising would stall the second and third call, and gains little on a small network.
+        with self._torch.no_grad(), self._torch.jit.optimized_execution(False):
+            result = self._module(self._torch.tensor(observation)[None], *state)
+        action, *rest = result if isinstance(result, tuple | list) else (result,)
+        flat = [part for item in rest for part in (item if isinstance(item, tuple | list) else (item,))]
+        self._state = flat[: len(self._state)]
+        return np.array(action.numpy(), dtype=np.float32).ravel()

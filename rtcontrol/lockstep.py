@@ -1,0 +1,98 @@
+"""The control loop and a simulator in one process, without ROS or a wall clock."""
+
+import time
+from collections.abc import Callable
+
+from rtcontrol.control.latency import LatencyHistogram
+from rtcontrol.control.loop import ControlLoop
+from rtcontrol.control.policy import Policy
+from rtcontrol.control.recorder import Recorder
+from rtcontrol.control.stepper import Plan
+from rtcontrol.errors import RunError, UserError
+from rtcontrol.robot.description import Description
+from rtcontrol.robot.step import Session
+from rtcontrol.robot.tasks import load_task
+from rtcontrol.robot.values import Vector
+from rtcontrol.simulation.simulated_robot import SimulatedRobot
+
+Notify = Callable[[str], None]
+
+
+class Lockstep:
+    """It is the loop's port, as the policy node is in the graph."""
+
+    def __init__(
+        self,
+        description: Description,
+        policy: Policy,
+        recorder: Recorder,
+        plan: Plan,
+        seed: int,
+        notify: Notify,
+    ) -> None:
+        self.simulator = SimulatedRobot(description, seed)
+        self.loop = ControlLoop(description, load_task(description.robot), policy, recorder, plan, self)
+        self.latency = LatencyHistogram()
+        self._notify, self._period = notify, description.robot.period
+        self._ticks = self._last_armed = 0
+        self._patience = round(description.robot.reset.timeout_seconds * description.robot.rate_hz)
+        self._reset_wanted = False
+        self._tick_began: float | None = None
+
+    def advance(self) -> None:
+        """One period: read, tick, simulate."""
+        now, loop, simulator = self._ticks * self._period, self.loop, self.simulator
+        self._ticks += 1
+        until = simulator.time + simulator.substeps
+        if self._reset_wanted:
+            self._reset_wanted, until = False, 0
+            simulator.reset()
+            loop.reset_done()
+        for sensor, reading in simulator.advance(until).items():
+            loop.readings.store(sensor, reading, now)
+        self._tick_began = time.perf_counter()
+        loop.tick(now)
+        self._tick_began = None
+        loop.watch(now)
+        if loop.safety.armed:
+            self._last_armed = self._ticks
+        if loop.failure or self._ticks - self._last_armed > self._patience:
+            raise RunError(loop.failure or f"the simulated robot cannot be armed: {loop.safety.reason}")
+
+    def send(self, command: Vector) -> None:
+        if self._tick_began:
+            self.latency.add(time.perf_counter() - self._tick_began)
+        self.simulator.send(command, self.simulator.time)
+
+    def notify(self, text: str) -> None:
+        if text != "armed":
+            self._notify(text)
+
+    def obstacle(self) -> str | None:
+        return None
+
+    def request_reset(self) -> bool:
+        self._reset_wanted = True
+        return True
+
+
+def evaluate(
+    description: Description, policy: Policy, episodes: int, seed: int, notify: Notify
+) -> list[float]:
+    """Each episode's return. Episode k starts from the reset with `seed` + k, and does not blend in."""
+    robot = description.robot
+    if robot.episode_seconds is None and not description.gymnasium_sensor:
+        raise UserError(f"the episodes of '{robot.name}' have no time limit: add --set episode_seconds=10")
+    description = description.changed(safety=robot.to_values()["safety"] | {"blend_seconds": 0})
+    recorder = Recorder(Session.begin(description, 0, robot.name), 0, None)
+    plan = Plan(time_limit=True, arm=True, clear_faults=True)
+    lockstep = Lockstep(description, policy, recorder, plan, seed, notify)
+    returns: list[float] = []
+    try:
+        while len(returns) < episodes:
+            lockstep.advance()
+            if recorder.episodes > len(returns):
+                returns.append(recorder.last_return)
+    finally:
+        lockstep.simulator.close()
+    return returns

@@ -1,0 +1,42 @@
+"""What a simulator must offer."""
+
+from typing import Protocol
+
+from rtcontrol.errors import UserError
+from rtcontrol.extras import require
+from rtcontrol.robot.description import Description
+from rtcontrol.robot.values import Vector
+
+
+class Backend(Protocol):
+    substeps: int
+    """Calls of `step` in one control period."""
+
+    def reset(self, seed: int) -> None:
+        """Go to a start state, standing still."""
+
+    def command(self, values: Vector) -> None:
+        """Apply this from now on."""
+
+    def step(self) -> None: ...
+
+    def read(self, sensor: str) -> Vector: ...
+
+    def close(self) -> None: ...
+
+
+def open_backend(description: Description, view: bool = False) -> Backend:
+    sim = description.robot.sim
+    if sim.gymnasium:
+        require("sim", "the simulator", only="gymnasium")
+        from rtcontrol.simulation.gymnasium_backend import GymnasiumBackend
+
+        return GymnasiumBackend(description, view)
+    if sim.scene:
+        require("sim", "the simulator", only="mujoco")
+        from rtcontrol.simulation.mujoco_backend import MujocoBackend
+
+        return MujocoBackend(description, view)
+    raise UserError(
+        f"the robot '{description.robot.name}' has no scene to simulate: give one with --set sim.scene=PATH"
+    )

@@ -1,0 +1,123 @@
+"""Any Gymnasium environment as a robot."""
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.spaces import Box, flatdim, flatten
+
+from rtcontrol.errors import RunError, UserError
+from rtcontrol.robot.description import Description
+from rtcontrol.robot.tasks import describe_failure
+from rtcontrol.robot.values import Vector
+from rtcontrol.simulation.viewer import require_display
+
+_DEFAULT_RATE_HZ = 50
+
+
+def is_registered(name: str) -> bool:
+    return name in gymnasium.registry
+
+
+def _make(name: str, **options: Any) -> gymnasium.Env[Any, Any]:
+    try:
+        return gymnasium.make(name, disable_env_checker=True, **options)
+    except Exception as error:  # anyone's code
+        raise UserError(
+            f"cannot make the Gymnasium environment '{name}': {describe_failure(error)}"
+        ) from None
+
+
+def describe(name: str) -> dict[str, Any]:
+    """The robot file that an environment's spaces imply."""
+    with _make(name) as env:
+        actions, dt = env.action_space, getattr(env.unwrapped, "dt", None)
+        if not isinstance(actions, Box) or not np.issubdtype(actions.dtype, np.floating):
+            raise UserError(
+                f"'{name}' has the action space {actions}, which no algorithm fits: "
+                "sac, rtac and td3 need continuous actions (a Box of floats)"
+            )
+        if not actions.is_bounded():
+            raise UserError(f"'{name}' has unbounded actions: give its Box a finite low and high")
+        try:
+            size = flatdim(env.observation_space)
+        except (ValueError, NotImplementedError):
+            raise UserError(f"'{name}' has observations of no fixed size: {env.observation_space}") from None
+        low, high = actions.low.astype(float).ravel(), actions.high.astype(float).ravel()
+    return {
+        "name": name,
+        "rate_hz": round(1 / float(dt), 9) if dt else _DEFAULT_RATE_HZ,
+        "delay": 1,
+        "sensors": {"env": {"topic": "env_steps", "type": "Gymnasium", "size": size}},
+        "observation": [{"from": "env.observation"}],
+        "action": {
+            "topic": "commands",
+            "interface": "effort",
+            "joints": [f"action_{index}" for index in range(low.size)],
+            "low": low.tolist(),
+            "high": high.tolist(),
+        },
+        "safety": {"stop": np.clip(0.0, low, high).tolist(), "blend_seconds": 0},
+        "task": "gymnasium",
+        "sim": {"gymnasium": name},
+    }
+
+
+class GymnasiumBackend:
+    """Once an episode has ended it stands still, and reads as its last step until it is reset."""
+
+    substeps = 1
+
+    def __init__(self, description: Description, view: bool = False) -> None:
+        if view:
+            require_display()
+        name, sensor = description.robot.sim.gymnasium or "", description.gymnasium_sensor
+        self._env = _make(name, **({"render_mode": "human"} if view else {}))
+        sizes = flatdim(self._env.observation_space), flatdim(self._env.action_space)
+        stop = description.command_limits.stop
+        if (
+            stop is None
+            or not sensor
+            or sizes != (description.robot.sensors[sensor].size, description.actions.size)
+        ):
+            raise UserError(
+                f"the robot does not fit '{name}', which needs a Gymnasium sensor of size {sizes[0]} "
+                f"and an effort action of {sizes[1]} joints"
+            )
+        self._standing_still = self._command = stop
+        self._reading = np.zeros(sizes[0] + 4)
+        self._steps, self._ended = 0, True
+
+    def reset(self, seed: int) -> None:
+        self._command, self._steps = self._standing_still, 0
+        self._take(lambda: (self._env.reset(seed=seed)[0], 0.0, False, False))
+
+    def command(self, values: Vector) -> None:
+        self._command = values
+
+    def step(self) -> None:
+        if not self._ended:
+            space = self._env.action_space
+            self._steps += 1
+            self._take(
+                lambda: self._env.step(self._command.astype(space.dtype).reshape(space.shape or ()))[:4]
+            )
+
+    def read(self, sensor: str) -> Vector:
+        return self._reading
+
+    def close(self) -> None:
+        self._env.close()
+
+    def _take(self, call: Any) -> None:
+        try:
+            observation, reward, terminated, truncated = call()
+            space = self._env.observation_space
+            flat: Any = np.ravel(observation) if isinstance(space, Box) else flatten(space, observation)
+            outcome = [
+                np.asarray(value, float).item() for value in (reward, terminated, truncated, self._steps)
+            ]
+            self._reading = np.concatenate((flat, outcome), dtype=np.float64)
+        except Exception as error:  # anyone's code
+            raise RunError(f"the Gymnasium environment failed: {describe_failure(error)}") from None
+        self._ended = bool(terminated or truncated)

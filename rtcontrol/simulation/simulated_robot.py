@@ -1,0 +1,81 @@
+"""A backend with a clock: latency on commands, and each sensor at its own rate."""
+
+import math
+
+import numpy as np
+
+from rtcontrol.robot.description import Description
+from rtcontrol.robot.message_types import SENSOR_TYPES
+from rtcontrol.robot.values import Vector
+from rtcontrol.simulation.backend import open_backend
+
+
+class SimulatedRobot:
+    """Time is counted in substeps since the last reset. The caller decides how that relates to any clock."""
+
+    def __init__(self, description: Description, seed: int, view: bool = False) -> None:
+        robot = description.robot
+        self._backend = open_backend(description, view)
+        self.substeps = self._backend.substeps
+        self.substep_seconds = robot.period / self.substeps
+        self._latency = [milliseconds / 1000 / self.substep_seconds for milliseconds in robot.latency_ms]
+        self._size = description.actions.size
+        # The ticking sensor comes last, so that the others are fresh when it fires.
+        names = sorted(robot.sensors, key=lambda name: name == robot.ticking_sensor)
+        self.intervals = {
+            name: max(1.0, robot.sensor_period(name) / self.substep_seconds)
+            for name in names
+            if SENSOR_TYPES[robot.sensors[name].type].fill
+        }
+        """Substeps between the readings of each simulated sensor."""
+        self._next_seed = seed
+        self.reset()
+        self._next_seed = seed  # the state before the first reset is no episode
+
+    def reset(self) -> None:
+        """The k-th reset uses the seed plus k."""
+        self._backend.reset(self._next_seed)
+        self._random = np.random.default_rng([self._next_seed, 1])
+        self._next_seed += 1
+        self._in_flight: list[tuple[float, Vector]] = []
+        self._due = dict.fromkeys(self.intervals, 0.0)
+        self.time = 0
+
+    def send(self, command: Vector, at: float) -> bool:
+        """Take a command that was sent at this time. False if no motor would take it."""
+        if command.shape != (self._size,) or not np.isfinite(command).all():
+            return False
+        low, high = self._latency
+        self._in_flight.append((at + (self._random.uniform(low, high) if high > low else low), command))
+        return True
+
+    def next_reading(self) -> int:
+        """When the next sensor is due."""
+        return math.ceil(min(self._due.values()) - 1e-6)
+
+    def advance(self, until: int) -> dict[str, Vector]:
+        """Simulate up to this time, and return the newest reading of each sensor that fell due."""
+        readings = {}
+        while True:
+            for name, due in self._due.items():
+                if due <= self.time + 1e-6:
+                    self._due[name] = due + self.intervals[name]
+                    if self._due[name] > until + 1e-6:
+                        readings[name] = self._backend.read(name)
+            if self.time >= until:
+                return {name: readings[name] for name in self.intervals if name in readings}
+            self.time += 1
+            self._deliver()
+            self._backend.step()
+
+    def close(self) -> None:
+        self._backend.close()
+
+    def _deliver(self) -> None:
+        """A substep obeys the newest command that arrived before its end; older ones are void."""
+        for index in reversed(range(len(self._in_flight))):
+            arrival, command = self._in_flight[index]
+            if arrival < self.time - 1e-6:
+                self._backend.command(command)
+                del self._in_flight[: index + 1]
+                return

@@ -1,0 +1,211 @@
+"""The learner of a run: stores steps, trains within the update ceiling, and keeps the run folder current."""
+
+import contextlib
+import math
+import time
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from torch.utils.tensorboard import SummaryWriter
+
+from rtcontrol.control.freeze import freeze
+from rtcontrol.errors import RunError, UserError
+from rtcontrol.learn import algorithms, checkpoint
+from rtcontrol.learn.intake import Intake
+from rtcontrol.learn.trainer import Trainer
+from rtcontrol.robot.contract import contract_of
+from rtcontrol.robot.description import Description
+from rtcontrol.robot.policy_update import PolicyUpdate
+from rtcontrol.robot.step import DamagedStepsError, Records, Session
+from rtcontrol.runs.files import require_room, write_atomically
+from rtcontrol.runs.folder import RunFolder
+from rtcontrol.runs.journal import Journal
+
+CHECKPOINT_SECONDS = 15.0
+_METRICS_SECONDS = 1.0
+
+
+class Learner:
+    """Goes on from whatever the run folder holds."""
+
+    def __init__(
+        self, run: RunFolder, description: Description, device: str, notify: Callable[[str], None]
+    ) -> None:
+        self._run, self._notify, self._spaces = run, notify, description.spaces
+        self._contract, self._run_settings = contract_of(description), run.settings()
+        name = self._run_settings.algorithm or ""
+        self.settings = algorithms.configure(name, self._run_settings.algo, self._spaces)
+        self.trainer = Trainer(name, self.settings, self._spaces, self._run_settings.seed, device)
+        self._graph = self.trainer.policy_graph()
+        self._intakes: defaultdict[int, Intake] = defaultdict(Intake)
+        self._returns: deque[float] = deque(maxlen=5)
+        self._warned: set[str] = set()
+        self.push_seconds = description.robot.realtime.push_seconds
+        self.received = self.policy_version = 0
+        self.trouble: str | None = None
+        """Why training has stopped for good, if it has. Steps are still stored."""
+        run.lock("learner", wait=10)  # one whose command was killed takes a moment to end
+        with self._writing():
+            self.journal = Journal(run.journal_file, notify)
+            for session, records in self.journal.load():
+                self._learn_from(session, records)
+            self._restore()
+            self._board = SummaryWriter(str(run.tensorboard), flush_secs=5)
+        self._measured = time.monotonic(), self.trainer.updates
+        self._updates_per_second = 0.0
+        self._next_checkpoint = -math.inf
+
+    def open(self, session: Session) -> int:
+        if (session.observation_size, session.action_size) != (
+            self._spaces.observation_size,
+            self._spaces.action_size,
+        ):
+            raise DamagedStepsError("its steps do not have the shapes that its contract states")
+        with self._writing():
+            return self.journal.open(session)
+
+    def add(self, session: int, first: int, records: bytes) -> int | None:
+        with self._writing():
+            new = self.journal.add(session, first, records)
+        if new is None:
+            return None
+        if len(new):
+            for value in self._learn_from(self.journal.sessions[session], new):
+                self._board.add_scalar("episode/return", value, self.received)
+        return self.journal.counts[session]
+
+    def sync(self) -> None:
+        with self._writing():
+            self.journal.sync()
+
+    @property
+    def updates_due(self) -> int:
+        if self.trouble or not len(self.trainer.replay):
+            return 0
+        ceiling = math.floor(self.settings.updates_per_step * (self.received - self.settings.warmup) + 1e-9)
+        return max(0, ceiling - self.trainer.updates)
+
+    def train(self, seconds: float = math.inf) -> None:
+        """Make the updates that are due, or as many as fit the time."""
+        deadline = time.monotonic() + seconds
+        for _ in range(self.updates_due):
+            self.trainer.update()
+            if time.monotonic() > deadline:
+                return
+
+    def next_policy(self) -> PolicyUpdate | None:
+        """The present weights under a new version, unless training has diverged."""
+        if not self._is_sound():
+            return None
+        self.policy_version += 1
+        return self._policy()
+
+    def upkeep(self) -> None:
+        """Metrics and checkpoints, when they are due."""
+        now, (then, updates_then) = time.monotonic(), self._measured
+        if now - then >= _METRICS_SECONDS:
+            self._measured = now, self.trainer.updates
+            self._updates_per_second = (self.trainer.updates - updates_then) / (now - then)
+            require_room(self._run.path)
+            if self._updates_per_second:
+                self._log_metrics()
+        if now >= self._next_checkpoint:
+            self.save()
+
+    def save(self) -> None:
+        """Write a checkpoint and the policy file, unless that would replace good ones with diverged ones."""
+        self._next_checkpoint = time.monotonic() + CHECKPOINT_SECONDS
+        self.sync()
+        if self._is_sound():
+            with self._writing():
+                checkpoint.save(
+                    self._run.checkpoints, checkpoint.Checkpoint(self.trainer.state(), self.policy_version)
+                )
+                model, _ = freeze(self._graph, self._policy(), self._run_settings.known_robot)
+                write_atomically(self._run.policy_file, model)
+
+    def status(self) -> dict[str, Any]:
+        return {
+            "received": self.received,
+            "updates": self.trainer.updates,
+            "policy_version": self.policy_version,
+            "updates_per_second": round(self._updates_per_second, 1),
+            "updates_per_step": round(self.trainer.updates / max(1, self.received - self.settings.warmup), 3),
+            "recent_return": round(fmean(self._returns), 3) if self._returns else None,
+            "device": str(self.trainer.device),
+            "diverged": self.trouble,
+        }
+
+    def close(self) -> None:
+        try:
+            self.save()
+            self._log_metrics()
+        finally:
+            with contextlib.suppress(OSError):
+                self._board.close()
+                self.journal.close()
+
+    def _restore(self) -> None:
+        saved = checkpoint.load(self._run.checkpoints, self._notify, set_aside=True)
+        if saved:
+            self.trainer.load_state(saved.state)
+            self.policy_version = saved.policy_version
+        elif self._run_settings.init_from:
+            source = RunFolder(Path(self._run_settings.init_from))
+            saved = checkpoint.load(source.checkpoints, self._notify)
+            if saved is None:
+                raise UserError(
+                    f"--init-from: {source.path} has no checkpoint. Name the learner's run folder"
+                )
+            self.trainer.load_networks(saved.state)
+
+    def _learn_from(self, session: Session, records: Records) -> list[float]:
+        transitions, returns, not_finite = self._intakes[session.id].take(records)
+        if len(transitions.reward):
+            self.trainer.add(session.id, transitions)
+        if not_finite:
+            self._warn(
+                f"robot {session.robot!r} sent steps with a NaN or an infinity: they are stored, but not learned"
+            )
+        self.received += len(records)
+        self._returns.extend(returns)
+        return returns
+
+    def _policy(self) -> PolicyUpdate:
+        # Networks from another run already know better than to act at random.
+        warming_up = self.received < self.settings.warmup and not self._run_settings.init_from
+        hold = max(1, round(self.settings.warmup_hold_seconds * self._spaces.rate_hz)) if warming_up else 0
+        return PolicyUpdate(
+            self.policy_version, self._contract, self._graph, self.trainer.policy_weights(), hold
+        )
+
+    def _is_sound(self) -> bool:
+        if not self.trouble and (reason := self.trainer.diverged()):
+            self.trouble = f"training diverged, so no more weights are pushed: {reason}"
+            self._notify(self.trouble)
+        return not self.trouble
+
+    def _log_metrics(self) -> None:
+        for name, value in (
+            self.trainer.metrics() | {"speed/updates_per_second": self._updates_per_second}
+        ).items():
+            self._board.add_scalar(name, value, self.received)
+        for warning in self.trainer.warnings():
+            self._warn(warning)
+
+    def _warn(self, text: str) -> None:
+        if text not in self._warned:
+            self._warned.add(text)
+            self._notify(text)
+
+    @contextlib.contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise RunError(
+                f"the learner cannot write to {self._run.path}: {error.strerror}. What was written is kept"
+            ) from None

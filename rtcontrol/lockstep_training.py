@@ -1,0 +1,99 @@
+"""Training in lockstep: the graph's own loop, log and learner in one process. It repeats exactly for a seed."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+from rtcontrol.control.recorder import Recorder
+from rtcontrol.control.seeds import session_seed
+from rtcontrol.control.stepper import Plan
+from rtcontrol.control.training_policy import TrainingPolicy
+from rtcontrol.errors import RunError
+from rtcontrol.learn.learner import Learner
+from rtcontrol.lockstep import Lockstep
+from rtcontrol.process import StopRequest
+from rtcontrol.robot.contract import contract_of
+from rtcontrol.robot.description import Description
+from rtcontrol.robot.step import Session
+from rtcontrol.runs.folder import RunFolder
+from rtcontrol.runs.step_log import FLUSH_SECONDS, StepLog, new_session_id
+
+_STEPS_BETWEEN_UPDATES = 10
+_REPORT_SECONDS = 0.5
+
+
+class LockstepTraining:
+    def __init__(
+        self, run: RunFolder, description: Description, device: str, notify: Callable[[str], None]
+    ) -> None:
+        settings = run.settings()
+        self._learner = Learner(run, description, device, notify)
+        self._log = StepLog(run.log_folder(), notify)
+        self._log.finish_cut_files()
+        self._deliver()  # what an earlier run logged, and its learner did not live to store
+        self._next_sync = 0.0
+        self._missed_before = run.summary().get("missed_deadlines", 0)
+        self._remaining = (settings.steps or 0) - self._log.steps
+
+        session = Session.begin(description, new_session_id(), description.robot.name)
+        self._log.begin(session, contract_of(description))
+        seed = session_seed(settings.seed, 0, self._log.steps)
+        safety = description.robot.to_values()["safety"] | {"max_weights_age_seconds": None}
+        self._policy = TrainingPolicy(description.changed(safety=safety), seed)  # weights do not age here
+        self._recorder = Recorder(session, time.time_ns(), self._log.append)
+        plan = Plan(training=True, time_limit=True, max_steps=self._remaining, arm=True, clear_faults=True)
+        self._lockstep = Lockstep(description, self._policy, self._recorder, plan, seed, notify)
+
+    def run(self, stop: StopRequest, report: Callable[[dict[str, Any]], None]) -> None:
+        loop, next_report = self._lockstep.loop, 0.0
+        try:
+            while self._remaining > 0 and not loop.finished and not stop:
+                self._exchange()
+                until = self._recorder.steps + _STEPS_BETWEEN_UPDATES
+                while self._recorder.steps < until and not loop.finished and not stop:
+                    self._lockstep.advance()
+                if time.monotonic() >= next_report:
+                    next_report = time.monotonic() + _REPORT_SECONDS
+                    report(self._status())
+            loop.finish()
+            self._exchange()
+        except OSError as error:
+            raise RunError(f"cannot write the log: {error.strerror}. What was written is kept") from None
+        finally:
+            self._close()
+            report(self._status())
+
+    def _exchange(self) -> None:
+        """Steps to the learner, its updates, and weights back."""
+        durable = time.monotonic() >= self._next_sync
+        self._log.flush(durable)
+        if durable:
+            self._next_sync = time.monotonic() + FLUSH_SECONDS
+        self._deliver()
+        self._learner.train()
+        self._learner.upkeep()
+        update = self._learner.next_policy()
+        if update is None:
+            raise RunError("the last good checkpoint and policy are kept")
+        self._policy.apply(update, 0.0)
+
+    def _deliver(self) -> None:
+        for id, session in self._log.sessions.items():
+            first = self._learner.open(session)
+            while first < self._log.counts[id]:
+                first = self._learner.add(id, first, self._log.read(id, first, 1000)) or 0
+
+    def _close(self) -> None:
+        self._lockstep.loop.finish()
+        self._lockstep.simulator.close()
+        try:
+            self._log.finish_file()
+            self._deliver()
+        except OSError:
+            pass  # reported already; the file is cut, and opens
+        finally:
+            self._learner.close()
+
+    def _status(self) -> dict[str, Any]:
+        robot = {"steps": self._log.steps, "missed_deadlines": self._missed_before}
+        return robot | {"latency_us": self._lockstep.latency.summary()} | self._learner.status()

@@ -1,0 +1,50 @@
+"""Writing files so that a kill or a power cut leaves the old one or the new one, whole."""
+
+import contextlib
+import json
+import os
+import shutil
+from pathlib import Path
+from typing import Any
+
+from rtcontrol.errors import RunError
+
+MIN_FREE_BYTES = 32 << 20
+"""A disk with less counts as full, which leaves room to end the run in order."""
+
+
+def write_atomically(path: Path, data: bytes, durable: bool = True) -> None:
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.write(data)
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError:
+        with contextlib.suppress(OSError):
+            partial.unlink()
+        raise
+    if durable:
+        sync_folder(path.parent)
+
+
+def write_json(path: Path, values: Any, durable: bool = True) -> None:
+    write_atomically(path, (json.dumps(values, indent=2) + "\n").encode(), durable)
+
+
+def sync_folder(folder: Path) -> None:
+    """Make a new name in the folder durable, where the system can."""
+    with contextlib.suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def require_room(folder: Path) -> None:
+    free = shutil.disk_usage(folder).free
+    if free < MIN_FREE_BYTES:
+        raise RunError(f"the disk of {folder} is full ({free >> 20} MiB are left). What was written is kept")

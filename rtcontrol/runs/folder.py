@@ -1,0 +1,147 @@
+"""The run folder."""
+
+import contextlib
+import json
+import re
+import shutil
+import time
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+from pydantic import Field
+
+from rtcontrol.errors import UserError
+from rtcontrol.robot.description import Description
+from rtcontrol.robot.yaml_text import dump_yaml
+from rtcontrol.runs.files import MIN_FREE_BYTES, write_atomically, write_json
+from rtcontrol.settings import Settings, validate
+
+FORMAT = 1
+DEFAULT_PARENT = Path("runs")
+
+
+class RunSettings(Settings):
+    """All that a resume needs besides the robot file."""
+
+    format: int = FORMAT
+    known_robot: str = ""
+    """The built-in's name or the Gymnasium id that the run was started with, if it was."""
+    algorithm: str | None = None
+    """None where no learner has run in this folder."""
+    algo: dict[str, Any] = Field(default_factory=dict)
+    seed: int = 0
+    steps: int | None = None
+    robots: int = 1
+    init_from: str | None = None
+    lockstep: bool = False
+    simulated: bool = True
+    learner: str | None = None
+    """The address of a learner that runs apart."""
+    bind: str | None = None
+    """The address that `rtcontrol learn` listened on."""
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.robot_file = path / "robot.yaml"
+        self.settings_file = path / "settings.json"
+        self.summary_file = path / "summary.json"
+        self.policy_file = path / "policy.onnx"
+        self.kept_update_file = path / "last-weights.bin"
+        self.journal_file = path / "received.journal"
+        self.checkpoints = path / "checkpoints"
+        self.tensorboard = path / "tensorboard"
+        self._created = False
+        self._locks: list[Any] = []
+
+    @classmethod
+    def fresh(cls, path: Path | None, name: str) -> "RunFolder":
+        """A folder that holds nothing yet. It is not made until `save`."""
+        if path is None:
+            stem = re.sub(r"[^\w-]+", "_", name, flags=re.ASCII)[:60] + time.strftime("-%Y%m%d-%H%M%S")
+            candidates = (
+                DEFAULT_PARENT / (f"{stem}-{number}" if number > 1 else stem) for number in range(1, 1000)
+            )
+            path = next(candidate for candidate in candidates if not candidate.exists())
+        if path.exists() and (not path.is_dir() or any(path.iterdir())):
+            raise UserError(
+                f"{path} already exists, and is never overwritten: choose another --out, or add --resume"
+            )
+        run = cls(path)
+        run._created = True
+        return run
+
+    @classmethod
+    def existing(cls, path: Path) -> "RunFolder":
+        run = cls(path)
+        if not run.settings_file.is_file():
+            problem = "has no settings.json" if path.is_dir() else "is no folder"
+            raise UserError(
+                f"{path} is not a run: it {problem}. Name the folder that `train` or `learn` printed"
+            )
+        return run
+
+    def log_folder(self, robot: int = 0) -> Path:
+        return self.path / "log" if robot == 0 else self.path / "log" / f"robot-{robot + 1}"
+
+    def save(self, description: Description, settings: RunSettings) -> None:
+        """Make the folder if need be, take it for this process, and write the resolved settings."""
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            if shutil.disk_usage(self.path).free < MIN_FREE_BYTES:
+                raise UserError(f"the disk of {self.path} is full: make room, or choose another folder")
+            self.lock("run")
+            write_atomically(self.robot_file, dump_yaml(description.robot.to_values()).encode())
+            write_json(self.settings_file, settings.model_dump())
+        except OSError as error:
+            raise UserError(
+                f"cannot write the run folder {self.path}: {error.strerror}. Choose another"
+            ) from None
+
+    def lock(self, role: str, wait: float = 0.0) -> None:
+        """Held until this process ends, however it ends."""
+        lock = FileLock(self.path / f".{role}.lock")
+        try:
+            lock.acquire(timeout=wait)
+        except Timeout:
+            self._created = False
+            raise UserError(f"{self.path} is in use by another rtcontrol: end that first") from None
+        self._locks.append(lock)
+
+    def unlock(self) -> None:
+        while self._locks:
+            self._locks.pop().release()
+
+    def discard_if_unused(self) -> None:
+        """After a refusal: let the same --out serve again, if this process made it and it holds no step."""
+        if (
+            self._created
+            and self._locks
+            and not any(self.path.rglob("*.mcap"))
+            and not self.summary().get("received")
+        ):
+            self.unlock()
+            shutil.rmtree(self.path, ignore_errors=True)
+
+    def settings(self) -> RunSettings:
+        try:
+            values = json.loads(self.settings_file.read_text(encoding="utf-8-sig"))
+        except (OSError, ValueError) as error:
+            raise UserError(f"cannot read {self.settings_file}: {error}") from None
+        if isinstance(values, dict) and values.get("format") != FORMAT:
+            raise UserError(
+                f"{self.path} has run format {values.get('format')}, not {FORMAT}: upgrade rtcontrol"
+            )
+        return validate(RunSettings, values, str(self.settings_file))
+
+    def summary(self) -> dict[str, Any]:
+        try:
+            return dict(json.loads(self.summary_file.read_text(encoding="utf-8-sig")))
+        except (OSError, ValueError, TypeError):
+            return {}
+
+    def write_summary(self, values: dict[str, Any]) -> None:
+        with contextlib.suppress(OSError):  # a full disk is reported by those who write what matters
+            write_json(self.summary_file, {"format": FORMAT, **values}, durable=False)

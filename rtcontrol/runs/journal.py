@@ -1,0 +1,121 @@
+"""The learner's own copy of every step, in the order of arrival. Replay is rebuilt from it."""
+
+import json
+import os
+import shutil
+import struct
+import zlib
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from rtcontrol.errors import UserError
+from rtcontrol.robot.step import DamagedStepsError, Records, Session
+from rtcontrol.runs.files import write_atomically
+
+FORMAT = 1
+_MAGIC = b"RTCJ"
+_START = _MAGIC + struct.pack("<I", FORMAT)
+_ENTRY = struct.Struct("<cII")  # kind, length, CRC-32 of kind and body
+_SESSION, _STEPS = b"S", b"R"
+_MAX_ENTRY_BYTES = 64 << 20
+_BLOCK_BYTES = 8 << 20
+
+
+class Journal:
+    """Call `load` to its end before anything else."""
+
+    def __init__(self, path: Path, notify: Callable[[str], None]) -> None:
+        self._path, self._notify = path, notify
+        self.sessions: dict[int, Session] = {}
+        self.counts: dict[int, int] = {}
+        if not path.exists():
+            write_atomically(path, _START)
+        self._file = path.open("r+b")
+        self._unsynced = True  # a killed learner's last entries may be in the page cache only
+
+    def load(self) -> Iterator[tuple[Session, Records]]:
+        """The stored steps in large blocks, each session's in order."""
+        start = self._file.read(len(_START))
+        if start != _START:
+            problem = (
+                "is from a newer rtcontrol: upgrade" if start[:4] == _MAGIC else "is not a journal of steps"
+            )
+            raise UserError(f"{self._path} {problem}")
+        block: dict[int, bytearray] = {}
+        size = 0
+        for kind, body in self._entries(self._file):
+            if kind == _SESSION:
+                self._know(Session.model_validate(json.loads(body)))
+                continue
+            id = int.from_bytes(body[:8], "little")
+            self.counts[id] += len(body) // self.sessions[id].dtype.itemsize
+            block.setdefault(id, bytearray()).extend(body)
+            size += len(body)
+            if size > _BLOCK_BYTES:
+                yield from self._arrays(block)
+                block, size = {}, 0
+        yield from self._arrays(block)
+
+    def open(self, session: Session) -> int:
+        """The number of the session's next step."""
+        if session.id not in self.sessions:
+            self._append(_SESSION, session.model_dump_json().encode())
+            self._know(session)
+        elif session.model_dump() != self.sessions[session.id].model_dump():
+            raise DamagedStepsError(f"session {session.id:016x} is already known, with another layout")
+        return self.counts[session.id]
+
+    def add(self, session: int, first: int, data: bytes) -> Records | None:
+        """Store the steps that are new, and return them. None if earlier ones are missing."""
+        if first > self.counts.get(session, -1):
+            return None
+        new = self.sessions[session].unpack(data, first)[self.counts[session] - first :]
+        if len(new):
+            self._append(_STEPS, new.tobytes())
+            self.counts[session] += len(new)
+        return new
+
+    def sync(self) -> None:
+        if self._unsynced:
+            self._file.flush()
+            os.fsync(self._file.fileno())
+            self._unsynced = False
+
+    def close(self) -> None:
+        with self._file:
+            self.sync()
+
+    def _know(self, session: Session) -> None:
+        self.sessions[session.id], self.counts[session.id] = session, 0
+
+    def _arrays(self, block: dict[int, bytearray]) -> Iterator[tuple[Session, Records]]:
+        for id, data in block.items():
+            yield self.sessions[id], np.frombuffer(data, self.sessions[id].dtype)
+
+    def _append(self, kind: bytes, body: bytes) -> None:
+        self._file.write(_ENTRY.pack(kind, len(body), zlib.crc32(body, zlib.crc32(kind))) + body)
+        self._unsynced = True
+
+    def _entries(self, file: BinaryIO) -> Iterator[tuple[bytes, bytes]]:
+        """Each whole entry. What follows the last one is moved aside, so that appending can go on."""
+        end = file.tell()
+        while len(head := file.read(_ENTRY.size)) == _ENTRY.size:
+            kind, length, checksum = _ENTRY.unpack(head)
+            body = file.read(min(length, _MAX_ENTRY_BYTES))
+            if len(body) != length or zlib.crc32(body, zlib.crc32(kind)) != checksum:
+                break
+            end += _ENTRY.size + length
+            yield kind, body
+        if file.seek(0, os.SEEK_END) > end:
+            rest = self._path.with_suffix(f".cut-at-{end}")
+            file.seek(end)
+            with rest.open("wb") as copy:
+                shutil.copyfileobj(file, copy)
+            file.truncate(end)
+            self._notify(
+                f"the journal's end was not whole, and is now in {rest}. Robots send those steps again"
+            )
+        file.seek(end)

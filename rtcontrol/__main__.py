@@ -1,0 +1,3 @@
+from rtcontrol.cli.main import main
+
+main()

@@ -1,0 +1,105 @@
+"""What ROBOT and POLICY on the command line stand for."""
+
+import re
+from collections.abc import Callable
+from importlib.util import find_spec
+from pathlib import Path
+
+from rtcontrol.control.policy_file import Label, read_label
+from rtcontrol.errors import UserError, unknown
+from rtcontrol.extras import require
+from rtcontrol.robot.assets import builtin_models, builtin_robots
+from rtcontrol.robot.contract import as_described, fit, latency_warning
+from rtcontrol.robot.description import Description
+from rtcontrol.robot.loading import Values, read_robot_file, with_assignments
+from rtcontrol.runs.folder import RunFolder
+
+_GYMNASIUM_ID = re.compile(r"([\w.]+:)?([\w.-]+/)?[\w.-]+-v\d+|[\w.]+:[\w./-]+")
+
+
+def find_robot(name: str, assignments: Values) -> Description:
+    """A built-in's name, a robot file's path, or a Gymnasium id."""
+    if Path(name).is_file():
+        values = read_robot_file(Path(name))
+    elif name in builtin_robots():
+        values = read_robot_file(builtin_robots()[name])
+    elif _GYMNASIUM_ID.fullmatch(name) or _is_registered(name):
+        values = _describe_gymnasium(name)
+    elif Path(name).suffix in (".yaml", ".yml"):
+        raise UserError(
+            f"there is no robot file {name}. Built-in robots: {', '.join(sorted(builtin_robots()))}"
+        )
+    else:
+        others = "a robot file's path, or a Gymnasium id such as Pendulum-v1"
+        raise UserError(f"{unknown('robot', name, builtin_robots())}, {others}")
+    return Description(with_assignments(values, assignments), name)
+
+
+def known_name(name: str) -> str:
+    """What a policy file may say of its robot: never a path."""
+    return "" if Path(name).is_file() else name
+
+
+def robot_of_run(run: RunFolder, assignments: Values) -> Description:
+    return find_robot(str(run.robot_file), assignments)
+
+
+def find_policy(
+    name: str, robot: str | None, assignments: Values, notify: Callable[[str], None]
+) -> tuple[Path, Description]:
+    """The policy's file, and the robot fitted to it."""
+    path, run = Path(name), None
+    if RunFolder(path).settings_file.is_file() or (path.is_dir() and name not in builtin_models()):
+        run = RunFolder.existing(path)
+        path = run.policy_file
+        if not path.is_file():
+            raise UserError(f"the run {name} has no policy.onnx: no weights ever reached it")
+    elif not path.is_file():
+        if name not in builtin_models():
+            raise UserError(
+                f"{unknown('policy', name, builtin_models())}, a policy file's path, or a run folder"
+            )
+        path = builtin_models()[name]
+
+    label = read_label(path)
+    if robot:
+        description = find_robot(robot, assignments)
+    elif run:
+        description = robot_of_run(run, assignments)
+    else:
+        description = _robot_named_in(label, path, assignments)
+    if label is None:
+        return path, as_described(description)
+    description = fit(description, label.contract, str(path))
+    if warning := latency_warning(description):
+        notify(warning)
+    return path, description
+
+
+def _robot_named_in(label: Label | None, path: Path, assignments: Values) -> Description:
+    """The name is only looked up. A file from anywhere must not make us open a path or import a module."""
+    if label and label.robot in builtin_robots():
+        values = read_robot_file(builtin_robots()[label.robot])
+    elif label and ":" not in label.robot and _is_registered(label.robot):
+        values = _describe_gymnasium(label.robot)
+    else:
+        raise UserError(
+            f"{path} is not for a built-in robot or a registered Gymnasium id: name its robot with --robot"
+        )
+    timing = {key: label.contract.get(key) for key in ("delay", "rate_hz")}
+    return Description(with_assignments(values, timing | assignments), label.robot)
+
+
+def _is_registered(name: str) -> bool:
+    if not name or find_spec("gymnasium") is None:
+        return False
+    from rtcontrol.simulation.gymnasium_backend import is_registered
+
+    return is_registered(name)
+
+
+def _describe_gymnasium(name: str) -> Values:
+    require("sim", f"the Gymnasium environment '{name}'", only="gymnasium")
+    from rtcontrol.simulation.gymnasium_backend import describe
+
+    return describe(name)

@@ -1,0 +1,59 @@
+"""`rtcontrol export`."""
+
+import io
+import warnings
+from argparse import Namespace
+
+from rtcontrol.catalog import find_policy, robot_of_run
+from rtcontrol.cli.display import say, warn
+from rtcontrol.control.freeze import freeze
+from rtcontrol.control.policy_file import LABEL_KEY, load_policy
+from rtcontrol.errors import UserError, unknown
+from rtcontrol.extras import require
+from rtcontrol.robot.contract import contract_of
+from rtcontrol.robot.policy_update import PolicyUpdate
+from rtcontrol.runs.files import write_atomically
+from rtcontrol.runs.folder import RunFolder
+
+
+def run(args: Namespace) -> None:
+    exporters, ending = {".onnx": _onnx, ".pt": _torchscript}, args.out.suffix.lower()
+    if ending not in exporters:
+        raise UserError(f"--out: {unknown('file ending', ending, exporters)}")
+    data = exporters[ending](RunFolder.existing(args.run))
+    try:
+        args.out.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(args.out, data)
+    except OSError as error:
+        raise UserError(f"cannot write {args.out}: {error.strerror}") from None
+    say(f"wrote {args.out}")
+
+
+def _onnx(folder: RunFolder) -> bytes:
+    path, description = find_policy(str(folder.path), None, {"realtime": None}, warn)
+    load_policy(path, description)
+    return path.read_bytes()
+
+
+def _torchscript(folder: RunFolder) -> bytes:
+    require("learn", "exporting TorchScript")
+    import torch
+
+    from rtcontrol.learn import algorithms, checkpoint
+    from rtcontrol.learn.trainer import Trainer
+
+    settings, description = folder.settings(), robot_of_run(folder, {})
+    saved = checkpoint.load(folder.checkpoints, warn)
+    if saved is None or settings.algorithm is None:
+        raise UserError(f"{folder.path} has no checkpoint: export TorchScript from the learner's run folder")
+    without_replay = settings.algo | {"replay_size": 1000}
+    algo = algorithms.configure(settings.algorithm, without_replay, description.spaces)
+    trainer = Trainer(settings.algorithm, algo, description.spaces, settings.seed, "cpu")
+    trainer.load_state(saved.state)
+    update = PolicyUpdate(saved.policy_version, contract_of(description), None, trainer.policy_weights(), 0)
+    _, label = freeze(trainer.policy_graph(), update, settings.known_robot)
+    file = io.BytesIO()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # torch calls TorchScript deprecated
+        torch.jit.save(trainer.torchscript(), file, {LABEL_KEY: label.model_dump_json()})
+    return file.getvalue()

@@ -1,0 +1,44 @@
+"""Running the graph from the command line, for `train` and `deploy`."""
+
+from typing import Any
+
+from rtcontrol.cli.display import Display, say
+from rtcontrol.errors import RunError
+from rtcontrol.nodes.graph import RobotPlan
+from rtcontrol.nodes.summary import summarize
+from rtcontrol.nodes.supervisor import Statuses, Supervisor
+from rtcontrol.process import StopRequest
+from rtcontrol.runs.folder import RunFolder
+from rtcontrol.runs.step_log import StepLog
+
+
+def run_graph(
+    plans: list[RobotPlan],
+    device: str | None,
+    run: RunFolder | None,
+    steps_before: list[int],
+    total_steps: int | None,
+    stop: StopRequest,
+) -> None:
+    """With a `device`, the run has its own learner."""
+    for plan in plans:
+        if plan.simulated:
+            say(f"simulating {plan.name} in the namespace {plan.namespace}")
+        elif not plan.loop_plan.arm:
+            say(
+                "the robot starts disarmed. Arm it with: rtcontrol arm"
+                + f" --namespace {plan.namespace}" * bool(plan.namespace)
+            )
+    before: dict[str, Any] = run.summary() if run else {}
+    with Display(total_steps) as display:
+
+        def report(statuses: Statuses) -> None:
+            display.report(run, summarize(statuses, before, steps_before))
+
+        try:
+            Supervisor(plans, device, display.notify).run(stop, report)
+        except RunError:
+            if run:  # a logger that was killed may have written more than it reported
+                logs = [StepLog(run.log_folder(plan.index), lambda text: None) for plan in plans]
+                display.report(run, run.summary() | {"steps": sum(log.steps for log in logs)})
+            raise

@@ -1,0 +1,51 @@
+"""`rtcontrol learn`."""
+
+import contextlib
+import shlex
+from argparse import Namespace
+from functools import partial
+
+from rtcontrol.cli.display import Display, say
+from rtcontrol.cli.run_setup import prepare, run_to_resume
+from rtcontrol.errors import RunError, UserError
+from rtcontrol.link.address import DEFAULT_BIND, endpoint
+from rtcontrol.link.keys import learner_keys
+from rtcontrol.link.learner_end import LearnerEnd
+from rtcontrol.process import StopRequest
+from rtcontrol.robot.contract import contract_of
+
+
+def run(args: Namespace) -> None:
+    if not (args.robot or args.resume):
+        raise UserError("name the ROBOT to learn for: the same one that `rtcontrol train --learner` is given")
+    resumed = run_to_resume(args)
+    bound_before = resumed.settings().bind if resumed else None
+    address = endpoint(args.bind or bound_before or DEFAULT_BIND, bool(args.keys or args.insecure))
+    keys = learner_keys(args.keys) if args.keys else None
+    folder, description, settings = prepare(args, resumed, learns=True)
+
+    from rtcontrol.learn.learner import Learner
+    from rtcontrol.learn.service import serve
+    from rtcontrol.learn.trainer import tune_process
+
+    tune_process()
+    stop, display = StopRequest(), Display()
+    with contextlib.closing(LearnerEnd(address, keys, contract_of(description), display.notify)) as link:
+        folder.save(description, settings.model_copy(update={"bind": address}))
+        try:
+            learner = Learner(folder, description, args.device or "auto", display.notify)
+            say(
+                f"run folder: {folder.path}\nlistening on {link.address}, and learning on {learner.trainer.device}"
+            )
+            with display:
+                serve(learner, link, stop, partial(display.report, folder))
+        except UserError:
+            folder.discard_if_unused()
+            raise
+        except RunError as error:
+            raise RunError(f"{error}\nWhen that is mended, go on with --resume") from None
+    say(f"policy: {folder.policy_file}\ntry it: rtcontrol eval {shlex.quote(str(folder.path))}")
+    if learner.trouble:
+        raise RunError(
+            f"{learner.trouble}\nEvery step is kept, and so is the last good checkpoint: use --resume"
+        )

@@ -1,0 +1,26 @@
+"""The `rtcontrol` command."""
+
+import importlib
+import os
+import sys
+from pathlib import Path
+from typing import NoReturn
+
+from rtcontrol.cli.parser import build_parser
+from rtcontrol.errors import RunError, UserError, printable
+
+
+def main(arguments: list[str] | None = None) -> NoReturn:
+    args = build_parser().parse_args(arguments)
+    # Before numpy or torch loads: their spare threads would spin beside the control loop.
+    for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+        os.environ.setdefault(variable, "1")
+    sys.path.append(str(Path.cwd()))  # for `module:Id-v0`, as with `python -m`
+    try:
+        importlib.import_module(f"rtcontrol.cli.{args.module}").run(args)
+    except (UserError, RunError) as error:
+        print(f"rtcontrol {args.command}: {printable(str(error))}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, UserError) else 1)
+    except KeyboardInterrupt:
+        sys.exit(130)
+    sys.exit(0)

@@ -1,0 +1,39 @@
+"""Arguments that several commands share."""
+
+from argparse import Namespace
+
+from rtcontrol.control.onnx_session import check_provider
+from rtcontrol.errors import UserError
+from rtcontrol.robot.description import Description
+from rtcontrol.robot.loading import Values, parse_assignments
+from rtcontrol.robot.tasks import load_task
+from rtcontrol.simulation.simulated_robot import SimulatedRobot
+from rtcontrol.simulation.viewer import require_display
+
+
+def assignments(args: Namespace, learns: bool = False) -> tuple[Values, Values]:
+    """`--set` and `--delay`, as changes to the robot and changes to the algorithm."""
+    changes = parse_assignments(args.set) | ({} if args.delay is None else {"delay": args.delay})
+    algo = {key.removeprefix("algo."): changes.pop(key) for key in list(changes) if key.startswith("algo.")}
+    if algo and not learns:
+        raise UserError(
+            f"--set algo.{next(iter(algo))}: no learner runs here. Give it to the command that learns"
+        )
+    return changes, algo
+
+
+def refuse(args: Namespace, reason: str, *flags: str) -> None:
+    """Refuse flags that would otherwise be ignored without a word."""
+    for flag in flags:
+        if getattr(args, flag.removeprefix("--").replace("-", "_")):
+            raise UserError(f"{flag} has no meaning {reason}: leave one of them out")
+
+
+def rehearse(description: Description, simulated: bool, view: bool) -> None:
+    """Meet the mistakes in a task or a scene now, before any process starts or any folder is made."""
+    load_task(description.robot)
+    check_provider(description.robot.realtime.provider)
+    if simulated:
+        SimulatedRobot(description, 0).close()
+    if view:
+        require_display()

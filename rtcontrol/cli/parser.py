@@ -1,0 +1,123 @@
+"""Every command's arguments. It imports nothing heavy, so that `--help` answers at once."""
+
+import argparse
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from rtcontrol import __version__
+
+_ROBOT = "a built-in's name, a robot file, or a Gymnasium id"
+_POLICY = "an .onnx or .pt file, a run folder, or a built-in's name"
+
+
+def _whole(lowest: int, highest: int = 2**53) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        try:
+            number = float(text)
+        except ValueError:
+            number = lowest - 1
+        if not lowest <= number <= highest or number % 1:
+            most = f"to {highest}" if highest < 2**53 else "up"
+            raise argparse.ArgumentTypeError(f"should be a whole number from {lowest} {most}, not '{text}'")
+        return int(number)
+
+    return parse
+
+
+_OPTIONS: dict[str, dict[str, Any]] = {
+    "--set": {
+        "action": "append",
+        "default": [],
+        "metavar": "KEY=VALUE",
+        "help": "change a key of the robot file or the algorithm (repeatable)",
+    },
+    "--delay": {
+        "type": _whole(0, 1000),
+        "metavar": "N",
+        "help": "ticks between choosing an action and sending it",
+    },
+    "--robot": {"help": f"{_ROBOT} (default: the one that the policy brings)"},
+    "--algo": {"metavar": "A", "help": "sac, rtac or td3 (default: the robot file's, or sac)"},
+    "--seed": {"type": _whole(0, 2**32), "metavar": "S", "help": "default: 0"},
+    "--out": {"type": Path, "metavar": "RUN", "help": "the run folder (default: a new one in runs/)"},
+    "--resume": {"action": "store_true", "help": "go on with the run in --out"},
+    "--init-from": {"type": Path, "metavar": "RUN", "help": "start from this run's networks"},
+    "--device": {"help": "the learner's torch device, such as cpu or cuda:1 (default: CUDA where present)"},
+    "--keys": {"type": Path, "metavar": "DIR", "help": "this side's keys, from `rtcontrol keygen`"},
+    "--insecure": {"action": "store_true", "help": "allow an address beyond loopback without keys"},
+    "--namespace": {"default": "", "help": "the robot's ROS namespace"},
+    "--arm": {"action": "store_true", "help": "arm a real robot without waiting for `rtcontrol arm`"},
+    "--view": {"action": "store_true", "help": "show the simulator in a window"},
+}
+_LEARNING = ("--algo", "--seed", "--out", "--resume", "--init-from", "--device", "--keys", "--insecure")
+_CHANGES = ("--delay", "--set")
+
+_OPERATOR_COMMANDS = {
+    "arm": "let the policy drive, blending in from the measured pose",
+    "disarm": "send the stop command and let go of the robot",
+    "stop": "e-stop: send the stop command, and stay stopped until `clear`",
+    "clear": "leave a stop for the disarmed state",
+}
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="rtcontrol", description="Real-time robot learning and control on ROS 2."
+    )
+    parser.add_argument("--version", action="version", version=f"rtcontrol {__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+
+    def command(name: str, job: str, example: str, *options: str, module: str = "") -> Callable[..., Any]:
+        epilog = f"example: rtcontrol {name} {example}"
+        # No abbreviations: one that works today would break when a later release adds a flag.
+        sub = commands.add_parser(name, help=job, description=job, epilog=epilog, allow_abbrev=False)
+        sub.set_defaults(module=module or name)
+        for option in options:
+            sub.add_argument(option, **_OPTIONS[option])
+        return sub.add_argument
+
+    job = "train a robot in real time, or in lockstep"
+    add = command(
+        "train", job, "pendulum --steps 9000", *_LEARNING, *_CHANGES, "--namespace", "--arm", "--view"
+    )
+    add("robot", nargs="?", metavar="ROBOT", help=f"{_ROBOT} (default: pendulum)")
+    add("--steps", type=_whole(1), metavar="N", help="steps to record in all (default: 10000)")
+    add("--lockstep", action="store_true", help="one process, no ROS, as fast as it can")
+    add("--no-sim", action="store_true", help="train a real robot: start no simulator")
+    add("--learner", metavar="ADDRESS", help="run only the robot's half, with `rtcontrol learn` at HOST:PORT")
+    add("--robots", type=_whole(1, 64), metavar="N", help="how many simulated robots (default: 1)")
+
+    add = command("learn", "run the learner alone", "pendulum --out runs/learner", *_LEARNING, *_CHANGES)
+    add("robot", nargs="?", metavar="ROBOT", help=f"{_ROBOT} (may be left out with --resume)")
+    add("--bind", metavar="ADDRESS", help="HOST:PORT to listen on (default: 127.0.0.1:5755)")
+
+    job = "score a policy in simulation, without noise"
+    add = command("eval", job, "pendulum --episodes 20", "--robot", "--seed", *_CHANGES, module="evaluate")
+    add("policy", metavar="POLICY", help=_POLICY)
+    add("--episodes", type=_whole(1), default=10, metavar="N", help="default: 10")
+    add("--json", action="store_true", help="print mean_return and returns as JSON")
+
+    add = command("export", "write a run's policy as ONNX or TorchScript", "runs/first --out policy.onnx")
+    add("run", type=Path, metavar="RUN")
+    add("--out", type=Path, required=True, metavar="FILE", help="ending in .onnx, or in .pt for TorchScript")
+
+    options = ("--robot", "--arm", "--namespace", "--seed", "--view", *_CHANGES)
+    add = command("deploy", "run a policy on a robot, with a watchdog", "pendulum --sim", *options)
+    add("policy", metavar="POLICY", help=_POLICY)
+    add("--sim", action="store_true", help="start the simulator in place of the robot")
+    add("--shadow", action="store_true", help="compute and log, but publish no command")
+    add("--record", type=Path, metavar="RUN", help="log every step into this new run folder")
+    add("--steps", type=_whole(1), metavar="N", help="end after this many steps (default: at Ctrl-C)")
+
+    job = "run the simulator alone, on the robot's own topics"
+    add = command("sim", job, "pendulum --view", "--seed", "--namespace", "--view", *_CHANGES)
+    add("robot", nargs="?", default="pendulum", metavar="ROBOT", help=f"{_ROBOT} (default: pendulum)")
+
+    for name, job in _OPERATOR_COMMANDS.items():
+        command(name, job, "--namespace /left_arm", "--namespace", module="operate")
+
+    add = command("keygen", "make keys for a learner and a robot", "--out keys")
+    add("--out", type=Path, required=True, metavar="DIR")
+    add("--robot", default="robot", metavar="NAME", help="add another robot's keys to DIR under this name")
+    return parser

@@ -1,0 +1,96 @@
+"""From the arguments of `train` or `learn` to a run: new, resumed, or started from another's networks."""
+
+from argparse import Namespace
+from typing import Any
+
+from rtcontrol.catalog import find_robot, known_name, robot_of_run
+from rtcontrol.cli.display import warn
+from rtcontrol.cli.options import assignments, refuse
+from rtcontrol.errors import UserError
+from rtcontrol.extras import require
+from rtcontrol.learn import algorithms
+from rtcontrol.robot.contract import contract_of, fit, latency_warning
+from rtcontrol.robot.description import Description
+from rtcontrol.robot.loading import Values
+from rtcontrol.runs.folder import RunFolder, RunSettings
+
+DEFAULT_ALGORITHM = "sac"
+
+
+def run_to_resume(args: Namespace) -> RunFolder | None:
+    if not args.resume:
+        return None
+    if args.out is None:
+        raise UserError("--resume needs the run's folder: add --out RUN")
+    return RunFolder.existing(args.out)
+
+
+def prepare(
+    args: Namespace, resumed: RunFolder | None, learns: bool
+) -> tuple[RunFolder, Description, RunSettings]:
+    """Check everything, and write nothing. `learns`: whether a learner runs in this folder."""
+    changes, algo = assignments(args, learns)
+    if not learns:
+        refuse(args, "with --learner, whose own command decides it", "--algo", "--init-from", "--device")
+    if resumed:
+        run, (description, settings) = resumed, _resumed(args, resumed, changes, learns)
+    else:
+        name = args.robot or "pendulum"
+        description = find_robot(name, changes)
+        settings = RunSettings(known_robot=known_name(name), seed=args.seed or 0)
+        if args.init_from:
+            description, settings = _started_from(args, description, settings)
+        run = RunFolder.fresh(args.out, description.robot.name)
+    if warning := latency_warning(description):
+        warn(warning)
+    return run, description, _with_algorithm(args, description, settings, algo) if learns else settings
+
+
+def _resumed(
+    args: Namespace, run: RunFolder, changes: Values, learns: bool
+) -> tuple[Description, RunSettings]:
+    settings = run.settings()
+    if learns != (settings.algorithm is not None):
+        has = "no learner of its own" if learns else "its own learner"
+        raise UserError(f"{run.path} has {has}: resume it with the command that started it")
+    for flag, given, stored in (
+        ("--algo", args.algo, settings.algorithm),
+        ("--seed", args.seed, settings.seed),
+    ):
+        if given is not None and given != stored:
+            raise UserError(f"{run.path} was started with {flag} {stored}, which a resume cannot change")
+    description = find_robot(args.robot, changes) if args.robot else robot_of_run(run, changes)
+    return fit(description, contract_of(robot_of_run(run, {})), f"the run {run.path}"), settings
+
+
+def _started_from(
+    args: Namespace, description: Description, settings: RunSettings
+) -> tuple[Description, RunSettings]:
+    source = RunFolder.existing(args.init_from)
+    theirs = source.settings()
+    if theirs.algorithm is None:
+        raise UserError(f"--init-from: {source.path} has no networks. Name the learner's run folder")
+    if args.algo not in (None, theirs.algorithm):
+        raise UserError(f"--init-from: {source.path} has {theirs.algorithm}'s networks, not {args.algo}'s")
+    description = fit(description, contract_of(robot_of_run(source, {})), f"the run {source.path}")
+    inherited = {"algorithm": theirs.algorithm, "algo": theirs.algo, "init_from": str(source.path.resolve())}
+    return description, settings.model_copy(update=inherited)
+
+
+def _with_algorithm(
+    args: Namespace, description: Description, settings: RunSettings, changes: Values
+) -> RunSettings:
+    require("learn", "the learner")
+    from rtcontrol.learn.trainer import pick_device
+
+    pick_device(args.device or "auto")
+    stated: dict[str, Any] = dict(description.robot.algo)
+    name = settings.algorithm or args.algo or stated.get("name", DEFAULT_ALGORITHM)
+    stated.pop("name", None)
+    sections = {other: stated.pop(other, {}) for other in algorithms.names()}
+    for other, section in sections.items():
+        if not isinstance(section, dict):
+            raise UserError(f"algo.{other}: expected the keys and values that only {other} uses")
+    values = settings.algo or stated | sections.get(str(name), {})
+    resolved = algorithms.configure(str(name), values | changes, description.spaces)
+    return settings.model_copy(update={"algorithm": name, "algo": resolved.model_dump()})

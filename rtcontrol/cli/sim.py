@@ -1,0 +1,24 @@
+"""`rtcontrol sim`."""
+
+from argparse import Namespace
+
+from rtcontrol.catalog import find_robot
+from rtcontrol.cli.display import say, warn
+from rtcontrol.cli.options import assignments, rehearse
+from rtcontrol.extras import require
+from rtcontrol.nodes.graph import RobotPlan, given_namespace
+from rtcontrol.process import StopRequest
+
+
+def run(args: Namespace) -> None:
+    require("ros", "the simulator node")
+    from rtcontrol.nodes.sim import simulate
+
+    description, namespace = find_robot(args.robot, assignments(args)[0]), given_namespace(args.namespace)
+    rehearse(description, simulated=True, view=args.view)
+    robot, stop = description.robot, StopRequest()
+    say(f"simulating {robot.name} in the namespace {namespace or '/'}, until Ctrl-C")
+    plan = RobotPlan(
+        robot=robot.to_values(), name=robot.name, namespace=namespace, view=args.view, seed=args.seed or 0
+    )
+    simulate(plan, warn, stop)

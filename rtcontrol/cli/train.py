@@ -1,0 +1,131 @@
+"""`rtcontrol train`."""
+
+import shlex
+from argparse import Namespace
+from functools import partial
+from typing import Any
+
+from rtcontrol.cli.display import Display, say
+from rtcontrol.cli.graph_run import run_graph
+from rtcontrol.cli.options import refuse, rehearse
+from rtcontrol.cli.run_setup import prepare, run_to_resume
+from rtcontrol.control.seeds import session_seed
+from rtcontrol.errors import RunError, UserError
+from rtcontrol.extras import require
+from rtcontrol.link.address import endpoint
+from rtcontrol.link.keys import robot_keys
+from rtcontrol.nodes.graph import RobotPlan, given_namespace, own_namespace
+from rtcontrol.process import StopRequest
+from rtcontrol.robot.description import Description
+from rtcontrol.runs.folder import RunFolder, RunSettings
+from rtcontrol.runs.step_log import StepLog, new_session_id
+
+DEFAULT_STEPS = 10_000
+
+
+def run(args: Namespace) -> None:
+    resumed = run_to_resume(args)
+    shape = _shape(args, resumed.settings() if resumed else RunSettings())
+    folder, description, settings = prepare(args, resumed, learns=shape["learner"] is None)
+    settings = settings.model_copy(update=shape)
+    rehearse(description, settings.simulated, args.view)
+
+    stop = StopRequest()
+    folder.save(description, settings)
+    say(f"run folder: {folder.path}")
+    resume = f"rtcontrol train --resume --out {shlex.quote(str(folder.path))}"
+    resume += f" --keys {shlex.quote(str(args.keys))}" if args.keys else " --insecure" * args.insecure
+    try:
+        (_in_lockstep if settings.lockstep else _in_real_time)(args, folder, description, settings, stop)
+    except UserError:
+        folder.discard_if_unused()
+        raise
+    except RunError as error:
+        raise RunError(f"{error}\nWhen that is mended, go on with: {resume}") from None
+
+    summary = folder.summary()
+    if summary.get("backlog"):
+        say(f"{summary['backlog']:,} steps are in the log, but the learner has not acknowledged them")
+    if summary.get("backlog") or summary["steps"] < (settings.steps or 0):
+        say(f"go on with: {resume}")
+    if folder.policy_file.exists():
+        say(f"policy: {folder.policy_file}\ntry it: rtcontrol eval {shlex.quote(str(folder.path))}")
+    if summary.get("diverged"):
+        raise RunError(
+            f"{summary['diverged']}\nEvery step is kept, and so is the last good checkpoint: {resume}"
+        )
+
+
+def _shape(args: Namespace, before: RunSettings) -> dict[str, Any]:
+    """Which processes run, and for how long. A resumed run keeps the shape that it had."""
+    lockstep, simulated = args.lockstep or before.lockstep, before.simulated and not args.no_sim
+    learner, robots = args.learner or before.learner, args.robots or before.robots
+    if args.resume and (robots, lockstep) != (before.robots, before.lockstep):
+        raise UserError("a resume cannot change --robots or --lockstep: start a new run with --init-from")
+    if lockstep:
+        refuse(args, "with --lockstep", "--no-sim", "--learner", "--namespace", "--view")
+    else:
+        require("ros", "training in real time (--lockstep does not)")
+    if robots > 1 and (lockstep or not simulated):
+        raise UserError(
+            "--robots starts simulators in real time. Give each real robot its own `train --learner`"
+        )
+    if simulated:
+        refuse(args, "without --no-sim: a simulated run makes its own", "--namespace")
+    else:
+        refuse(args, "with --no-sim", "--view")
+        given_namespace(args.namespace)
+    if learner:
+        learner = endpoint(learner, bool(args.keys or args.insecure))
+        if args.keys:
+            robot_keys(args.keys)
+    else:
+        refuse(args, "without --learner", "--keys", "--insecure")
+    steps = args.steps or before.steps or DEFAULT_STEPS
+    return {
+        "lockstep": lockstep,
+        "simulated": simulated,
+        "learner": learner,
+        "robots": robots,
+        "steps": steps,
+    }
+
+
+def _in_lockstep(
+    args: Namespace, folder: RunFolder, description: Description, settings: RunSettings, stop: StopRequest
+) -> None:
+    from rtcontrol.learn.trainer import tune_process
+    from rtcontrol.lockstep_training import LockstepTraining
+
+    tune_process()
+    with Display(settings.steps) as display:
+        training = LockstepTraining(folder, description, args.device or "auto", display.notify)
+        training.run(stop, partial(display.report, folder))
+
+
+def _in_real_time(
+    args: Namespace, folder: RunFolder, description: Description, settings: RunSettings, stop: StopRequest
+) -> None:
+    logged = [StepLog(folder.log_folder(index), lambda text: None).steps for index in range(settings.robots)]
+    remaining = max(0, (settings.steps or 0) - sum(logged))
+    plans = [
+        RobotPlan(
+            robot=description.robot.to_values(),
+            name=description.robot.name + (f"-{index + 1}" if settings.robots > 1 else ""),
+            namespace=own_namespace() if settings.simulated else given_namespace(args.namespace),
+            simulated=settings.simulated,
+            view=args.view and index == 0,
+            seed=session_seed(settings.seed, index, steps),
+            session=new_session_id(),
+            max_steps=remaining // settings.robots + (index < remaining % settings.robots),
+            arm=args.arm,
+            run=str(folder.path),
+            index=index,
+            learner=settings.learner,
+            keys=str(args.keys) if args.keys else None,
+        )
+        for index, steps in enumerate(logged)
+    ]
+    run_graph(
+        plans, None if settings.learner else args.device or "auto", folder, logged, settings.steps, stop
+    )

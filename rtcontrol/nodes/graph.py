@@ -1,0 +1,102 @@
+"""The one description of the graph: its processes and names. ros.py has the QoS. No ROS is imported here."""
+
+import os
+import secrets
+from pathlib import Path
+from typing import Any
+
+from rtcontrol.control.stepper import Plan
+from rtcontrol.errors import UserError
+from rtcontrol.robot.description import Description
+from rtcontrol.robot.values import ros_name
+from rtcontrol.settings import Settings
+
+MODULES = {
+    "learner": "rtcontrol.learn.service",
+    "sim": "rtcontrol.nodes.sim",
+    "logger": "rtcontrol.nodes.logger",
+    "watchdog": "rtcontrol.nodes.watchdog",
+    "policy": "rtcontrol.nodes.policy",
+}
+
+POLICY_NODE, WATCHDOG_NODE, SIM_NODE = "rtcontrol_policy", "rtcontrol_watchdog", "rtcontrol_sim"
+OPERATOR_SERVICES = ("arm", "disarm", "clear", "stop")
+SIM_RESET_SERVICE = "sim/reset"
+DIAGNOSTICS_TOPIC = "/diagnostics"
+
+
+class RobotPlan(Settings):
+    """What the processes of one robot are told."""
+
+    robot: dict[str, Any]
+    name: str
+    namespace: str = ""
+    simulated: bool = False
+    """Whether the run has its own simulator, and so a namespace that nothing leaves."""
+    view: bool = False
+    seed: int = 0
+    session: int = 0
+    policy_file: str | None = None
+    """None while training."""
+    max_steps: int | None = None
+    arm: bool = False
+    shadow: bool = False
+    run: str | None = None
+    """None where nothing is recorded."""
+    index: int = 0
+    learner: str | None = None
+    learner_is_ours: bool = False
+    keys: str | None = None
+    private_folder: str = ""
+    """For this run's sockets and shared memory."""
+
+    @property
+    def roles(self) -> list[str]:
+        if self.max_steps == 0:  # resumed only to deliver a backlog
+            return ["logger"]
+        return [*(["sim"] * self.simulated), *(["logger"] * bool(self.run)), "watchdog", "policy"]
+
+    @property
+    def loop_plan(self) -> Plan:
+        training = self.policy_file is None
+        return Plan(
+            training=training,
+            time_limit=training,
+            max_steps=self.max_steps,
+            shadow=self.shadow,
+            arm=self.arm or self.simulated or self.shadow,
+            clear_faults=training and self.simulated,
+        )
+
+    @property
+    def queue_address(self) -> str:
+        return f"ipc://{self.private_folder}/steps-{self.index}"
+
+    @property
+    def pulse_file(self) -> Path:
+        return Path(self.private_folder) / f"pulse-{self.index}"
+
+    def description(self) -> Description:
+        return Description(self.robot, self.name)
+
+    def resolve(self, name: str) -> str:
+        """A topic's or a service's name. With its own simulator a run takes absolute names along too."""
+        return name.lstrip("/") if self.simulated else name
+
+
+def own_namespace() -> str:
+    return f"/rtcontrol_{secrets.token_hex(4)}"
+
+
+def given_namespace(text: str) -> str:
+    try:
+        return "/" + ros_name(text.strip("/")) if text.strip("/") else ""
+    except ValueError as error:
+        raise UserError(f"--namespace: {error}") from None
+
+
+def environment(simulated: bool) -> dict[str, str]:
+    """For the graph's processes. A run with its own simulator stays off the network, unless told otherwise."""
+    humble = os.environ.get("ROS_DISTRO") == "humble"
+    local = {"ROS_LOCALHOST_ONLY": "1"} if humble else {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}
+    return (local if simulated else {}) | dict(os.environ)

@@ -1,0 +1,143 @@
+"""The logger: steps from the policy node into the log and on to the learner, and checked weights back.
+
+It speaks no ROS. A reliable topic can block its publisher and a best-effort one loses steps.
+"""
+
+import contextlib
+import math
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import zmq
+
+from rtcontrol.errors import RunError
+from rtcontrol.link.keys import robot_keys
+from rtcontrol.link.reports import Reporter, run_child
+from rtcontrol.link.robot_end import RobotEnd
+from rtcontrol.nodes.graph import RobotPlan
+from rtcontrol.nodes.step_queue import LoggerSide
+from rtcontrol.nodes.weights_gate import WeightsGate
+from rtcontrol.process import StopRequest
+from rtcontrol.robot.contract import contract_of
+from rtcontrol.robot.step import Session
+from rtcontrol.runs.files import require_room
+from rtcontrol.runs.folder import RunFolder
+from rtcontrol.runs.step_log import FLUSH_SECONDS, StepLog
+
+_POLICY_END_SECONDS = 1.0
+"""Once asked to stop, how long to wait for a policy node that has gone quiet."""
+_LAST_ACK_SECONDS = 2.0
+"""Once asked to stop, how long to wait for a connected learner to acknowledge the rest."""
+
+
+class Logger:
+    def __init__(self, plan: RobotPlan, reporter: Reporter) -> None:
+        description = plan.description()
+        self._run, self._reporter = RunFolder(Path(plan.run or "")), reporter
+        self._run.lock(f"logger-{plan.index}", wait=10)
+        self._session, contract = (
+            Session.begin(description, plan.session, plan.name),
+            contract_of(description),
+        )
+        self._log = StepLog(self._run.log_folder(plan.index), reporter.notify)
+        self._log.finish_cut_files()
+        self._log.begin(self._session, contract)
+        self._queue = LoggerSide(plan.queue_address)
+        self._queue.ended = "policy" not in plan.roles
+        self._link: RobotEnd | None = None
+        self._gate: WeightsGate | None = None
+        if plan.learner:
+            keeps = not plan.learner_is_ours and plan.index == 0
+            self._gate = WeightsGate(description, self._run, keeps, self._queue.offer, reporter.notify)
+            keys = robot_keys(Path(plan.keys)) if plan.keys else None
+            self._link = RobotEnd(plan.learner, keys, self._session, contract, self._log, reporter.notify)
+            self._link.policy_version = self._gate.version
+        self._next_flush = 0.0
+        self._heard_at = -math.inf
+
+    def run(self, stop: StopRequest) -> None:
+        while not self._queue.ended and not stop:
+            self._work()
+        self.stop_the_robot()
+        self._log.finish_file()
+        give_up_at = math.inf
+        while self._link and self._link.backlog and time.monotonic() < give_up_at:
+            if stop:
+                give_up_at = min(give_up_at, time.monotonic() + _LAST_ACK_SECONDS * self._link.connected)
+            self._work()
+
+    def stop_the_robot(self) -> None:
+        """End the policy node, if it has not ended, and log its last steps."""
+        self._queue.ask_to_stop()
+        self._heard_at = time.monotonic()
+        while not self._queue.ended and time.monotonic() - self._heard_at < _POLICY_END_SECONDS:
+            self._queue.socket.poll(50)
+            self._record()
+        self._queue.ended = True
+
+    def close(self) -> None:
+        with contextlib.suppress(OSError):  # then the file stays cut, and opens all the same
+            self.stop_the_robot()
+        with contextlib.suppress(OSError):
+            self._log.finish_file()
+            if self._gate:
+                self._gate.keep()
+        self._report()
+        self._queue.close()
+        if self._link:
+            self._link.close()
+
+    def _work(self) -> None:
+        # Steps are collected when they are due on the disk: waking for each would compete with the tick.
+        timeout = max(0.0, min(self._next_flush - time.monotonic(), 0.1))
+        if self._link:
+            self._link.socket.poll(math.ceil(timeout * 1000), zmq.POLLIN)
+        else:
+            time.sleep(timeout)
+        now = time.monotonic()
+        self._record()
+        if now >= self._next_flush:
+            self._next_flush = now + FLUSH_SECONDS
+            self._log.flush()
+            if not self._queue.ended:
+                require_room(self._run.path)
+            self._report()
+        if self._link and self._gate:
+            update = self._link.pump(now)
+            if update:
+                self._gate.pass_on(update, now)
+                self._link.policy_version = self._gate.version
+        self._queue.flush()
+
+    def _record(self) -> None:
+        record = None
+        while records := self._queue.take():
+            self._heard_at = time.monotonic()
+            for record in records:
+                self._log.append(record)
+        if record and self._gate:
+            self._gate.observe(np.frombuffer(record, self._session.dtype)["next_observation"][0])
+
+    def _report(self) -> None:
+        status: dict[str, Any] = {"steps": self._log.steps, "recording": not self._queue.ended}
+        if self._link and self._gate:
+            status |= {"backlog": self._link.backlog, "connected": self._link.connected}
+            status |= {"refused_weights": self._gate.refused, "diverged": self._link.learner_trouble or None}
+        self._reporter.status(status)
+
+
+def main(values: dict[str, Any], reporter: Reporter, stop: StopRequest) -> None:
+    plan = RobotPlan.model_validate(values)
+    try:
+        with contextlib.closing(Logger(plan, reporter)) as logger:
+            logger.run(stop)
+    except OSError as error:
+        raise RunError(
+            f"cannot write the log in {plan.run}: {error.strerror}. The robot was stopped, and what was written is kept"
+        ) from None
+
+
+if __name__ == "__main__":
+    run_child(main)

@@ -1,0 +1,204 @@
+"""The policy node: a shell around the control loop. It waits for nothing but its sensors."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from std_msgs.msg import Bool
+
+from rtcontrol.control.loop import ControlLoop
+from rtcontrol.control.policy_file import load_policy
+from rtcontrol.control.recorder import Recorder
+from rtcontrol.control.safety import Mode
+from rtcontrol.control.ticks import ticks_for
+from rtcontrol.control.training_policy import TrainingPolicy
+from rtcontrol.errors import RunError
+from rtcontrol.link.reports import Reporter, run_child
+from rtcontrol.nodes import pulse as slot
+from rtcontrol.nodes import ros
+from rtcontrol.nodes.diagnostics import Diagnostics
+from rtcontrol.nodes.graph import OPERATOR_SERVICES, POLICY_NODE, RobotPlan
+from rtcontrol.nodes.realtime import prepare_control_process
+from rtcontrol.nodes.robot_port import RobotPort
+from rtcontrol.nodes.step_queue import PolicySide
+from rtcontrol.process import StopRequest
+from rtcontrol.robot.message_types import SENSOR_TYPES
+from rtcontrol.robot.step import Session
+from rtcontrol.robot.tasks import load_task
+
+_STATUS_SECONDS = 0.5
+
+
+class PolicyNode:
+    def __init__(self, node: Any, plan: RobotPlan, reporter: Reporter) -> None:
+        description = plan.description()
+        self._robot = robot = description.robot
+        self._reporter, self._spinner = reporter, ros.Spinner(node)
+        session = Session.begin(description, plan.session, plan.name)
+        self._queue = PolicySide(plan.queue_address, session.dtype.itemsize) if plan.run else None
+        self._policy = (
+            load_policy(Path(plan.policy_file), description)
+            if plan.policy_file
+            else TrainingPolicy(description, plan.seed)
+        )
+        self._port = RobotPort(node, self._spinner, plan, robot, self._queue, reporter.notify, self._on_reset)
+        recorder = Recorder(
+            session, time.time_ns() - time.monotonic_ns(), self._queue.put if self._queue else None
+        )
+        self._loop = ControlLoop(
+            description, load_task(robot), self._policy, recorder, plan.loop_plan, self._port
+        )
+        self._ticks = ticks_for(description, self._loop.readings)
+        self._diagnostics = Diagnostics(node, plan)
+        self._now, self._fresh = time.monotonic(), False
+        self._shown: tuple[Mode, str] | None = None
+        self._stale_after = robot.stale_after()
+
+        for name, sensor in robot.sensors.items():
+            kind = SENSOR_TYPES[sensor.type]
+            self._spinner.subscribe(
+                ros.message_class(kind.ros_type),
+                plan.resolve(sensor.topic),
+                ros.NEWEST_ONLY if kind.read else ros.JOINT_PARTS,
+                partial(self._on_sensor, name, name == robot.ticking_sensor),
+            )
+        # No one QoS hears every e-stop: the first matches any publisher, the others lose nothing.
+        for qos in (ros.JOINT_PARTS, ros.RELIABLE, ros.LATCHED):
+            self._spinner.subscribe(Bool, plan.resolve(robot.safety.estop_topic), qos, self._on_estop)
+        for name in OPERATOR_SERVICES:
+            self._spinner.serve(name, partial(self._answer, getattr(self, f"_{name}")))
+
+    def run(self, stop: StopRequest) -> None:
+        loop, spinner, ticks, port = self._loop, self._spinner, self._ticks, self._port
+        # Longer than a period where it can be, so that it does not wake just as the next message is due.
+        shortest_limit = min(map(self._robot.stale_after, (None, *self._robot.sensors)))
+        idle = min(1.5 * self._robot.period, shortest_limit / 4, 0.05)
+        next_status = 0.0
+        while not loop.finished and not stop:
+            spinner.wait(min(idle, ticks.deadline() - time.monotonic()) if loop.in_episode else idle)
+            now = self._now = time.monotonic()
+            self._mind_watchdog(now)
+            spinner.take_messages()
+            if not loop.in_episode:
+                ticks.restart()
+            if ticks.poll(now, self._fresh):
+                port.tick_began = now
+                loop.tick(now, ticks.take_missed())
+                port.tick_began = None
+            self._fresh = False
+            spinner.take_calls()
+            self._mind_logger(now)
+            loop.watch(now)
+            self._beat(now)
+            if now >= next_status:
+                next_status = now + _STATUS_SECONDS
+                self._report()
+        if loop.failure:
+            raise RunError(loop.failure)
+
+    def close(self) -> None:
+        self._loop.finish()
+        self._beat(time.monotonic())
+        self._port.close()
+        self._report()
+        if self._queue:
+            self._queue.close()
+
+    def _on_sensor(self, name: str, drives_the_tick: bool, message: Any) -> None:
+        if self._loop.readings.receive(name, message, self._now) and drives_the_tick:
+            self._fresh = True
+
+    def _on_estop(self, message: Any) -> None:
+        self._loop.estop(message.data, self._now)
+
+    def _on_reset(self, success: bool, message: str) -> None:
+        if success:
+            self._loop.reset_done()
+        else:
+            self._loop.fault(f"the reset failed: {message}", self._now)
+
+    def _answer(self, request: Callable[[], str | None]) -> tuple[bool, str]:
+        refusal = request()
+        return refusal is None, refusal or self._loop.safety.mode.value
+
+    def _arm(self) -> str | None:
+        return self._loop.arm(self._now)
+
+    def _disarm(self) -> None:
+        self._loop.disarm("asked to")
+
+    def _clear(self) -> str | None:
+        return self._loop.clear()
+
+    def _stop(self) -> None:
+        self._loop.fault("e-stop, by the stop service", self._now, by_operator=True)
+
+    def _mind_watchdog(self, now: float) -> None:
+        slots = self._port.pulse.slots
+        trips = slots[slot.TRIPS]
+        if not (slots[slot.ARMED] or trips != slots[slot.TRIPS_SEEN]):
+            return
+        if now - slots[slot.POLICY_BEAT] > self._stale_after:
+            self._loop.fault(f"the policy node hung for {(now - slots[slot.POLICY_BEAT]) * 1000:.0f} ms", now)
+        elif now - slots[slot.WATCHDOG_BEAT] > self._stale_after:
+            self._loop.fault("the watchdog died or hung", now)
+        elif trips != slots[slot.TRIPS_SEEN]:
+            self._loop.fault("the watchdog stopped the robot", now)
+        slots[slot.TRIPS_SEEN] = trips
+
+    def _mind_logger(self, now: float) -> None:
+        if self._queue is None:
+            return
+        update = self._queue.take()
+        if update and isinstance(self._policy, TrainingPolicy):
+            self._policy.apply(update, now)
+        if self._queue.overflowed:
+            raise RunError("the logger has stopped taking steps, so the robot was stopped")
+        if self._queue.logger_is_leaving:
+            self._loop.finish()
+
+    def _beat(self, now: float) -> None:
+        pulse, safety = self._port.pulse, self._loop.safety
+        pulse.stop_command[:] = safety.stop_command
+        pulse.slots[slot.POLICY_BEAT] = now
+        pulse.slots[slot.ARMED] = float(safety.armed)
+        pulse.slots[slot.MISSED_DEADLINES] = float(self._loop.missed_deadlines)
+        if self._shown != (safety.mode, safety.reason):
+            self._shown = safety.mode, safety.reason
+            pulse.show(*self._shown)
+        # The watchdog publishes diagnostics, which keeps that out of this loop, for as long as it lives.
+        if not safety.armed and not self._port.watchdog_is_alive(now):
+            self._diagnostics.update(now, safety.mode, safety.reason, self._loop.missed_deadlines)
+
+    def _report(self) -> None:
+        loop = self._loop
+        returns = loop.recorder.recent_returns
+        self._reporter.status(
+            {
+                "state": loop.safety.mode.value,
+                "reason": loop.safety.reason,
+                "steps": loop.recorder.steps,
+                "recent_return": round(fmean(returns), 3) if returns else None,
+                "policy_version": self._policy.version,
+                "missed_deadlines": loop.missed_deadlines,
+                "latency_us": self._port.latency.summary(),
+            }
+        )
+
+
+def main(values: dict[str, Any], reporter: Reporter, stop: StopRequest) -> None:
+    plan = RobotPlan.model_validate(values)
+    with ros.open_node(POLICY_NODE, plan.namespace) as node:
+        policy_node = PolicyNode(node, plan, reporter)
+        try:
+            prepare_control_process(plan.description().robot.realtime)
+            policy_node.run(stop)
+        finally:
+            policy_node.close()
+
+
+if __name__ == "__main__":
+    run_child(main)

@@ -1,0 +1,105 @@
+"""The control loop's way to a robot over ROS."""
+
+import time
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
+
+from rtcontrol.control.latency import LatencyHistogram
+from rtcontrol.nodes import pulse as slot
+from rtcontrol.nodes.graph import POLICY_NODE, SIM_RESET_SERVICE, WATCHDOG_NODE, RobotPlan
+from rtcontrol.nodes.pulse import Pulse
+from rtcontrol.nodes.ros import CommandPublisher, Spinner
+from rtcontrol.nodes.step_queue import PolicySide
+from rtcontrol.robot.spec import Robot
+from rtcontrol.robot.values import Vector
+
+_DISCOVERY_SECONDS = 1.0
+"""How long a stranger on the command topic gets to show up before a real robot is armed."""
+
+
+class RobotPort:
+    def __init__(
+        self,
+        node: Any,
+        spinner: Spinner,
+        plan: RobotPlan,
+        robot: Robot,
+        queue: PolicySide | None,
+        notify: Callable[[str], None],
+        on_reset: Callable[[bool, str], None],
+    ) -> None:
+        self._node, self._plan, self._robot, self._queue, self._on_reset = node, plan, robot, queue, on_reset
+        self._notify = notify
+        self._commands = (
+            None if plan.shadow else CommandPublisher(node, plan.resolve(robot.action.topic), robot.action)
+        )
+        # A deployed robot is never reset behind its operator's back, unless it is a simulator.
+        self._own_reset = robot.reset.service if plan.policy_file is None and not plan.simulated else None
+        self._reset = spinner.client(self._own_reset or SIM_RESET_SERVICE, self._reset_answered)
+        self._reset_call: int | None = None
+        self._started = time.monotonic()
+        self.pulse = Pulse(plan.pulse_file, len(robot.action.joints))
+        self.latency = LatencyHistogram()
+        self.tick_began: float | None = None
+
+    def send(self, command: Vector) -> None:
+        if self._commands:
+            # If we hung in mid-tick, the watchdog's stop stands.
+            self._commands.send(self.pulse.stop_command if self.pulse.tripped else command)
+        if self.tick_began:
+            self.latency.add(time.monotonic() - self.tick_began)
+            self.tick_began = None
+
+    def notify(self, text: str) -> None:
+        self._notify(text)
+
+    def watchdog_is_alive(self, now: float) -> bool:
+        return now - self.pulse.slots[slot.WATCHDOG_BEAT] <= self._robot.stale_after()
+
+    def obstacle(self) -> str | None:
+        now = time.monotonic()
+        if not self.watchdog_is_alive(now):
+            return "the watchdog is not running"
+        if self._queue and not self._queue.logger_is_ready:
+            return "the logger is not running"
+        if self._commands is None:
+            return None
+        if not (self._commands.is_heard and self.pulse.slots[slot.WATCHDOG_HEARD]):
+            return f"nothing subscribes to {self._commands.topic}: is the robot's controller active?"
+        if (self._plan.simulated or self._own_reset) and not self._reset.service_is_ready():
+            return f"the reset service {self._reset.srv_name} is not offered"
+        if self._robot.safety.allow_other_publishers:
+            return None
+        if not self._plan.simulated and now - self._started < _DISCOVERY_SECONDS:
+            return "still looking for other publishers of commands"
+        strangers = self._strangers(self._commands.topic)
+        if strangers:
+            return (
+                f"{', '.join(strangers)} also publishes on {self._commands.topic}: "
+                "end it, or set safety.allow_other_publishers"
+            )
+        return None
+
+    def request_reset(self) -> bool:
+        if not (self._plan.simulated or self._own_reset or self._reset.service_is_ready()):
+            return False
+        self._reset_call = Spinner.call(self._reset)
+        return True
+
+    def close(self) -> None:
+        if self._commands:
+            self._commands.wait_until_delivered()
+
+    def _reset_answered(self, call: int, response: Any) -> None:
+        if call == self._reset_call:
+            self._on_reset(response.success, response.message)
+
+    def _strangers(self, topic: str) -> list[str]:
+        """Another rtcontrol's nodes have our names, so ours are counted off and not filtered out."""
+        found = Counter(
+            f"{info.node_namespace.rstrip('/')}/{info.node_name}"
+            for info in self._node.get_publishers_info_by_topic(topic)
+        )
+        here = self._node.get_namespace().rstrip("/")
+        return sorted(found - Counter([f"{here}/{POLICY_NODE}", f"{here}/{WATCHDOG_NODE}"]))

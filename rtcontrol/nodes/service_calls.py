@@ -1,0 +1,48 @@
+"""Calling a running policy node's services from the command line."""
+
+import os
+import time
+
+import rclpy
+from std_srvs.srv import Trigger
+
+from rtcontrol.errors import RunError, UserError
+from rtcontrol.nodes.graph import POLICY_NODE
+from rtcontrol.nodes.ros import open_node
+
+_FIND_SECONDS = 6.0
+_ANSWER_SECONDS = 1.0
+_TRIES = 4
+
+
+def call(service: str, namespace: str) -> str:
+    """The robot's state after the call. Raises RunError with the reason for a refusal."""
+    with open_node(f"rtcontrol_{service}_{os.getpid()}", namespace) as node:
+        client = node.create_client(Trigger, service)
+        deadline = time.monotonic() + _FIND_SECONDS
+        while not client.service_is_ready():
+            if time.monotonic() > deadline:
+                others = sorted(
+                    space for name, space in node.get_node_names_and_namespaces() if name == POLICY_NODE
+                )
+                fix = (
+                    f"pass --namespace with one of {', '.join(others)}"
+                    if others
+                    else "is it running, on this ROS_DOMAIN_ID?"
+                )
+                raise UserError(
+                    f"no policy node offers `{service}` in the namespace '{namespace or '/'}': {fix}"
+                )
+            time.sleep(0.01)
+        if service != "stop":
+            time.sleep(
+                0.1
+            )  # an answer to a caller that it has not yet discovered would hold up the control loop
+        for _ in range(_TRIES):  # each of these calls is safe to repeat
+            future = client.call_async(Trigger.Request())
+            rclpy.spin_until_future_complete(node, future, timeout_sec=_ANSWER_SECONDS)
+            if future.done():
+                if not future.result().success:
+                    raise RunError(f"{service} was refused: {future.result().message}")
+                return str(future.result().message)
+    raise RunError(f"the policy node did not answer `{service}`")

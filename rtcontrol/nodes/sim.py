@@ -1,0 +1,108 @@
+"""The simulator node: a robot like any other, on its own wall clock."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from rtcontrol.link.reports import Reporter, run_child
+from rtcontrol.nodes import ros
+from rtcontrol.nodes.graph import SIM_NODE, SIM_RESET_SERVICE, RobotPlan
+from rtcontrol.process import StopRequest
+from rtcontrol.robot.message_types import COMMAND_TYPES, SENSOR_TYPES
+from rtcontrol.robot.values import Vector
+from rtcontrol.simulation.simulated_robot import SimulatedRobot
+
+_MOST_CATCHING_UP_SECONDS = 0.5
+
+
+class SimNode:
+    """It sleeps until a sensor is due, then simulates up to the present with each command at its arrival time."""
+
+    def __init__(self, node: Any, plan: RobotPlan, notify: Callable[[str], None]) -> None:
+        self._description = description = plan.description()
+        robot = description.robot
+        self._robot = SimulatedRobot(description, plan.seed, plan.view)
+        self._clock, self._spinner, self._notify = node.get_clock(), ros.Spinner(node), notify
+        self._outputs = {}
+        for name in self._robot.intervals:
+            sensor = robot.sensors[name]
+            kind = ros.message_class(SENSOR_TYPES[sensor.type].ros_type)
+            self._outputs[name] = (
+                node.create_publisher(kind, plan.resolve(sensor.topic), ros.RELIABLE),
+                kind(),
+            )
+        self._command_type = COMMAND_TYPES[robot.action.type]
+        kind = ros.message_class(self._command_type.ros_type)
+        self._spinner.subscribe(kind, plan.resolve(robot.action.topic), ros.RELIABLE, self._on_command)
+        self._spinner.serve(SIM_RESET_SERVICE, self._reset)
+        self._complained = False
+        self._start_clock()
+
+    def run(self, stop: StopRequest) -> None:
+        robot, step = self._robot, self._robot.substep_seconds
+        while not stop:
+            self._spinner.wait(min(0.1, self._origin + robot.next_reading() * step - time.monotonic()))
+            self._spinner.take_messages()
+            self._spinner.take_calls()
+            due = robot.next_reading()
+            lateness = time.monotonic() - self._origin - due * step
+            if lateness < 0:
+                continue
+            # A Gymnasium step is never skipped: if the simulator is late, its clock slips.
+            slips = lateness > (step / 4 if self._description.gymnasium_sensor else _MOST_CATCHING_UP_SECONDS)
+            if slips:
+                self._origin += lateness
+            for name, reading in robot.advance(due if slips else due + int(lateness / step)).items():
+                self._publish(name, reading)
+            self._listening = True
+
+    def close(self) -> None:
+        self._robot.close()
+
+    def _start_clock(self) -> None:
+        # One period from now, so that a reset's answer arrives before the first reading does.
+        self._origin = time.monotonic() + self._description.robot.period
+        self._listening = False  # a command that comes before then was meant for the last episode
+
+    def _reset(self) -> tuple[bool, str]:
+        self._robot.reset()
+        self._start_clock()
+        return True, ""
+
+    def _on_command(self, message: Any) -> None:
+        if not self._listening:
+            return
+        command = np.array(self._command_type.read(message), dtype=np.float64)
+        now = (time.monotonic() - self._origin) / self._robot.substep_seconds
+        # One that is here before its substep has been simulated is in time for it, however late we are.
+        if not self._robot.send(command, min(now, self._robot.next_reading() - 0.5)) and not self._complained:
+            self._complained = True
+            self._notify(f"ignoring commands that are not {self._description.actions.size} finite numbers")
+
+    def _publish(self, name: str, reading: Vector) -> None:
+        publisher, message = self._outputs[name]
+        fill = SENSOR_TYPES[self._description.robot.sensors[name].type].fill
+        assert fill is not None
+        fill(message, reading.tolist(), self._description.layout.joints[name])
+        if hasattr(message, "header"):
+            message.header.stamp = self._clock.now().to_msg()
+        publisher.publish(message)
+
+
+def simulate(plan: RobotPlan, notify: Callable[[str], None], stop: StopRequest) -> None:
+    with ros.open_node(SIM_NODE, plan.namespace) as node:
+        sim_node = SimNode(node, plan, notify)
+        try:
+            sim_node.run(stop)
+        finally:
+            sim_node.close()
+
+
+def main(values: dict[str, Any], reporter: Reporter, stop: StopRequest) -> None:
+    simulate(RobotPlan.model_validate(values), reporter.notify, stop)
+
+
+if __name__ == "__main__":
+    run_child(main)

@@ -39,7 +39,9 @@ class Trainer:
         self._optimizers = self.algorithm.optimizer_tensors()
         self._report: Report = {}
         self._loss_total = torch.zeros((), device=self.device)  # one non-finite loss spoils it for good
-        self._steps: list[Step] = [partial(self._step, phase) for phase in range(self.algorithm.period)]
+        self._steps: list[Step] = [
+            partial(self.eager_update, phase) for phase in range(self.algorithm.period)
+        ]
         self._capture_pending = True
         self._capture_failure: str | None = None
 
@@ -54,6 +56,18 @@ class Trainer:
         self.algorithm.generator.manual_seed(self._seed + self.updates)
         self._report |= self._steps[self.updates % len(self._steps)]()
         self.updates += 1
+
+    def eager_update(self, phase: int) -> Report:
+        """What `update` records and replays, without its seeding and counting."""
+        algorithm, settings = self.algorithm, self.settings
+        batch = self.replay.sample(settings.batch_size, settings.gamma, algorithm.n_step, algorithm.generator)
+        algorithm.normalizer.update(batch.observation)
+        report = algorithm.update(batch, phase)
+        for name, value in report.items():
+            if isinstance(value, Tensor) and name.startswith("loss/"):
+                report[name] = loss = value.detach()
+                self._loss_total.add_(loss)
+        return report
 
     def metrics(self) -> dict[str, float]:
         """The latest value of each metric. This waits for the device."""
@@ -115,17 +129,6 @@ class Trainer:
         for tensor in self._optimizers.values():
             tensor.zero_()
         self.updates = 0
-
-    def _step(self, phase: int) -> Report:
-        algorithm, settings = self.algorithm, self.settings
-        batch = self.replay.sample(settings.batch_size, settings.gamma, algorithm.n_step, algorithm.generator)
-        algorithm.normalizer.update(batch.observation)
-        report = algorithm.update(batch, phase)
-        for name, value in report.items():
-            if isinstance(value, Tensor) and name.startswith("loss/"):
-                report[name] = loss = value.detach()
-                self._loss_total.add_(loss)
-        return report
 
     def _capture(self) -> None:
         self._capture_pending = False

@@ -1,0 +1,60 @@
+"""Recording an update, and the check that decides whether the recording is used."""
+
+import pytest
+import torch
+from learn.support import differing, trained
+
+from rtcontrol.learn import trainer as trainer_module
+from rtcontrol.learn.capture import CaptureError, capture
+from rtcontrol.learn.tape import record_tape
+
+
+def test_a_tape_follows_its_inputs_through_views_scalars_and_autograd():
+    x = torch.zeros(3, 4)
+
+    def step():
+        leaf = x.clone().requires_grad_()
+        counter = torch.zeros(4).add_(1).unsqueeze_(0)
+        (2 * leaf.t()[1:].reshape(-1).softmax(0)[0] + (leaf * counter).max(1).values.sum() / 3).backward()
+        return {"gradient": leaf.grad, "whole": (x > 0).long() * 3 // 2, "halves": (x > 0) * 0.5}
+
+    replay = record_tape(step, torch.Generator())
+    for seed in range(3):
+        x.normal_(generator=torch.Generator().manual_seed(seed))
+        torch.testing.assert_close(replay(), step(), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("read", [lambda x: x.sum().item(), lambda x: x[x > 0], lambda x: bool(x[0])])
+def test_a_step_that_reads_a_value_is_not_recorded(read):
+    state = {"x": torch.ones(3)}
+    with pytest.raises(CaptureError, match="on the host"):
+        capture([lambda: {"y": read(state["x"].add_(1))}], state, torch.Generator(), record_tape)
+    assert state["x"].tolist() == [1, 1, 1]
+
+
+def does_nothing(step, generator):
+    report = step()
+    return lambda: report
+
+
+def repeats_its_draws(step, generator):
+    return lambda: generator.manual_seed(0) and step()
+
+
+def fails(step, generator):
+    step()
+    raise RuntimeError("operation not permitted when stream is capturing\nmore lines")
+
+
+@pytest.mark.parametrize(
+    ("recorder", "words"),
+    [(does_nothing, "disagree"), (repeats_its_draws, "disagree"), (fails, "is capturing")],
+)
+def test_a_faulty_recording_falls_back_to_the_eager_update(recorder, words, monkeypatch):
+    expected = trained("td3", 6)
+    monkeypatch.setattr(trainer_module, "record_tape", recorder)
+    found = trained("td3", 6)
+    (warning,) = found.warnings()
+    assert words in warning
+    assert differing(found.state(), expected.state()) == []
+    assert found.metrics() == expected.metrics()

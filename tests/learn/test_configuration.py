@@ -1,0 +1,111 @@
+import dataclasses
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+from learn.support import SPACES, random_steps, trained
+
+from rtcontrol.errors import UserError
+from rtcontrol.learn import algorithms
+from rtcontrol.learn.algorithms import configure, find, names
+from rtcontrol.learn.trainer import pick_device
+
+
+def test_an_algorithm_is_one_file(tmp_path, monkeypatch):
+    assert {"rtac", "sac", "td3"} <= set(names())
+    (tmp_path / "my_own.py").write_text("from rtcontrol.learn.algorithms.td3 import Td3 as ALGORITHM\n")
+    monkeypatch.setattr(algorithms, "__path__", [*algorithms.__path__, str(tmp_path)])
+    assert "my-own" in names()
+    assert trained("my-own", 2).updates == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "words"),
+    [
+        ("sax", {}, "unknown algorithm 'sax'. Did you mean 'sac'.*rtac.*td3"),
+        ("rtac", {"n_step": 3}, "algo: unknown key 'n_step'.*Valid choices: alpha"),
+        ("sac", {"lr": "fast"}, "algo.lr: should be a valid number"),
+        ("sac", {"hidden": []}, "algo.hidden"),
+        ("sac", {"hidden": [64, 0]}, "algo.hidden.1"),
+        ("sac", {"alpha": "learned"}, "algo.alpha: should be 'auto' or a number from 0 up, not 'learned'$"),
+        ("sac", {"alpha": -1}, "algo.alpha"),
+        ("sac", {"gamma": 1, "reward_bound": 1}, "reward_bound needs gamma below 1"),
+        ("td3", {"gamma": 1.5}, "algo.gamma"),
+        ("td3", {"updates_per_step": 0}, "algo.updates_per_step"),
+        ("td3", {"batch_size": 0.5}, "algo.batch_size"),
+    ],
+)
+def test_mistakes_are_named(name, values, words):
+    with pytest.raises(UserError, match=words):
+        configure(name, values, SPACES)
+
+
+@pytest.mark.parametrize(
+    ("change", "fix"), [({"delay": 0}, "--delay 1"), ({"action_copies": ()}, "action_history")]
+)
+def test_rtac_is_refused_where_a_new_action_is_not_queued(change, fix):
+    with pytest.raises(UserError, match=f"{fix}.*Algorithms that fit: .*sac.*td3"):
+        configure("rtac", {}, dataclasses.replace(SPACES, **change))
+
+
+@pytest.mark.parametrize("name", names())
+def test_settings_survive_being_stored(name):
+    settings = configure(name, {"replay_size": 1e5, "lr": 1, "updates_per_step": 0.25}, SPACES)
+    assert settings.replay_size == 100_000
+    assert configure(name, settings.model_dump(mode="json"), SPACES) == settings
+
+
+@pytest.mark.parametrize("name", names())
+def test_the_manual_lists_every_setting(name):
+    manual = (Path(__file__).parents[2] / "docs/algorithms.md").read_text(encoding="utf-8")
+    assert {name, *find(name).settings_type.model_fields} <= set(re.findall(r"`([\w-]+)`", manual))
+
+
+def test_devices(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    assert pick_device("auto") == pick_device("cpu") == torch.device("cpu")
+    with pytest.raises(UserError, match=r"'cuda' is not present.*auto, cpu$"):
+        pick_device("cuda")
+    with pytest.raises(UserError, match="unknown device 'gpu'"):
+        pick_device("gpu")
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    assert pick_device("auto") == pick_device("cuda") == torch.device("cuda:0")
+    assert pick_device("cuda:1") == torch.device("cuda:1")
+    with pytest.raises(UserError, match="'cuda:2' is not present"):
+        pick_device("cuda:2")
+
+
+@pytest.mark.parametrize(
+    ("offset", "terminates", "warned"), [(0, False, 0), (1000, False, 1), (1000, True, 0)]
+)
+def test_a_reward_offset_is_warned_about_unless_it_pays_for_survival(offset, terminates, warned):
+    steps = random_steps(1000)
+    steps = steps._replace(reward=steps.reward + offset, terminated=steps.terminated & terminates)
+    assert sum("offset" in warning for warning in trained("sac", 0, steps).warnings()) == warned
+
+
+START_UP = """
+import sys
+from rtcontrol.learn.algorithms import names
+assert names() and "torch" not in sys.modules
+import torch
+from learn.support import trained
+from rtcontrol.learn.trainer import tune_process
+tune_process(1)
+assert torch.get_num_threads() == 1
+trained("sac", 2).policy_graph()
+assert "torch._dynamo" not in sys.modules
+"""
+
+
+def test_start_up_is_quiet_and_imports_nothing_slow():
+    # In a process of its own, because tune_process changes how the whole thread does arithmetic.
+    command = [sys.executable, "-c", START_UP]
+    result = subprocess.run(
+        command, cwd=Path(__file__).parents[1], capture_output=True, text=True, timeout=120
+    )
+    assert (result.returncode, result.stdout, result.stderr) == (0, "", "")

@@ -82,6 +82,27 @@ def test_targets_move_by_tau_towards_their_networks(name):
         torch.testing.assert_close(after[key], before[key].lerp(after[key.replace("_target", "")], 0.05))
 
 
+def test_popart_rescales_the_target_critics_too(name):
+    trainer = trained(name, 10, tau=1e-9)
+    before = trainer.state()
+    trainer.add(0, random_steps(5000, reward_scale=1000))
+    trainer.update()
+    after = trainer.state()
+    sigma, weight = "networks/popart.sigma", "networks/critic_target.mlp.layer2.weight"
+    assert after[sigma] > 100 * before[sigma]
+    torch.testing.assert_close(after[sigma] * after[weight], before[sigma] * before[weight])
+
+
+def test_the_policy_carries_the_observations_statistics(name):
+    steps = random_steps()
+    steps = steps._replace(
+        observation=50 * steps.observation + 9, next_observation=50 * steps.next_observation + 9
+    )
+    weights = trained(name, 30, steps, normalize_observations=True).policy_weights()
+    np.testing.assert_allclose(weights["normalizer.mean"], steps.observation.mean(0), atol=3)
+    np.testing.assert_allclose(weights["normalizer.std"], steps.observation.std(0), rtol=0.1)
+
+
 def test_starts_from_another_runs_networks(name):
     source = trained(name, 12, **EVERY_OPTION).state()
     trainer = trained(name, 2, seed=1, **EVERY_OPTION)

@@ -1,8 +1,77 @@
 import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
 
 # Set before rclpy or ONNX Runtime is imported; the processes that tests start inherit them.
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
-os.environ["ROS_LOCALHOST_ONLY"] = "1" if os.environ.get("ROS_DISTRO") == "humble" else "0"
+if os.environ.get("ROS_DISTRO") == "humble":
+    os.environ["ROS_LOCALHOST_ONLY"] = "1"
+os.environ["ROS_DOMAIN_ID"] = str(20 + os.getpid() % 80)
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"
 os.environ["OMP_NUM_THREADS"] = "1"
+os.environ["PYTHONPATH"] = os.pathsep.join(
+    filter(None, [str(Path(__file__).parent), os.getenv("PYTHONPATH")])
+)
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    """An empty working folder."""
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+@pytest.fixture
+def rtcontrol(folder, capsys):
+    """Runs a command in this process, and returns its status and what it printed."""
+    from support.commands import run_here
+
+    return lambda *words: run_here(capsys, *words)
+
+
+@pytest.fixture
+def start(folder):
+    """Starts a command as a real process. Whatever is left of it is ended after the test."""
+    from support.commands import Command
+
+    commands = []
+
+    def start(*words, **options):
+        commands.append(Command(folder, *words, **options))
+        return commands[-1]
+
+    yield start
+    for command in commands:
+        command.close()
+        print(command.output)
+
+
+@pytest.fixture
+def standin():
+    """Makes a robot in plain rclpy."""
+    from support.standin import StandIn
+
+    robots = []
+
+    def make(**options):
+        robots.append(StandIn(**options))
+        return robots[-1]
+
+    yield make
+    for robot in robots:
+        robot.close()
+
+
+@pytest.fixture
+def go1():
+    """The folder with MuJoCo Playground's Go1 policy and scene, which the repository does not hold."""
+    path = Path(__file__).parents[2] / "shared" / "go1"
+    if not (path / "policy.onnx").exists():
+        pytest.skip("../shared/go1 is absent")
+    return path

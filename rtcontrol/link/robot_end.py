@@ -60,6 +60,7 @@ class RobotEnd:
         self._patience = SILENCE_SECONDS
         self._heard_at: float | None = None
         self._next_heartbeat = -math.inf
+        self._graph: bytes | None = None
         self._told = ""
         self.policy_version = 0
         """The version that the robot acts on, which the learner's next must exceed."""
@@ -116,7 +117,6 @@ class RobotEnd:
         self.connected = False
         self._progress: dict[int, _Progress | None] = {}
         """None while the answer to Open is awaited."""
-        self._graph: bytes | None = None
         self._seen_version = 0
         self._next_heartbeat = -math.inf
 
@@ -194,7 +194,9 @@ class RobotEnd:
     def _on_handshake(self, event: int) -> None:
         learner = f"the learner at {self._address}"
         self._failed_handshakes = 0 if event == zmq.EVENT_HANDSHAKE_SUCCEEDED else self._failed_handshakes + 1
-        if event == zmq.EVENT_HANDSHAKE_FAILED_AUTH:
+        if event == zmq.EVENT_HANDSHAKE_SUCCEEDED:  # a new connection, on which the learner does not know us
+            self._start_over()
+        elif event == zmq.EVENT_HANDSHAKE_FAILED_AUTH:
             self._turned_away(
                 f"{learner} refused this robot's key: copy its .key file into the learner's allowed/"
             )

@@ -11,6 +11,7 @@ from rtcontrol.link.keys import Keys
 
 Socket = zmq.Socket[bytes]
 
+_DOMAIN = "rtcontrol"
 _HANDSHAKE_EVENTS = (
     zmq.EVENT_HANDSHAKE_SUCCEEDED
     | zmq.EVENT_HANDSHAKE_FAILED_AUTH
@@ -60,9 +61,9 @@ class AllowList:
         self._allowed, self._on_refusal = keys.peers, on_refusal
         self._authenticator = ThreadAuthenticator(socket.context)
         self._authenticator.start()
-        self._authenticator.configure_curve_callback("*", self)
+        self._authenticator.configure_curve_callback(_DOMAIN, self)
         socket.curve_publickey, socket.curve_secretkey, socket.curve_server = keys.public, keys.secret, True
-        socket.zap_domain = b"rtcontrol"
+        socket.zap_domain = _DOMAIN.encode()
 
     def callback(self, domain: str, key: bytes) -> bool:
         """Runs on the authenticator's thread."""

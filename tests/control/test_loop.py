@@ -1,0 +1,251 @@
+import math
+
+import numpy as np
+import pytest
+from support.robots import joint_state, session_of, two_joints
+
+from rtcontrol import Task
+from rtcontrol.control.loop import ControlLoop
+from rtcontrol.control.recorder import Recorder
+from rtcontrol.control.safety import Mode
+from rtcontrol.control.stepper import Plan
+
+
+class Bench:
+    """The loop's policy and port in one. The n-th action is n/100."""
+
+    version = 3
+
+    def __init__(self, changes=None, task=Task, **plan):
+        description = two_joints(changes)
+        self.session, self.data, self.now = session_of(description), bytearray(), 0.0
+        self.sent, self.notices, self.order = [], [], []
+        self.actions = self.resets = self.policy_resets = 0
+        self.can_reset, self.policy_obstacle = True, None
+        recorder = Recorder(self.session, 0, self.data.extend)
+        plan = Plan(**{"training": True, "time_limit": True, "arm": True} | plan)
+        self.loop = ControlLoop(description, task(description.robot), self, recorder, plan, self)
+        self.tick()
+
+    def tick(self, count=1, left=0.0, speed=0.0, missed=0, silent=False):
+        for _ in range(count):
+            self.now += 0.02
+            self.loop.reset_done()
+            if not silent:
+                message = joint_state({"left": left, "right": 0.5}, {"left": speed, "right": 0})
+                self.loop.readings.receive("joints", message, self.now)
+                self.loop.tick(self.now, missed)
+            self.loop.watch(self.now)
+
+    @property
+    def steps(self):
+        return self.session.unpack(bytes(self.data), 0)
+
+    def act(self, observation):
+        self.actions += 1
+        self.order.append("act")
+        return np.full(2, self.actions / 100, np.float32)
+
+    def reset(self):
+        self.policy_resets += 1
+
+    def obstacle(self, now=None):
+        return None if now is None else self.policy_obstacle
+
+    def send(self, command):
+        self.sent.append(round(command[0], 6))
+        self.order.append("send")
+
+    def notify(self, text):
+        self.notices.append(text)
+
+    def request_reset(self):
+        self.resets += self.can_reset
+        return self.can_reset
+
+
+@pytest.mark.parametrize(("delay", "sent"), [(0, [2, 4, 6, 8]), (1, [0, 2, 4, 6]), (3, [0, 0, 0, 2])])
+def test_tick_t_sends_action_t_minus_delay(delay, sent):
+    bench = Bench({"delay": delay})
+    bench.tick(4)
+    assert bench.sent == [value / 100 for value in sent]
+    assert bench.order[:2] == (["send", "act"] if delay else ["act", "send"])
+
+
+def test_a_time_limit_truncates_stops_resets_and_empties_the_queue():
+    bench = Bench({"delay": 1, "episode_seconds": 0.06}, max_steps=5)
+    bench.tick(10)
+    assert bench.sent == [0, 0.02, 0.04, 0, 0, 0.08, 0, 0]
+    assert bench.steps["episode"].tolist() == [0, 0, 0, 1, 1]
+    assert bench.steps["truncated"].tolist() == [False, False, True, False, True]
+    assert (bench.steps["terminated"].any(), bench.loop.finished, bench.resets, bench.policy_resets) == (
+        False,
+        True,
+        2,
+        2,
+    )
+
+
+def test_reward_comes_from_the_command_that_was_sent():
+    class Paid(Task):
+        def reward(self, before, command, after):
+            return before.joint("joints.position", "left") + 10 * after["joints.position"][0] + command[0]
+
+    bench = Bench({"delay": 1}, Paid)
+    for left in (1, 2, 3):
+        bench.tick(left=left)
+    bench.loop.finish()
+    np.testing.assert_allclose(bench.steps["reward"], [21, 32.02])
+
+
+def test_a_soft_limit_terminates_with_the_true_last_observation_and_resets():
+    bench = Bench({"safety.soft.position": {"left": [-1, 1]}, "safety.slew": 0.5})
+    bench.tick(3)
+    bench.tick(left=1.5)
+    last = bench.steps[-1]
+    assert (last["terminated"], last["truncated"], last["learnable"], last["next_observation"][0]) == (
+        True,
+        False,
+        True,
+        1.5,
+    )
+    assert bench.sent == [0.01, 0.02, 0.03, 0]
+    assert (bench.resets, bench.loop.safety.mode) == (2, Mode.RUNNING)
+
+
+def test_a_deployed_robot_latches_at_a_soft_limit():
+    bench = Bench({"safety.soft.speed": 1}, training=False)
+    bench.can_reset = False
+    bench.tick(2)
+    bench.tick(speed=-2)
+    assert (bench.loop.safety.mode, bench.sent[-1]) == (Mode.STOPPED, 0)
+    assert "joints.velocity[left] is -2" in bench.loop.safety.reason
+
+
+def test_a_real_robot_without_a_reset_pauses_and_waits_to_be_within_its_limits():
+    bench = Bench({"safety.soft.speed": 1, "reset.pause_seconds": 0.1})
+    bench.can_reset = False
+    bench.tick(2)
+    bench.tick(20, speed=2)
+    assert bench.sent == [0.02, 0.04, 0]
+    bench.tick()
+    assert bench.sent[3:] == [0.06]
+
+
+@pytest.mark.parametrize(
+    ("trouble", "reason"),
+    [
+        ({"left": 5}, "outside safety.hard's -4..4"),
+        ({"speed": math.nan}, "joints.velocity[left] is NaN"),
+        ({"speed": 1e200}, "of the observation is NaN or infinite"),
+        ({"silent": True, "count": 6}, "is stale"),
+        ({"missed": 26}, "26 deadlines were missed in a row"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:overflow")
+def test_a_fault_truncates_at_the_last_good_observation_and_latches(trouble, reason):
+    bench = Bench({"safety.hard.position": {"left": [-4, 4]}})
+    bench.tick(3, left=1)
+    bench.tick(**trouble)
+    bench.tick(10)
+    assert reason in bench.loop.safety.reason
+    assert set(bench.sent[3:]) == {0}
+    assert bench.steps["truncated"].tolist() == [False, True]
+    assert not bench.steps["terminated"].any() and (bench.steps["next_observation"][:, 0] == 1).all()
+
+
+@pytest.mark.parametrize(
+    ("reward", "reason"), [(lambda: math.nan, "reward is nan"), (lambda: 1 / 0, "test_loop.py, line")]
+)
+def test_a_broken_task_is_never_recorded_and_ends_a_simulated_run(reward, reason):
+    bench = Bench(task=type("Broken", (Task,), {"reward": lambda *_: reward()}), clear_faults=True)
+    bench.tick(200)
+    assert reason in bench.loop.failure
+    assert (len(bench.steps), bench.sent[-1]) == (0, 0)
+
+
+def test_only_a_simulated_run_clears_itself_and_never_an_estop():
+    bench = Bench(clear_faults=True)
+    bench.tick(2)
+    bench.tick(speed=math.nan)
+    bench.tick(8)
+    assert bench.loop.safety.mode is Mode.RUNNING
+    bench.loop.estop(True, bench.now)
+    bench.loop.estop(False, bench.now)
+    bench.tick(20)
+    assert bench.loop.safety.mode is Mode.STOPPED
+
+
+def test_steps_across_a_gap_or_while_blending_are_logged_but_not_learned():
+    bench = Bench({"safety.blend_seconds": 0.04})
+    bench.tick(4)
+    bench.tick(missed=2)
+    bench.tick()
+    bench.loop.finish()
+    assert bench.steps["learnable"].tolist() == [False, False, True, False, True]
+    assert bench.loop.missed_deadlines == 2
+
+
+def test_position_control_blends_from_the_measured_pose_and_holds_it():
+    bench = Bench({"action.interface": "position", "delay": 1, "safety.blend_seconds": 0.08})
+    bench.tick(2, left=1.0)
+    assert bench.sent == [1.0, 1 + (0.02 - 1) / 4]
+    bench.tick(left=0.8)
+    bench.tick(20, left=math.nan)
+    assert set(bench.sent[3:]) == {0.8}
+
+
+def test_a_pd_law_turns_position_targets_into_clamped_efforts():
+    changes = {
+        "action.pd": {"kp": 10, "kd": 2},
+        "action.scale": 1,
+        "action.offset": "default_pose",
+        "default_pose": 0.2,
+    }
+    bench = Bench(changes)
+    bench.tick(left=0.1, speed=0.25)
+    bench.tick(left=-1)
+    assert bench.sent == [0.6, 2]
+
+
+@pytest.mark.parametrize(
+    ("changes", "refusal"),
+    [
+        ({"action.interface": "position"}, "would jump"),
+        ({"safety.hard.position": {"left": [0, 1]}}, "safety.hard"),
+    ],
+)
+def test_arming_is_refused_outside_the_limits(changes, refusal):
+    bench = Bench(changes, arm=False)
+    bench.tick(left=3)
+    assert refusal in bench.loop.arm(bench.now)
+    assert bench.sent == []
+
+
+def test_a_disarmed_robot_is_sent_nothing_even_at_an_estop():
+    bench = Bench(arm=False)
+    bench.loop.estop(True, bench.now)
+    bench.tick(5)
+    bench.loop.finish()
+    assert (bench.sent, bench.loop.safety.mode) == ([], Mode.STOPPED)
+
+
+def test_old_weights_pause_the_robot_until_new_ones_come():
+    bench = Bench()
+    bench.tick(3)
+    bench.policy_obstacle = "the weights are old"
+    bench.tick(10)
+    assert (bench.sent[4:], bench.loop.safety.mode, bench.steps[-1]["truncated"]) == (
+        [0],
+        Mode.DISARMED,
+        True,
+    )
+    bench.policy_obstacle = None
+    bench.tick(5)
+    assert bench.sent[-1] > 0 and bench.policy_resets == 2
+
+
+def test_a_reset_that_never_ends_is_a_fault():
+    bench = Bench({"reset.timeout_seconds": 1})
+    bench.loop.watch(bench.now + 1.1)
+    assert "the reset service did not answer" in bench.loop.safety.reason

@@ -1,0 +1,84 @@
+import math
+
+import numpy as np
+import pytest
+
+from rtcontrol.catalog import find_robot
+from rtcontrol.robot.task import State
+from rtcontrol.robot.tasks import load_task
+from rtcontrol.simulation.simulated_robot import SimulatedRobot
+
+
+def run(simulator, sensor, commands):
+    """The reading after each period."""
+    readings = []
+    for command in commands:
+        simulator.send(np.array([command], float), simulator.time)
+        readings.append(simulator.advance(simulator.time + simulator.substeps)[sensor])
+    return np.array(readings)
+
+
+def test_the_pendulum_starts_at_rest_near_hanging_and_repeats_for_a_seed():
+    simulator, starts = SimulatedRobot(find_robot("pendulum", {}), 5), []
+    for _ in range(50):
+        simulator.reset()
+        starts.append(simulator.advance(0)["joints"][:2])
+    angles, speeds = np.array(starts).T
+    assert 0.04 < np.abs(angles).max() <= 0.05 and not speeds.any()
+    assert SimulatedRobot(find_robot("pendulum", {}), 7).advance(0)["joints"][0] == angles[2]
+
+
+@pytest.mark.parametrize("effort", [-2, 1, 2])
+def test_no_constant_effort_lifts_the_pendulum_above_the_horizontal(effort):
+    for seed in range(5):
+        angles = run(SimulatedRobot(find_robot("pendulum", {}), seed), "joints", [effort] * 250)[:, 0]
+        assert 0.3 < np.abs(angles).max() < math.pi / 2
+
+
+def test_the_pendulums_reward():
+    description = find_robot("pendulum", {})
+    task = load_task(description.robot)
+    for angle in np.linspace(-10, 10, 401):
+        for speed in (0, 3, -12):
+            state = State(description.layout, np.array([angle, speed, 0]))
+            reward = task.reward(state, np.zeros(1), state)
+            upright = abs(angle % math.tau - math.pi) <= 0.25
+            assert reward == 1 if upright else 0 <= reward <= (1 - math.cos(angle)) / 4
+
+
+@pytest.mark.parametrize(
+    ("latency_ms", "felt"), [(0, [1, 2, 3]), (199, [1, 2, 3]), (200, [0, 1, 2]), (450, [0, 0, 1])]
+)
+def test_latency_holds_commands_back(latency_ms, felt):
+    simulator = SimulatedRobot(find_robot("support.environments:Probe-v0", {"latency_ms": latency_ms}), 0)
+    assert run(simulator, "env", [1, 2, 3])[:, 2].tolist() == felt
+
+
+def test_latency_within_a_period_reaches_only_the_later_substeps():
+    speeds = [
+        run(SimulatedRobot(find_robot("pendulum", {"latency_ms": ms}), 0), "joints", [2])[0, 1]
+        for ms in (0, 10, 20)
+    ]
+    assert speeds[1] == pytest.approx((speeds[0] + speeds[2]) / 2, abs=0.002)
+    assert speeds[0] - speeds[2] == pytest.approx(2 / 0.16 * 0.02, rel=0.02)
+
+
+def test_under_random_latency_the_newest_command_that_has_arrived_wins():
+    simulator = SimulatedRobot(find_robot("pendulum", {"latency_ms": [0, 100]}), 0)
+    sent = np.arange(1, 201) / 100
+    felt = run(simulator, "joints", sent)[:, 2]
+    assert (np.diff(felt) >= 0).all()
+    assert {0, 1, 2, 3} <= set(np.round((sent - felt) * 100)) <= {0, 1, 2, 3, 4, 5}
+
+
+def test_a_standing_go1_reads_level_and_feels_gravity(go1):
+    changes = {"sim.scene": str(go1 / "scene.xml"), "sensors.odom.rate_hz": 25, "sensors.imu.rate_hz": 250}
+    simulator, counts = SimulatedRobot(find_robot("go1", changes), 0), {"joints": 0, "imu": 0, "odom": 0}
+    while simulator.time < 500:
+        readings = simulator.advance(simulator.next_reading())
+        for name in readings:
+            counts[name] += 1
+    assert counts == {"joints": 101, "imu": 501, "odom": 51}
+    np.testing.assert_allclose(readings["imu"], [0, 0, 0, 1, 0, 0, 0, 0, 0, 9.81], atol=0.5)
+    np.testing.assert_allclose(readings["imu"][:4], [0, 0, 0, 1], atol=0.05)
+    assert 0.2 < readings["odom"][2] < 0.3

@@ -1,0 +1,109 @@
+"""Small robots, policies and steps."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper, numpy_helper
+
+from rtcontrol.robot.description import Description
+from rtcontrol.robot.loading import with_assignments
+from rtcontrol.robot.step import Session, Step
+from rtcontrol.robot.yaml_text import dump_yaml
+
+TWO_JOINTS = {
+    "name": "two-joints",
+    "rate_hz": 50,
+    "delay": 0,
+    "sensors": {"joints": {"topic": "joint_states", "type": "JointState"}},
+    "observation": [{"from": "joints.position"}, {"from": "joints.velocity"}],
+    "action": {"topic": "commands", "interface": "effort", "joints": ["left", "right"], "low": -2, "high": 2},
+    "safety": {"blend_seconds": 0},
+}
+
+
+def two_joints(changes=None):
+    return Description(with_assignments(TWO_JOINTS, changes or {}))
+
+
+def write_two_joints(folder, changes=None):
+    """Patient with its sensors, so that a busy machine does not stop it."""
+    path = folder / "robot.yaml"
+    path.write_text(dump_yaml(with_assignments(TWO_JOINTS, {"safety.stale_after_ms": 500} | (changes or {}))))
+    return path
+
+
+def joint_state(position, velocity=None):
+    velocity = dict.fromkeys(position, 0.0) if velocity is None else velocity
+    return SimpleNamespace(
+        name=list(position), position=list(position.values()), velocity=list(velocity.values()), effort=[]
+    )
+
+
+def model(nodes, inputs, outputs, constants=None):
+    """An ONNX model. `inputs` and `outputs` map names to shapes."""
+
+    def ports(shapes):
+        return [
+            helper.make_tensor_value_info(name, TensorProto.FLOAT, shape) for name, shape in shapes.items()
+        ]
+
+    tensors = [
+        numpy_helper.from_array(np.asarray(value, np.float32), name)
+        for name, value in (constants or {}).items()
+    ]
+    graph = helper.make_graph(nodes, "test", ports(inputs), ports(outputs), tensors)
+    return helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])
+
+
+def write_root_policy(folder):
+    """action = sqrt(0.5 + position / 2): never zero at the stand-in's pose, and NaN below a position of −1."""
+    nodes = [
+        helper.make_node("Gemm", ["obs", "weight", "bias"], ["sum"]),
+        helper.make_node("Sqrt", ["sum"], ["actions"]),
+    ]
+    constants = {"weight": np.eye(4, 2) / 2, "bias": [0.5, 0.5]}
+    onnx.save(model(nodes, {"obs": [1, 4]}, {"actions": [1, 2]}, constants), folder / "policy.onnx")
+    return folder / "policy.onnx"
+
+
+def training_graph(observation_size=4, action_size=2):
+    """action = tanh(observation · weight + noise)."""
+    nodes = [
+        helper.make_node("Gemm", ["observation", "weight", "noise"], ["sum"]),
+        helper.make_node("Tanh", ["sum"], ["action"]),
+    ]
+    inputs = {
+        "observation": [1, observation_size],
+        "noise": [1, action_size],
+        "weight": [observation_size, action_size],
+    }
+    return model(nodes, inputs, {"action": [1, action_size]})
+
+
+def session_of(description, id=7, robot="test"):
+    return Session.begin(description, id, robot)
+
+
+def make_records(session, count, first=0, episode_steps=100):
+    """Steps whose first observed value is their own number."""
+    random = np.random.default_rng([session.id, first])
+    records = []
+    for sequence in range(first, first + count):
+        x, following = (np.full(session.observation_size, n, np.float32) for n in (sequence, sequence + 1))
+        action = random.uniform(-1, 1, session.action_size).astype(np.float32)
+        ages, last = [0.0] * len(session.sensors), (sequence + 1) % episode_steps == 0
+        step = Step(
+            sequence / 50,
+            1,
+            sequence // episode_steps,
+            x,
+            action,
+            2.0 * action.astype(float),
+            ages,
+            True,
+            following,
+        )
+        step.reward, step.duration, step.truncated = float(action[0]), 0.02, last
+        records.append(session.pack(step, sequence, 1_700_000_000 * 10**9))
+    return records

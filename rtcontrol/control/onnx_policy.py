@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from rtcontrol.control.onnx_session import CPU, open_session
+from rtcontrol.control.onnx_session import CPU, BoundCall, open_session
 from rtcontrol.control.policy import FixedPolicy
 from rtcontrol.errors import UserError, unknown
 from rtcontrol.robot.spaces import Spaces
@@ -28,9 +28,9 @@ def open_file(path: Path, provider: str = CPU) -> Any:
 
 class OnnxPolicy(FixedPolicy):
     def __init__(self, path: Path, spaces: Spaces, interface: PolicyInterface, provider: str) -> None:
-        self._session = open_file(path, provider)
-        inputs = {port.name: port for port in self._session.get_inputs()}
-        outputs = {port.name: port for port in self._session.get_outputs()}
+        session = open_file(path, provider)
+        inputs = {port.name: port for port in session.get_inputs()}
+        outputs = {port.name: port for port in session.get_outputs()}
         try:
             for name, port in inputs.items():
                 if port.type not in _DTYPES:
@@ -48,20 +48,27 @@ class OnnxPolicy(FixedPolicy):
                 pairs[name] = free_outputs.pop(_state_output(port, free_outputs)).name
         except ValueError as error:
             raise UserError(f"{path} does not fit the robot: {error}") from None
-        self._input, self._dtype = observation.name, _DTYPES[observation.type]
-        self._shape = _shape(observation, spaces.observation_size)
-        self._outputs = [action.name, *pairs.values()]
-        self._initial = {name: np.zeros(_shape(inputs[name]), _DTYPES[inputs[name].type]) for name in pairs}
-        self.reset()
+        feed = {name: np.zeros(_shape(inputs[name]), _DTYPES[inputs[name].type]) for name in pairs}
+        feed[observation.name] = np.zeros(
+            _shape(observation, spaces.observation_size), _DTYPES[observation.type]
+        )
+        wanted = [action.name, *pairs.values()]
+        # A graph may leave its outputs' shapes open, so one run shows them.
+        results = dict(zip(wanted, map(np.array, session.run(wanted, feed)), strict=True))
+        self._call = BoundCall(session, feed, results)
+        self._observation, self._action = feed[observation.name].reshape(-1), results[action.name].reshape(-1)
+        self._state = [(feed[name], results[following]) for name, following in pairs.items()]
 
     def reset(self) -> None:
-        self._feed: dict[str, Any] = dict(self._initial)
+        for present, _ in self._state:
+            present.fill(0)
 
     def act(self, observation: Vector32) -> Vector32:
-        self._feed[self._input] = observation.reshape(self._shape).astype(self._dtype, copy=False)
-        action, *state = self._session.run(self._outputs, self._feed)
-        self._feed.update(zip(self._initial, state, strict=True))
-        return action.astype(np.float32, copy=False).ravel()
+        self._observation[:] = observation
+        self._call.run()
+        for present, following in self._state:
+            present[...] = following
+        return self._action.astype(np.float32)
 
 
 def _shape(port: Any, size: int | None = None) -> list[int]:

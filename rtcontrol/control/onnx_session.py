@@ -1,11 +1,14 @@
 """ONNX Runtime, set up for a control loop."""
 
 from pathlib import Path
+from typing import Any
 
 import onnxruntime
+from numpy.typing import NDArray
 
 from rtcontrol.errors import UserError, unknown
 
+Arrays = dict[str, NDArray[Any]]
 CPU = "CPUExecutionProvider"
 
 
@@ -23,3 +26,26 @@ def open_session(graph: bytes | Path, provider: str = CPU) -> onnxruntime.Infere
     options.log_severity_level = 4  # failures reach the user as our own errors
     source = graph if isinstance(graph, bytes) else str(graph)
     return onnxruntime.InferenceSession(source, options, providers=list(dict.fromkeys((provider, CPU))))
+
+
+class BoundCall:
+    """One call of a graph, over arrays that stay in place. Fill the inputs, `run`, and read the outputs."""
+
+    def __init__(self, session: onnxruntime.InferenceSession, inputs: Arrays, outputs: Arrays) -> None:
+        self._session, self._binding = session, session.io_binding()
+        self._arrays = dict(outputs)  # ONNX Runtime only points at them
+        self.bind(inputs)
+        for name, array in outputs.items():
+            self._binding.bind_output(name, "cpu", 0, array.dtype.type, array.shape, array.ctypes.data)
+        # An accelerator takes its copy of an input when that is bound.
+        self._bound_each_run = {} if session.get_providers()[0] == CPU else inputs
+
+    def bind(self, inputs: Arrays) -> None:
+        for name, array in inputs.items():
+            self._binding.bind_cpu_input(name, array)
+        self._arrays.update(inputs)
+
+    def run(self) -> None:
+        if self._bound_each_run:
+            self.bind(self._bound_each_run)
+        self._session.run_with_iobinding(self._binding)

@@ -75,13 +75,13 @@ def load_policy(path: Path, description: Description) -> Policy:
         interface = type(interface)()  # those keys are for others' policies
     provider = description.robot.realtime.provider
     check_provider(provider)
-    policy: Policy = (
-        TorchScriptPolicy(path, interface)
-        if is_torchscript(path)
-        else OnnxPolicy(path, spaces, interface, provider)
-    )
     examples = label.examples if label else []
     try:
+        policy: Policy = (
+            TorchScriptPolicy(path, interface)
+            if is_torchscript(path)
+            else OnnxPolicy(path, spaces, interface, provider)
+        )
         with np.errstate(all="ignore"):
             size = policy.act(np.zeros(spaces.observation_size, np.float32)).size
             policy.act(
@@ -91,6 +91,8 @@ def load_policy(path: Path, description: Description) -> Policy:
             errors = [
                 np.abs(policy.act(np.array(e.observation, np.float32)) - e.action).max() for e in examples
             ]
+    except UserError:
+        raise
     except Exception as error:  # neither runtime's errors share a base class
         raise UserError(
             f"{path} does not run on the robot's observation of {spaces.observation_size} values: "

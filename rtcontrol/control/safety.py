@@ -5,7 +5,7 @@ from enum import Enum
 import numpy as np
 
 from rtcontrol.robot.limits import CommandLimits
-from rtcontrol.robot.values import Vector
+from rtcontrol.robot.values import Vector, all_finite
 
 
 class Mode(Enum):
@@ -23,32 +23,32 @@ class Safety:
 
     def __init__(self, limits: CommandLimits) -> None:
         self._limits = limits
-        self.mode = Mode.DISARMED
-        self.reason = ""
+        self._enter(Mode.DISARMED)
         self.estop_pressed = False
         self.stop_command = self._in_range(np.zeros_like(limits.low)) if limits.stop is None else limits.stop
         self.last_command = self._blend_from = self.stop_command
         self._blended_ticks = 0
 
-    @property
-    def armed(self) -> bool:
-        return self.mode is Mode.RUNNING or self.mode is Mode.BLENDING
+    def _enter(self, mode: Mode, reason: str = "") -> None:
+        self.mode: Mode = mode
+        self.reason: str = reason
+        self.armed: bool = mode in (Mode.BLENDING, Mode.RUNNING)
 
     def arm(self) -> str | None:
         if self.mode is Mode.STOPPED:
             return f"the robot is stopped ({self.reason}): run `rtcontrol clear` first"
         if self.mode is Mode.DISARMED:
-            self.mode, self.reason = Mode.BLENDING if self._limits.blend_ticks else Mode.RUNNING, ""
+            self._enter(Mode.BLENDING if self._limits.blend_ticks else Mode.RUNNING)
             self._blended_ticks = 0
         return None
 
     def disarm(self, reason: str = "") -> None:
         if self.mode is not Mode.STOPPED:
-            self.mode, self.reason = Mode.DISARMED, reason
+            self._enter(Mode.DISARMED, reason)
 
     def fault(self, reason: str) -> None:
         if self.mode is not Mode.STOPPED:  # the first cause is the one worth knowing
-            self.mode, self.reason = Mode.STOPPED, reason
+            self._enter(Mode.STOPPED, reason)
 
     def estop(self, pressed: bool) -> None:
         self.estop_pressed = pressed
@@ -59,17 +59,17 @@ class Safety:
         if self.estop_pressed:
             return "the e-stop is still pressed: release it, by publishing false on its topic"
         if self.mode is Mode.STOPPED:
-            self.mode, self.reason = Mode.DISARMED, ""
+            self._enter(Mode.DISARMED)
         return None
 
     def measure(self, pose: Vector) -> None:
         """Keep `hold` at the last good pose. Once stopped it stays put, or a loaded joint would creep."""
-        if self._limits.stop is None and self.armed and np.isfinite(pose).all():
+        if self._limits.stop is None and self.armed and all_finite(pose):
             self.stop_command = self._in_range(pose)
 
     def start_from(self, target: Vector, command: Vector) -> None:
         """Anchor blending and the slew limit at the target and the command of standing still."""
-        if np.isfinite(target).all() and np.isfinite(command).all():
+        if all_finite(target) and all_finite(command):
             self._blend_from, self.last_command = target, self._in_range(command)
         else:
             self.fault("the measured pose is not finite")
@@ -81,12 +81,12 @@ class Safety:
         share = self._blended_ticks / self._limits.blend_ticks
         self._blended_ticks += 1
         if self._blended_ticks >= self._limits.blend_ticks:
-            self.mode = Mode.RUNNING
+            self._enter(Mode.RUNNING)
         return self._blend_from + share * (target - self._blend_from)
 
     def limit(self, command: Vector) -> Vector:
         """What may be sent in place of `command`: within range and slew while armed, and else the stop."""
-        if self.armed and not np.isfinite(command).all():
+        if self.armed and not all_finite(command):
             self.fault("the command is NaN or infinite")
         if not self.armed:
             return self.stop()

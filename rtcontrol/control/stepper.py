@@ -15,7 +15,7 @@ from rtcontrol.robot.readings import Readings
 from rtcontrol.robot.step import Step
 from rtcontrol.robot.task import State, Task
 from rtcontrol.robot.tasks import describe_failure
-from rtcontrol.robot.values import Vector, Vector32
+from rtcontrol.robot.values import Vector, Vector32, all_finite
 
 T = TypeVar("T")
 _LARGEST_REWARD = float(np.finfo(np.float32).max)
@@ -101,7 +101,7 @@ class Stepper:
         values = self.readings.values.copy()
         state = State(self._description.layout, values)
         observation = episode.observe(values, self.safety.last_command)
-        if not np.isfinite(observation).all():
+        if not all_finite(observation):
             raise Fault(f"value {np.isfinite(observation).argmin()} of the observation is NaN or infinite")
 
         ending = self._ending(episode, values, state)
@@ -157,7 +157,7 @@ class Stepper:
 
     def _act(self, observation: Vector32) -> Vector32:
         action = self._guarded("the policy", self._policy.act, observation)
-        if not np.isfinite(action).all():
+        if not all_finite(action):
             raise Fault("the policy's output is NaN or infinite")
         return action
 

@@ -1,11 +1,10 @@
 """The policy while it trains: a graph whose weights and noise are inputs, so a swap only rebinds arrays."""
 
 import math
-from typing import Any
 
 import numpy as np
 
-from rtcontrol.control.onnx_session import CPU, open_session
+from rtcontrol.control.onnx_session import CPU, BoundCall, open_session
 from rtcontrol.robot.description import Description
 from rtcontrol.robot.policy_update import ACTION, NOISE, OBSERVATION, PolicyUpdate
 from rtcontrol.robot.spaces import Spaces
@@ -14,32 +13,22 @@ from rtcontrol.robot.values import Vector32
 
 class TrainingGraph:
     def __init__(self, graph: bytes, spaces: Spaces, provider: str = CPU) -> None:
-        self._session = open_session(graph, provider)
-        self.shapes = {port.name: tuple(port.shape) for port in self._session.get_inputs()}
+        session = open_session(graph, provider)
+        self.shapes = {port.name: tuple(port.shape) for port in session.get_inputs()}
         """Each input's shape."""
-        self._observation = np.zeros((1, spaces.observation_size), np.float32)
-        self._action = np.zeros((1, spaces.action_size), np.float32)
+        observation = np.zeros((1, spaces.observation_size), np.float32)
+        action = np.zeros((1, spaces.action_size), np.float32)
         self.noise = np.zeros(self.shapes[NOISE], np.float32)
-        self._binding = self._session.io_binding()
-        self._inputs = {OBSERVATION: self._observation, NOISE: self.noise}
-        self._bind(self._inputs)
-        self._copies_inputs = provider != CPU  # an accelerator takes its copy when an array is bound
-        self._binding.bind_output(ACTION, "cpu", 0, np.float32, self._action.shape, self._action.ctypes.data)
+        self._call = BoundCall(session, {OBSERVATION: observation, NOISE: self.noise}, {ACTION: action})
+        self._observation, self._action = observation[0], action[0]
 
     def use(self, weights: dict[str, Vector32]) -> None:
-        self._bind(weights)
-        self._weights = weights  # ONNX Runtime only points at them
+        self._call.bind(weights)
 
     def run(self, observation: Vector32) -> Vector32:
-        self._observation[0] = observation
-        if self._copies_inputs:
-            self._bind(self._inputs)
-        self._session.run_with_iobinding(self._binding)
-        return self._action[0].copy()
-
-    def _bind(self, arrays: dict[str, Any]) -> None:
-        for name, array in arrays.items():
-            self._binding.bind_cpu_input(name, array)
+        self._observation[:] = observation
+        self._call.run()
+        return self._action.copy()
 
 
 class TrainingPolicy:

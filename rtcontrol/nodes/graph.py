@@ -69,8 +69,8 @@ class RobotPlan(Settings):
         )
 
     @property
-    def queue_address(self) -> str:
-        return f"ipc://{self.private_folder}/steps-{self.index}"
+    def queue_file(self) -> Path:
+        return Path(self.private_folder) / f"steps-{self.index}"
 
     @property
     def pulse_file(self) -> Path:

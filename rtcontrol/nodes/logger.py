@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import zmq
 
 from rtcontrol.errors import RunError
 from rtcontrol.link.keys import robot_keys
@@ -27,7 +26,7 @@ from rtcontrol.runs.folder import RunFolder
 from rtcontrol.runs.step_log import FLUSH_SECONDS, StepLog
 
 _POLICY_END_SECONDS = 1.0
-"""Once asked to stop, how long to wait for a policy node that has gone quiet."""
+"""Once asked to stop, how long to wait for the policy node's last step."""
 _LAST_ACK_SECONDS = 2.0
 """Once asked to stop, how long to wait for a connected learner to acknowledge the rest."""
 
@@ -44,8 +43,8 @@ class Logger:
         self._log = StepLog(self._run.log_folder(plan.index), reporter.notify)
         self._log.finish_cut_files()
         self._log.begin(self._session, contract)
-        self._queue = LoggerSide(plan.queue_address)
-        self._queue.ended = "policy" not in plan.roles
+        self._queue = LoggerSide(plan.queue_file, self._session)
+        self._recording = "policy" in plan.roles
         self._link: RobotEnd | None = None
         self._gate: WeightsGate | None = None
         if plan.learner:
@@ -55,12 +54,11 @@ class Logger:
             self._link = RobotEnd(plan.learner, keys, self._session, contract, self._log, reporter.notify)
             self._link.policy_version = self._gate.version
         self._next_flush = 0.0
-        self._heard_at = -math.inf
 
     def run(self, stop: StopRequest) -> None:
-        while not self._queue.ended and not stop:
+        while self._recording and not self._queue.ended and not stop:
             self._work()
-        self.stop_the_robot()
+        self._stop_the_robot()
         self._log.finish_file()
         give_up_at = math.inf
         while self._link and self._link.backlog and time.monotonic() < give_up_at:
@@ -68,40 +66,38 @@ class Logger:
                 give_up_at = min(give_up_at, time.monotonic() + _LAST_ACK_SECONDS * self._link.connected)
             self._work()
 
-    def stop_the_robot(self) -> None:
-        """End the policy node, if it has not ended, and log its last steps."""
-        self._queue.ask_to_stop()
-        self._heard_at = time.monotonic()
-        while not self._queue.ended and time.monotonic() - self._heard_at < _POLICY_END_SECONDS:
-            self._queue.socket.poll(50)
-            self._record()
-        self._queue.ended = True
-
     def close(self) -> None:
         with contextlib.suppress(OSError):  # then the file stays cut, and opens all the same
-            self.stop_the_robot()
+            self._stop_the_robot()
         with contextlib.suppress(OSError):
             self._log.finish_file()
             if self._gate:
                 self._gate.keep()
         self._report()
-        self._queue.close()
         if self._link:
             self._link.close()
 
+    def _stop_the_robot(self) -> None:
+        """End the policy node, if it has not ended, and log its last steps."""
+        self._queue.ask_to_stop()
+        give_up_at = time.monotonic() + _POLICY_END_SECONDS
+        while self._recording and not self._queue.ended and time.monotonic() < give_up_at:
+            time.sleep(0.02)
+            self._record()
+        self._recording = False
+
     def _work(self) -> None:
-        # Steps are collected when they are due on the disk: waking for each would compete with the tick.
-        timeout = max(0.0, min(self._next_flush - time.monotonic(), 0.1))
+        timeout = max(0.0, self._next_flush - time.monotonic())
         if self._link:
-            self._link.socket.poll(math.ceil(timeout * 1000), zmq.POLLIN)
+            self._link.socket.poll(math.ceil(timeout * 1000))
         else:
             time.sleep(timeout)
         now = time.monotonic()
-        self._record()
         if now >= self._next_flush:
             self._next_flush = now + FLUSH_SECONDS
-            self._log.flush()
-            if not self._queue.ended:
+            if self._recording:
+                self._record()
+                self._log.flush()
                 require_room(self._run.path)
             self._report()
         if self._link and self._gate:
@@ -109,19 +105,16 @@ class Logger:
             if update:
                 self._gate.pass_on(update, now)
                 self._link.policy_version = self._gate.version
-        self._queue.flush()
 
     def _record(self) -> None:
-        record = None
-        while records := self._queue.take():
-            self._heard_at = time.monotonic()
-            for record in records:
-                self._log.append(record)
-        if record and self._gate:
-            self._gate.observe(np.frombuffer(record, self._session.dtype)["next_observation"][0])
+        records = self._queue.take()
+        for record in records:
+            self._log.append(record)
+        if records and self._gate:
+            self._gate.observe(np.frombuffer(records[-1], self._session.dtype)["next_observation"][0])
 
     def _report(self) -> None:
-        status: dict[str, Any] = {"steps": self._log.steps, "recording": not self._queue.ended}
+        status: dict[str, Any] = {"steps": self._log.steps}
         if self._link and self._gate:
             status |= {"backlog": self._link.backlog, "connected": self._link.connected}
             status |= {"refused_weights": self._gate.refused, "diverged": self._link.learner_trouble or None}

@@ -7,8 +7,6 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from std_msgs.msg import Bool
-
 from rtcontrol.control.loop import ControlLoop
 from rtcontrol.control.policy_file import load_policy
 from rtcontrol.control.recorder import Recorder
@@ -20,8 +18,9 @@ from rtcontrol.link.reports import Reporter, run_child
 from rtcontrol.nodes import pulse as slot
 from rtcontrol.nodes import ros
 from rtcontrol.nodes.diagnostics import Diagnostics
+from rtcontrol.nodes.estop import EstopListener
 from rtcontrol.nodes.graph import OPERATOR_SERVICES, POLICY_NODE, RobotPlan
-from rtcontrol.nodes.realtime import prepare_control_process
+from rtcontrol.nodes.realtime import prepare_control_process, wake_promptly
 from rtcontrol.nodes.robot_port import RobotPort
 from rtcontrol.nodes.step_queue import PolicySide
 from rtcontrol.process import StopRequest
@@ -38,13 +37,16 @@ class PolicyNode:
         self._robot = robot = description.robot
         self._reporter, self._spinner = reporter, ros.Spinner(node)
         session = Session.begin(description, plan.session, plan.name)
-        self._queue = PolicySide(plan.queue_address, session.dtype.itemsize) if plan.run else None
+        self._queue = PolicySide(plan.queue_file, session) if plan.run else None
         self._policy = (
             load_policy(Path(plan.policy_file), description)
             if plan.policy_file
             else TrainingPolicy(description, plan.seed)
         )
-        self._port = RobotPort(node, self._spinner, plan, robot, self._queue, reporter.notify, self._on_reset)
+        estop = EstopListener(node, self._spinner, plan.resolve(robot.safety.estop_topic), self._on_estop)
+        self._port = RobotPort(
+            node, self._spinner, plan, robot, self._queue, estop, reporter.notify, self._on_reset
+        )
         recorder = Recorder(
             session, time.time_ns() - time.monotonic_ns(), self._queue.put if self._queue else None
         )
@@ -62,12 +64,9 @@ class PolicyNode:
             self._spinner.subscribe(
                 ros.message_class(kind.ros_type),
                 plan.resolve(sensor.topic),
-                ros.NEWEST_ONLY if kind.read else ros.JOINT_PARTS,
+                ros.NEWEST_ONLY if kind.read else ros.BEST_EFFORT,
                 partial(self._on_sensor, name, name == robot.ticking_sensor),
             )
-        # No one QoS hears every e-stop: the first matches any publisher, the others lose nothing.
-        for qos in (ros.JOINT_PARTS, ros.RELIABLE, ros.LATCHED):
-            self._spinner.subscribe(Bool, plan.resolve(robot.safety.estop_topic), qos, self._on_estop)
         for name in OPERATOR_SERVICES:
             self._spinner.serve(name, partial(self._answer, getattr(self, f"_{name}")))
 
@@ -111,8 +110,8 @@ class PolicyNode:
         if self._loop.readings.receive(name, message, self._now) and drives_the_tick:
             self._fresh = True
 
-    def _on_estop(self, message: Any) -> None:
-        self._loop.estop(message.data, self._now)
+    def _on_estop(self, pressed: bool) -> None:
+        self._loop.estop(pressed, self._now)
 
     def _on_reset(self, success: bool, message: str) -> None:
         if success:
@@ -191,6 +190,7 @@ class PolicyNode:
 
 def main(values: dict[str, Any], reporter: Reporter, stop: StopRequest) -> None:
     plan = RobotPlan.model_validate(values)
+    wake_promptly()
     with ros.open_node(POLICY_NODE, plan.namespace) as node:
         policy_node = PolicyNode(node, plan, reporter)
         try:

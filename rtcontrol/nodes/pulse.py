@@ -1,12 +1,11 @@
 """The memory that a policy node shares with its watchdog. Neither can block the other through it."""
 
-import mmap
-import os
 from pathlib import Path
 
 import numpy as np
 
 from rtcontrol.control.safety import Mode
+from rtcontrol.nodes.shared_memory import open_shared
 
 _MODES = list(Mode)
 _REASON_BYTES = 512
@@ -19,11 +18,7 @@ _SLOT_BYTES = 8 * 8
 
 class Pulse:
     def __init__(self, path: Path, command_size: int) -> None:
-        size = _SLOT_BYTES + _REASON_BYTES + 8 * command_size
-        descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
-        os.ftruncate(descriptor, size)
-        memory = memoryview(mmap.mmap(descriptor, size))
-        os.close(descriptor)
+        memory = open_shared(path, _SLOT_BYTES + _REASON_BYTES + 8 * command_size)
         self.slots = memory[:_SLOT_BYTES].cast("d")
         self._reason = memory[_SLOT_BYTES : _SLOT_BYTES + _REASON_BYTES]
         self.stop_command = np.frombuffer(memory[_SLOT_BYTES + _REASON_BYTES :], np.float64)

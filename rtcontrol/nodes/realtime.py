@@ -3,12 +3,28 @@
 import ctypes
 import gc
 import os
+import platform
 import resource
+import struct
 
 from rtcontrol.errors import UserError
 from rtcontrol.robot.spec import Realtime
 
 _MCL_CURRENT, _MCL_FUTURE = 1, 2
+_SCHED_SETATTR = {"x86_64": 314, "aarch64": 274}  # older C libraries have no wrapper for it
+_TIME_SLICE_NS = 700_000
+
+
+def wake_promptly() -> None:
+    """Ask for a short time slice, for this thread and those that it will start. It needs no privilege.
+
+    From Linux 6.12 a thread with a shorter slice preempts a busy one, such as the learner, on waking. Otherwise
+    it may wait out that one's 3 ms. Older kernels ignore the request.
+    """
+    call = _SCHED_SETATTR.get(platform.machine())
+    if call and os.sched_getscheduler(0) == os.SCHED_OTHER:
+        attributes = struct.pack("IIQiIQQQ", 48, os.SCHED_OTHER, 0, os.nice(0), 0, _TIME_SLICE_NS, 0, 0)
+        ctypes.CDLL(None).syscall(call, 0, attributes, 0)
 
 
 def raise_priority(priority: int | None) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 
 from rtcontrol.control.latency import LatencyHistogram
 from rtcontrol.nodes import pulse as slot
+from rtcontrol.nodes.estop import EstopListener
 from rtcontrol.nodes.graph import POLICY_NODE, SIM_RESET_SERVICE, WATCHDOG_NODE, RobotPlan
 from rtcontrol.nodes.pulse import Pulse
 from rtcontrol.nodes.ros import CommandPublisher, Spinner
@@ -15,7 +16,7 @@ from rtcontrol.robot.spec import Robot
 from rtcontrol.robot.values import Vector
 
 _DISCOVERY_SECONDS = 1.0
-"""How long a stranger on the command topic gets to show up before a real robot is armed."""
+"""How long a stranger on the command topic, or an e-stop, gets to show up before a real robot is armed."""
 
 
 class RobotPort:
@@ -26,11 +27,12 @@ class RobotPort:
         plan: RobotPlan,
         robot: Robot,
         queue: PolicySide | None,
+        estop: EstopListener,
         notify: Callable[[str], None],
         on_reset: Callable[[bool, str], None],
     ) -> None:
         self._node, self._plan, self._robot, self._queue, self._on_reset = node, plan, robot, queue, on_reset
-        self._notify = notify
+        self._estop, self._notify = estop, notify
         self._commands = (
             None if plan.shadow else CommandPublisher(node, plan.resolve(robot.action.topic), robot.action)
         )
@@ -69,17 +71,15 @@ class RobotPort:
             return f"nothing subscribes to {self._commands.topic}: is the robot's controller active?"
         if (self._plan.simulated or self._own_reset) and not self._reset.service_is_ready():
             return f"the reset service {self._reset.srv_name} is not offered"
-        if self._robot.safety.allow_other_publishers:
-            return None
         if not self._plan.simulated and now - self._started < _DISCOVERY_SECONDS:
-            return "still looking for other publishers of commands"
-        strangers = self._strangers(self._commands.topic)
+            return "still discovering the robot's other nodes"
+        strangers = [] if self._robot.safety.allow_other_publishers else self._strangers(self._commands.topic)
         if strangers:
             return (
                 f"{', '.join(strangers)} also publishes on {self._commands.topic}: "
                 "end it, or set safety.allow_other_publishers"
             )
-        return None
+        return self._estop.obstacle(now)
 
     def request_reset(self) -> bool:
         if not (self._plan.simulated or self._own_reset or self._reset.service_is_ready()):

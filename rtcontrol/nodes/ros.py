@@ -21,14 +21,12 @@ from rtcontrol.robot.values import Vector
 
 # A best-effort subscription and a reliable publisher each match any peer.
 NEWEST_ONLY = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
-JOINT_PARTS = QoSProfile(depth=16, reliability=ReliabilityPolicy.BEST_EFFORT)
+BEST_EFFORT = QoSProfile(depth=16, reliability=ReliabilityPolicy.BEST_EFFORT)
 """Deep enough for several publishers that each send some of the joints at once."""
 RELIABLE = QoSProfile(depth=10, reliability=ReliabilityPolicy.RELIABLE)
 LATCHED = QoSProfile(
     depth=10, reliability=ReliabilityPolicy.RELIABLE, durability=DurabilityPolicy.TRANSIENT_LOCAL
 )
-
-_MESSAGES_AT_ONCE = 32  # so that a flood on one topic cannot keep the loop from its other work
 
 
 def message_class(ros_type: str) -> Any:
@@ -86,10 +84,12 @@ class Spinner:
         self._services: list[Any] = []
         self._clients: list[tuple[Any, Callable[[int, Any], None]]] = []
         self._wait_set: Any = None
+        self._has_grown = True
 
     def subscribe(self, kind: Any, topic: str, qos: Any, callback: Callable[[Any], None]) -> None:
         handle = self._node.create_subscription(kind, topic, callback, qos).handle
-        self._subscriptions.append((handle, kind, min(qos.depth, _MESSAGES_AT_ONCE), callback))
+        self._subscriptions.append((handle, kind, qos.depth, callback))
+        self._has_grown = True
 
     def serve(self, name: str, answer: Callable[[], tuple[bool, str]]) -> None:
         """Offer a std_srvs/Trigger service."""
@@ -99,11 +99,13 @@ class Spinner:
             return response
 
         self._services.append(self._node.create_service(Trigger, name, respond))
+        self._has_grown = True
 
     def client(self, name: str, callback: Callable[[int, Any], None]) -> Any:
         """A std_srvs/Trigger client for `call`. `callback` gets the call's number and the response."""
         client = self._node.create_client(Trigger, name)
         self._clients.append((client, callback))
+        self._has_grown = True
         return client
 
     @staticmethod
@@ -111,8 +113,9 @@ class Spinner:
         return int(client.handle.send_request(Trigger.Request()))
 
     def wait(self, timeout: float) -> None:
-        """Sleep until something has come, at most `timeout` seconds. Add nothing after the first call."""
-        if self._wait_set is None:
+        """Sleep until something has come, at most `timeout` seconds."""
+        if self._has_grown:
+            self._has_grown = False
             counts = len(self._subscriptions), 0, 0, len(self._clients), len(self._services), 0
             self._wait_set = rclpy_implementation.WaitSet(*counts, self._node.context.handle)
         wait_set = self._wait_set
@@ -129,7 +132,7 @@ class Spinner:
         is_ready = self._wait_set.is_ready
         for index, (handle, kind, depth, callback) in enumerate(self._subscriptions):
             if is_ready("subscription", index):
-                for _ in range(depth):
+                for _ in range(depth):  # no more, so that a flood cannot keep the loop from its other work
                     taken = handle.take_message(kind, False)
                     if taken is None:
                         break

@@ -9,6 +9,7 @@ import numpy as np
 from rtcontrol.link.reports import Reporter, run_child
 from rtcontrol.nodes import ros
 from rtcontrol.nodes.graph import SIM_NODE, SIM_RESET_SERVICE, RobotPlan
+from rtcontrol.nodes.realtime import wake_promptly
 from rtcontrol.process import StopRequest
 from rtcontrol.robot.message_types import COMMAND_TYPES, SENSOR_TYPES
 from rtcontrol.robot.values import Vector
@@ -92,6 +93,7 @@ class SimNode:
 
 
 def simulate(plan: RobotPlan, notify: Callable[[str], None], stop: StopRequest) -> None:
+    wake_promptly()
     with ros.open_node(SIM_NODE, plan.namespace) as node:
         sim_node = SimNode(node, plan, notify)
         try:

@@ -1,90 +1,99 @@
-"""The local queue between a policy node and its logger: steps one way, checked weights the other."""
+"""The memory between a policy node and its logger: steps go one way, and checked weights the other.
 
-from typing import cast
+Handing over a step is a copy into a ring. It makes no system call, wakes nobody, and outlives a kill -9.
+"""
 
-import zmq
+from pathlib import Path
 
 from rtcontrol.link import wire
-from rtcontrol.link.sockets import Socket, try_send
+from rtcontrol.nodes.shared_memory import open_shared
 from rtcontrol.robot.policy_update import PolicyUpdate
+from rtcontrol.robot.step import DamagedStepsError, Session
+from rtcontrol.runs.files import write_atomically
 
-END = b""
-"""Follows the policy node's last step."""
-_CAPACITY_BYTES = 32 << 20
-_POLLIN = int(zmq.POLLIN)  # arithmetic on the enum is slow
+_RING_BYTES = 4 << 20
+_FEWEST_SLOTS = 32
+
+# Each counter has one writer.
+_PUT, _ENDED = range(2)  # the policy node's
+_TAKEN, _UPDATES, _LOGGER_STATE = range(2, 5)  # the logger's
+_COUNTER_BYTES = 8 * 8
+_READY, _LEAVING = 1, 2
 
 
-class PolicySide:
-    def __init__(self, address: str, record_bytes: int) -> None:
-        self._context: zmq.Context[Socket] = zmq.Context()
-        self._socket = self._context.socket(zmq.PAIR)
-        self._socket.sndhwm = max(100, _CAPACITY_BYTES // (record_bytes + 200))
-        self._socket.connect(address)
-        self.logger_is_ready = False
-        self.logger_is_leaving = False
-        self.overflowed = False
+class _Queue:
+    def __init__(self, path: Path, session: Session) -> None:
+        self._size = session.dtype.itemsize
+        self._slots = max(_FEWEST_SLOTS, _RING_BYTES // self._size)
+        memory = open_shared(path, _COUNTER_BYTES + self._slots * self._size)
+        self._counters, self._ring = memory[:_COUNTER_BYTES].cast("q"), memory[_COUNTER_BYTES:]
+        self._update_file = path.with_suffix(".weights")
+
+    def _slot(self, sequence: int) -> slice:
+        start = sequence % self._slots * self._size
+        return slice(start, start + self._size)
+
+
+class PolicySide(_Queue):
+    overflowed = False
+    _updates_taken = 0
+
+    @property
+    def logger_is_ready(self) -> bool:
+        return self._counters[_LOGGER_STATE] == _READY
+
+    @property
+    def logger_is_leaving(self) -> bool:
+        return self._counters[_LOGGER_STATE] == _LEAVING
 
     def put(self, record: bytes) -> None:
-        """Never blocks. After one step did not fit, none is sent: the log has no holes."""
-        if not self.overflowed:
-            try:
-                self._socket.send(record, zmq.NOBLOCK)
-            except zmq.Again:
-                self.overflowed = True
+        """`overflowed` is set while there is still room for the steps that stopping the robot completes."""
+        count = self._counters[_PUT]
+        free = self._slots - (count - self._counters[_TAKEN])
+        self.overflowed |= free <= 4
+        if free:
+            self._ring[self._slot(count)] = record
+            self._counters[_PUT] = count + 1
 
     def take(self) -> PolicyUpdate | None:
-        if not cast(int, self._socket.get(zmq.EVENTS)) & _POLLIN:
+        """The newest weights, if they have not been taken."""
+        if self._counters[_UPDATES] == self._updates_taken:
             return None
-        message, payload = wire.decode(self._socket.recv(), trusted=True)
-        self.logger_is_ready = True
-        self.logger_is_leaving |= isinstance(message, wire.Bye)
-        return wire.decode_update(message, payload) if isinstance(message, wire.Weights) else None
+        self._updates_taken = self._counters[_UPDATES]
+        message, payload = wire.decode(self._update_file.read_bytes(), trusted=True)
+        assert isinstance(message, wire.Weights)
+        return wire.decode_update(message, payload)
 
     def close(self) -> None:
-        try_send(self._socket, END)
-        self._socket.close(2000 if self.logger_is_ready else 0)
-        self._context.term()
+        self._counters[_ENDED] = self._counters[_PUT] + 1
 
 
-class LoggerSide:
-    def __init__(self, address: str) -> None:
-        self._context: zmq.Context[Socket] = zmq.Context()
-        self.socket = self._context.socket(zmq.PAIR)
-        self.socket.sndhwm = 4
-        self.socket.bind(address)
-        self._graph: bytes | None = None
-        self._greeted = False
-        self._waiting: PolicyUpdate | None = None
-        self.ended = False
+class LoggerSide(_Queue):
+    def __init__(self, path: Path, session: Session) -> None:
+        super().__init__(path, session)
+        self._session = session
+        self._counters[_LOGGER_STATE] = _READY
+
+    @property
+    def ended(self) -> bool:
+        """Whether the policy node has closed its side, and its last step has been taken."""
+        return self._counters[_ENDED] == self._counters[_TAKEN] + 1
 
     def offer(self, update: PolicyUpdate) -> None:
-        """It replaces any update that the policy node has not had room for."""
-        self._waiting = update
-        self.flush()
-
-    def flush(self) -> None:
-        if not self._greeted:
-            self._greeted = try_send(self.socket, wire.encode(wire.Welcome()))
-        update = self._waiting
-        if (
-            update
-            and self._greeted
-            and try_send(self.socket, wire.encode_update(update, update.graph != self._graph))
-        ):
-            self._graph, self._waiting = update.graph, None
+        write_atomically(self._update_file, wire.encode_update(update, with_graph=True), durable=False)
+        self._counters[_UPDATES] += 1
 
     def ask_to_stop(self) -> None:
-        try_send(self.socket, wire.encode(wire.Bye()))
+        self._counters[_LOGGER_STATE] = _LEAVING
 
-    def take(self, most: int = 1000) -> list[bytes]:
-        records: list[bytes] = []
-        while len(records) < most and not self.ended and self.socket.poll(0):
-            record = self.socket.recv()
-            if record == END:
-                self.ended = True
-            else:
-                records.append(record)
+    def take(self) -> list[bytes]:
+        records = []
+        for sequence in range(self._counters[_TAKEN], self._counters[_PUT]):
+            record = bytes(self._ring[self._slot(sequence)])
+            try:
+                self._session.check(record, sequence)
+            except DamagedStepsError:  # on ARM the counter can show before the step does
+                break
+            records.append(record)
+        self._counters[_TAKEN] += len(records)
         return records
-
-    def close(self) -> None:
-        self._context.destroy(100)

@@ -10,7 +10,7 @@ from rtcontrol.nodes import pulse as slot
 from rtcontrol.nodes.diagnostics import Diagnostics
 from rtcontrol.nodes.graph import WATCHDOG_NODE, RobotPlan
 from rtcontrol.nodes.pulse import Pulse
-from rtcontrol.nodes.realtime import raise_priority
+from rtcontrol.nodes.realtime import raise_priority, wake_promptly
 from rtcontrol.nodes.ros import CommandPublisher, open_node
 from rtcontrol.process import StopRequest
 
@@ -24,6 +24,7 @@ def main(values: dict[str, Any], reporter: Reporter, stop: StopRequest) -> None:
     robot = plan.description().robot
     pulse, limit = Pulse(plan.pulse_file, len(robot.action.joints)), robot.stale_after()
     slots = pulse.slots
+    wake_promptly()
     with open_node(WATCHDOG_NODE, plan.namespace) as node:
         raise_priority(robot.realtime.priority)
         commands = (

@@ -63,7 +63,10 @@ class ActionMap:
         return readings[self._position]
 
     def target(self, action: Vector32) -> Vector:
-        return self.offset + self.scale * np.minimum(np.maximum(action, -self.clip), self.clip)
+        values = action.astype(np.float64)
+        if self.clip < np.inf and max(map(abs, values.tolist())) > self.clip:
+            values = np.clip(values, -self.clip, self.clip)
+        return self.offset + self.scale * values
 
     def action_for(self, target: Vector) -> Vector32:
         return np.clip((target - self.offset) / self.scale, -self.clip, self.clip).astype(np.float32)

@@ -41,7 +41,14 @@ def _vectors(ros_type: str, **fields: tuple[str, str]) -> SensorType:
         for (path, axis), value in zip(leaves, values, strict=True):
             setattr(attrgetter(path)(message), axis, value)
 
-    read = attrgetter(*(f"{path}.{axis}" for path, axis in leaves))
+    readers = [(attrgetter(path), attrgetter(*axes)) for path, axes in fields.values()]
+
+    def read(message: Any) -> list[float]:
+        values: list[float] = []
+        for vector, components in readers:
+            values += components(vector(message))
+        return values
+
     return SensorType(ros_type, {name: len(axes) for name, (_, axes) in fields.items()}, read, fill)
 
 
@@ -49,12 +56,16 @@ def _imu() -> SensorType:
     parts = {"orientation": "xyzw", "angular_velocity": "xyz", "linear_acceleration": "xyz"}
     plain = _vectors("sensor_msgs/Imu", **{name: (name, axes) for name, axes in parts.items()})
 
+    readers = [
+        (attrgetter(f"{name}_covariance"), attrgetter(name), attrgetter(*axes))
+        for name, axes in parts.items()
+    ]
+
     def read(message: Any) -> list[float]:
         values: list[float] = []
-        for name, axes in parts.items():
-            absent = getattr(message, name + "_covariance")[0] == -1
-            vector = getattr(message, name)
-            values += [math.nan if absent else getattr(vector, axis) for axis in axes]
+        for covariance, vector, components in readers:
+            part = components(vector(message))
+            values += [math.nan] * len(part) if covariance(message)[0] == -1 else part  # −1 means absent
         return values
 
     return SensorType(plain.ros_type, plain.fields, read, plain.fill)

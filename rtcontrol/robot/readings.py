@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rtcontrol.errors import unknown
+from rtcontrol.robot.joint_states import JointGatherer
 from rtcontrol.robot.message_types import FROM_FILE, PER_JOINT, SENSOR_TYPES
 from rtcontrol.robot.spec import Robot
 from rtcontrol.robot.values import Vector
@@ -52,6 +53,7 @@ class ReadingLayout:
                 self.labels += [f"{name}.{field}[{part}]" for part in parts]
                 self.fields[f"{name}.{field}"] = slice(start, len(self.labels))
             self.sensors[name] = slice(sensor_start, len(self.labels))
+        self.places = {label: index for index, label in enumerate(self.labels)}
 
     def find(self, source: str, joints: Sequence[str] | None = None) -> Indices:
         """The places of `sensor.field`, or of some of its joints."""
@@ -81,48 +83,16 @@ class ReadingLayout:
         return self.use(np.array(places, dtype=np.intp))
 
 
-class _JointGatherer:
-    """Builds whole readings from JointState messages that are shuffled, padded or split between publishers."""
-
-    def __init__(self, joints: list[str], period: float) -> None:
-        self._joints = joints
-        self._column = {joint: column for column, joint in enumerate(joints)}
-        self._same_round = 0.75 * period
-        self._waiting = set(joints)
-        self._last_part = -math.inf
-        self.values = [math.nan] * (3 * len(joints))
-        self.heard_at = dict.fromkeys(joints, -math.inf)
-
-    def take(self, message: Any, now: float) -> bool:
-        """Whether every joint has now been heard since the last whole reading."""
-        ours = [(row, name) for row, name in enumerate(message.name) if name in self._column]
-        if not ours:
-            return False
-        if now - self._last_part > self._same_round:  # or a round begun halfway would stay out of step
-            self._waiting = set(self._joints)
-        self._last_part = now
-        for number, field in enumerate((message.position, message.velocity, message.effort)):
-            start, length = number * len(self._joints), len(field)
-            for row, name in ours:
-                self.values[start + self._column[name]] = field[row] if row < length else math.nan
-        for _, name in ours:
-            self.heard_at[name] = now
-            self._waiting.discard(name)
-        if self._waiting:
-            return False
-        self._waiting = set(self._joints)
-        return True
-
-
 class Readings:
     def __init__(self, robot: Robot, layout: ReadingLayout) -> None:
         self._robot = robot
         self._layout = layout
-        self._used = np.array(sorted(layout.used), dtype=np.intp)
+        self._used = sorted(layout.used)
         self._limits = [
             (name, robot.stale_after(name), SENSOR_TYPES[sensor.type].optional)
             for name, sensor in robot.sensors.items()
         ]
+        self._readers = {name: SENSOR_TYPES[sensor.type].read for name, sensor in robot.sensors.items()}
         self.values: Vector = np.full(len(layout.labels), np.nan)
         self._heard_at = dict.fromkeys(robot.sensors, -math.inf)
         self.forget()
@@ -131,7 +101,7 @@ class Readings:
         """Distrust all that the robot has said so far, as after a reset."""
         self._heard_at.update({name: -math.inf for name, _, optional in self._limits if not optional})
         self._gatherers = {
-            name: _JointGatherer(joints, self._robot.sensor_period(name))
+            name: JointGatherer(joints, self._robot.sensor_period(name))
             for name, joints in self._layout.joints.items()
             if joints
         }
@@ -142,7 +112,7 @@ class Readings:
 
     def receive(self, sensor: str, message: Any, now: float) -> bool:
         """Take a ROS message. True if it completed a reading."""
-        read = SENSOR_TYPES[self._robot.sensors[sensor].type].read
+        read = self._readers[sensor]
         if read is None:
             gatherer = self._gatherers[sensor]
             if not gatherer.take(message, now):
@@ -172,14 +142,15 @@ class Readings:
         silence = self.silence(now)
         if silence:
             return silence
-        finite = np.isfinite(self.values[self._used])
-        if finite.all():
-            return None
-        return f"{self._layout.labels[self._used[finite.argmin()]]} is NaN, infinite or absent"
+        values = self.values.tolist()
+        for index in self._used:
+            if not math.isfinite(values[index]):
+                return f"{self._layout.labels[index]} is NaN, infinite or absent"
+        return None
 
     def _describe_silence(self, name: str, limit: float, now: float) -> str:
         sensor = f"sensor '{name}' (topic {self._robot.sensors[name].topic})"
-        heard_at = self._gatherers[name].heard_at if name in self._gatherers else {}
+        heard_at = self._gatherers[name].heard_at() if name in self._gatherers else {}
         missing = [joint for joint, heard in heard_at.items() if now - heard > limit]
         if 0 < len(missing) < len(heard_at):
             return f"{sensor} lacks the joints {', '.join(missing)}"

@@ -1,10 +1,12 @@
 """What a task is: reward, termination and reset."""
 
+import math
+
 import numpy as np
 
 from rtcontrol.robot.readings import ReadingLayout
 from rtcontrol.robot.spec import Robot
-from rtcontrol.robot.values import Vector
+from rtcontrol.robot.values import Vector, all_finite
 
 
 class State:
@@ -18,15 +20,16 @@ class State:
 
     def __getitem__(self, source: str) -> Vector:
         """All values of `sensor.field`, as in `state["odom.linear_velocity"]`."""
-        values = self._values[self._layout.find(source)]
-        if not np.isfinite(values).all():
+        values = self._values[self._layout.fields.get(source) or self._layout.find(source)].copy()
+        if not all_finite(values):
             raise ValueError(f"{source} is NaN, infinite or absent")
         return values
 
     def joint(self, source: str, joint: str) -> float:
         """One joint's value, as in `state.joint("joints.position", "elbow")`."""
-        value = float(self._values[self._layout.find(source, (joint,))[0]])
-        if value - value != 0:
+        place = self._layout.places.get(f"{source}[{joint}]")
+        value = self._values.item(self._layout.find(source, (joint,))[0] if place is None else place)
+        if not math.isfinite(value):
             raise ValueError(f"{source}[{joint}] is NaN, infinite or absent")
         return value
 

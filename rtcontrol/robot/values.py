@@ -1,5 +1,6 @@
 """The kinds of value that a robot file holds."""
 
+import math
 import re
 from collections.abc import Collection, Sequence
 from typing import Annotated, Any
@@ -15,6 +16,11 @@ Vector32 = NDArray[np.float32]
 
 MAX_VECTOR_SIZE = 65_536
 """The longest observation or action."""
+
+
+def all_finite(values: Vector | Vector32) -> bool:
+    """For the tick: on short vectors, and above all with cold caches, this costs far less than numpy's."""
+    return all(map(math.isfinite, values.tolist()))
 
 
 def is_number(value: Any) -> bool:

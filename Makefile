@@ -11,7 +11,7 @@ endif
 
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: setup train lint test test-all
+.PHONY: setup train lint test test-all bench
 
 setup: .venv/installed
 
@@ -34,3 +34,9 @@ test: lint
 
 test-all: lint
 	$(BIN)/pytest
+
+BENCHMARKS ?= startup tick latency learner replay link stop_time endurance
+
+bench: setup
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[$(EXTRAS),bench]'
+	for name in $(BENCHMARKS); do $(BIN)/python benchmarks/$$name.py || exit 1; done

@@ -41,7 +41,11 @@ def known_name(name: str) -> str:
 
 
 def robot_of_run(run: RunFolder, assignments: Values) -> Description:
-    return find_robot(str(run.robot_file), assignments)
+    values = read_robot_file(run.robot_file)
+    file, _, name = str(values.get("task")).rpartition(":")
+    if file.endswith(".py") and not Path(file).is_file() and run.task_copy.is_file():
+        values["task"] = f"{run.task_copy}:{name}"
+    return Description(with_assignments(values, assignments), str(run.robot_file))
 
 
 def find_policy(

@@ -15,6 +15,7 @@ from rtcontrol.robot.tasks import load_task
 from rtcontrol.robot.values import Vector
 from rtcontrol.simulation.simulated_robot import SimulatedRobot
 
+_LONGEST_UNLIMITED_EPISODE = 100_000
 Notify = Callable[[str], None]
 
 
@@ -85,14 +86,19 @@ def evaluate(
         raise UserError(f"the episodes of '{robot.name}' have no time limit: add --set episode_seconds=10")
     description = description.changed(safety=robot.to_values()["safety"] | {"blend_seconds": 0})
     recorder = Recorder(Session.begin(description, 0, robot.name), 0, None)
-    plan = Plan(time_limit=True, arm=True, clear_faults=True)
+    plan = Plan(time_limit=True, arm=True, simulated=True, clear_faults=True)
     lockstep = Lockstep(description, policy, recorder, plan, seed, notify)
     returns: list[float] = []
     try:
-        while len(returns) < episodes:
-            lockstep.advance()
-            if recorder.episodes > len(returns):
-                returns.append(recorder.last_return)
+        for episode in range(episodes):
+            give_up_at = recorder.steps + (robot.episode_steps or _LONGEST_UNLIMITED_EPISODE)
+            while recorder.episodes == episode:
+                if recorder.steps > give_up_at:
+                    raise UserError(
+                        f"an episode of '{robot.name}' does not end: add --set episode_seconds=10"
+                    )
+                lockstep.advance()
+            returns.append(recorder.last_return)
     finally:
         lockstep.simulator.close()
     return returns

@@ -41,7 +41,14 @@ class LockstepTraining:
         safety = description.robot.to_values()["safety"] | {"max_weights_age_seconds": None}
         self._policy = TrainingPolicy(description.changed(safety=safety), seed)  # weights do not age here
         self._recorder = Recorder(session, time.time_ns(), self._log.append)
-        plan = Plan(training=True, time_limit=True, max_steps=self._remaining, arm=True, clear_faults=True)
+        plan = Plan(
+            training=True,
+            time_limit=True,
+            max_steps=self._remaining,
+            arm=True,
+            simulated=True,
+            clear_faults=True,
+        )
         self._lockstep = Lockstep(description, self._policy, self._recorder, plan, seed, notify)
 
     def run(self, stop: StopRequest, report: Callable[[dict[str, Any]], None]) -> None:

@@ -11,7 +11,9 @@ PARENT_VARIABLE = "RTCONTROL_PARENT_PID"
 class StopRequest:
     """Turns signals, and the parent's death, into a flag, so that a loop can stop the robot before it ends."""
 
-    def __init__(self) -> None:
+    def __init__(self, interruptible: bool = False) -> None:
+        """`interruptible`: the third signal raises KeyboardInterrupt. Only for a process that moves no robot."""
+        self._interruptible = interruptible
         self.signals = 0
         self._parent = int(os.environ.pop(PARENT_VARIABLE, 0))
         # Ctrl-Z counts too: a suspended command would leave its robot moving.
@@ -33,3 +35,5 @@ class StopRequest:
 
     def _count(self, number: int, frame: FrameType | None) -> None:
         self.signals += 1
+        if self._interruptible and self.signals >= 3:
+            raise KeyboardInterrupt

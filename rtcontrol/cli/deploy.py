@@ -48,5 +48,5 @@ def run(args: Namespace) -> None:
         run_graph([plan], None, folder, [0], args.steps, stop)
     except UserError:
         if folder:
-            folder.discard_if_unused()
+            folder.undo()
         raise

@@ -3,6 +3,10 @@
 import contextlib
 import sys
 import time
+from collections.abc import Callable
+from functools import partial
+from queue import Full, Queue
+from threading import Thread
 from typing import Any
 
 from rich.console import Console
@@ -14,6 +18,7 @@ from rtcontrol.runs.folder import RunFolder
 
 _PLAIN_SECONDS = 5.0
 _REPEAT_SECONDS = 10.0
+_MOST_WAITING = 1000
 
 
 def say(text: str) -> None:
@@ -27,23 +32,30 @@ def warn(text: str) -> None:
 
 
 class Display:
+    """It prints on a thread of its own: a reader that has stalled must not keep a run from stopping its robot."""
+
     def __init__(self, total_steps: int | None = None) -> None:
         self._total = total_steps
         self._live = Live(console=Console(), auto_refresh=False) if sys.stdout.isatty() else None
         self._next_plain = time.monotonic() + _PLAIN_SECONDS
-        self._line = ""
+        self._line = self._printed = ""
         self._told_at: dict[str, float] = {}
+        self._jobs: Queue[Callable[[], object] | None] = Queue(_MOST_WAITING)
+        self._printer = Thread(target=self._print, daemon=True)
 
     def __enter__(self) -> "Display":
         if self._live:
             self._live.start()
+        self._printer.start()
         return self
 
     def __exit__(self, *error: object) -> None:
+        self._jobs.put(None)
+        self._printer.join()
         if self._live:
             with contextlib.suppress(OSError):
                 self._live.stop()
-        elif self._line and not isinstance(error[1], UserError):
+        elif self._line != self._printed and not isinstance(error[1], UserError):
             say(self._line)
 
     def notify(self, text: str) -> None:
@@ -51,7 +63,7 @@ class Display:
         self._told_at = {said: at for said, at in self._told_at.items() if now - at < _REPEAT_SECONDS}
         if text not in self._told_at:
             self._told_at[text] = now
-            warn(text)
+            self._later(partial(warn, text))
 
     def report(self, run: RunFolder | None, summary: dict[str, Any]) -> None:
         """Show the summary, and keep the run's summary.json current."""
@@ -59,11 +71,19 @@ class Display:
             run.write_summary(summary)
         self._line = printable(self._describe(summary))
         if self._live:
-            with contextlib.suppress(OSError):
-                self._live.update(Text(self._line), refresh=True)
+            self._later(partial(self._live.update, Text(self._line), refresh=True))
         elif time.monotonic() >= self._next_plain:
-            self._next_plain = time.monotonic() + _PLAIN_SECONDS
-            say(self._line)
+            self._next_plain, self._printed = time.monotonic() + _PLAIN_SECONDS, self._line
+            self._later(partial(say, self._line))
+
+    def _later(self, job: Callable[[], object]) -> None:
+        with contextlib.suppress(Full):
+            self._jobs.put_nowait(job)
+
+    def _print(self) -> None:
+        while job := self._jobs.get():
+            with contextlib.suppress(OSError):
+                job()
 
     def _describe(self, summary: dict[str, Any]) -> str:
         if "steps" in summary:

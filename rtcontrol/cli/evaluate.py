@@ -8,7 +8,7 @@ from statistics import fmean
 
 from rtcontrol.catalog import find_policy
 from rtcontrol.cli.display import say, warn
-from rtcontrol.cli.options import assignments
+from rtcontrol.cli.options import assignments, rehearse
 from rtcontrol.control.policy_file import load_policy
 from rtcontrol.lockstep import evaluate
 
@@ -16,6 +16,7 @@ from rtcontrol.lockstep import evaluate
 def run(args: Namespace) -> None:
     with contextlib.redirect_stdout(sys.stderr):  # what a user's task prints must not spoil the JSON
         path, description = find_policy(args.policy, args.robot, assignments(args)[0], warn)
+        rehearse(description, simulated=False, view=False)
         returns = evaluate(description, load_policy(path, description), args.episodes, args.seed or 0, warn)
     if args.json:
         print(json.dumps({"mean_return": fmean(returns), "returns": returns}))

@@ -30,17 +30,19 @@ def run(args: Namespace) -> None:
 
     tune_process()
     stop, display = StopRequest(), Display()
-    with contextlib.closing(LearnerEnd(address, keys, contract_of(description), display.notify)) as link:
+    with (
+        display,
+        contextlib.closing(LearnerEnd(address, keys, contract_of(description), display.notify)) as link,
+    ):
         folder.save(description, settings.model_copy(update={"bind": address}))
         try:
             learner = Learner(folder, description, args.device or "auto", display.notify)
             say(
                 f"run folder: {folder.path}\nlistening on {link.address}, and learning on {learner.trainer.device}"
             )
-            with display:
-                serve(learner, link, stop, partial(display.report, folder))
+            serve(learner, link, stop, partial(display.report, folder))
         except UserError:
-            folder.discard_if_unused()
+            folder.undo()
             raise
         except RunError as error:
             raise RunError(f"{error}\nWhen that is mended, go on with --resume") from None

@@ -6,7 +6,7 @@ from rtcontrol.control.onnx_session import check_provider
 from rtcontrol.errors import UserError
 from rtcontrol.robot.description import Description
 from rtcontrol.robot.loading import Values, parse_assignments
-from rtcontrol.robot.tasks import load_task
+from rtcontrol.robot.tasks import rehearse_task
 from rtcontrol.simulation.simulated_robot import SimulatedRobot
 from rtcontrol.simulation.viewer import require_display
 
@@ -31,7 +31,7 @@ def refuse(args: Namespace, reason: str, *flags: str) -> None:
 
 def rehearse(description: Description, simulated: bool, view: bool) -> None:
     """Meet the mistakes in a task or a scene now, before any process starts or any folder is made."""
-    load_task(description.robot)
+    rehearse_task(description)
     check_provider(description.robot.realtime.provider)
     if simulated:
         SimulatedRobot(description, 0).close()

@@ -40,7 +40,12 @@ def prepare(
         settings = RunSettings(known_robot=known_name(name), seed=args.seed or 0)
         if args.init_from:
             description, settings = _started_from(args, description, settings)
-        run = RunFolder.fresh(args.out, description.robot.name)
+        run = RunFolder.fresh(args.out, description.robot.name, ", or add --resume")
+    if description.robot.action.discrete:
+        raise UserError(
+            f"'{description.robot.name}' has discrete actions, which no algorithm fits: "
+            f"{', '.join(algorithms.names())} need continuous ones"
+        )
     if warning := latency_warning(description):
         warn(warning)
     return run, description, _with_algorithm(args, description, settings, algo) if learns else settings
@@ -56,6 +61,7 @@ def _resumed(
     for flag, given, stored in (
         ("--algo", args.algo, settings.algorithm),
         ("--seed", args.seed, settings.seed),
+        ("--init-from", args.init_from and str(args.init_from.resolve()), settings.init_from),
     ):
         if given is not None and given != stored:
             raise UserError(f"{run.path} was started with {flag} {stored}, which a resume cannot change")

@@ -1,12 +1,13 @@
 """`rtcontrol sim`."""
 
+import os
 from argparse import Namespace
 
 from rtcontrol.catalog import find_robot
 from rtcontrol.cli.display import say, warn
 from rtcontrol.cli.options import assignments, rehearse
 from rtcontrol.extras import require
-from rtcontrol.nodes.graph import RobotPlan, given_namespace
+from rtcontrol.nodes.graph import RobotPlan, environment, given_namespace
 from rtcontrol.process import StopRequest
 
 
@@ -21,4 +22,7 @@ def run(args: Namespace) -> None:
     plan = RobotPlan(
         robot=robot.to_values(), name=robot.name, namespace=namespace, view=args.view, seed=args.seed or 0
     )
+    os.environ.update(
+        environment(simulated=True) | dict(os.environ)
+    )  # off the network, unless told otherwise
     simulate(plan, warn, stop)

@@ -30,7 +30,7 @@ def run(args: Namespace) -> None:
     settings = settings.model_copy(update=shape)
     rehearse(description, settings.simulated, args.view)
 
-    stop = StopRequest()
+    stop = StopRequest(interruptible=settings.lockstep)
     folder.save(description, settings)
     say(f"run folder: {folder.path}")
     resume = f"rtcontrol train --resume --out {shlex.quote(str(folder.path))}"
@@ -38,7 +38,7 @@ def run(args: Namespace) -> None:
     try:
         (_in_lockstep if settings.lockstep else _in_real_time)(args, folder, description, settings, stop)
     except UserError:
-        folder.discard_if_unused()
+        folder.undo()
         raise
     except RunError as error:
         raise RunError(f"{error}\nWhen that is mended, go on with: {resume}") from None
@@ -60,8 +60,10 @@ def _shape(args: Namespace, before: RunSettings) -> dict[str, Any]:
     """Which processes run, and for how long. A resumed run keeps the shape that it had."""
     lockstep, simulated = args.lockstep or before.lockstep, before.simulated and not args.no_sim
     learner, robots = args.learner or before.learner, args.robots or before.robots
-    if args.resume and (robots, lockstep) != (before.robots, before.lockstep):
-        raise UserError("a resume cannot change --robots or --lockstep: start a new run with --init-from")
+    if args.resume and (robots, lockstep, simulated) != (before.robots, before.lockstep, before.simulated):
+        raise UserError(
+            "a resume cannot change --robots, --lockstep or --no-sim: start a new run with --init-from"
+        )
     if lockstep:
         refuse(args, "with --lockstep", "--no-sim", "--learner", "--namespace", "--view")
     else:
@@ -74,7 +76,6 @@ def _shape(args: Namespace, before: RunSettings) -> dict[str, Any]:
         refuse(args, "without --no-sim: a simulated run makes its own", "--namespace")
     else:
         refuse(args, "with --no-sim", "--view")
-        given_namespace(args.namespace)
     if learner:
         learner = endpoint(learner, bool(args.keys or args.insecure))
         if args.keys:
@@ -88,6 +89,7 @@ def _shape(args: Namespace, before: RunSettings) -> dict[str, Any]:
         "learner": learner,
         "robots": robots,
         "steps": steps,
+        "namespace": given_namespace(args.namespace or before.namespace),
     }
 
 
@@ -112,7 +114,7 @@ def _in_real_time(
         RobotPlan(
             robot=description.robot.to_values(),
             name=description.robot.name + (f"-{index + 1}" if settings.robots > 1 else ""),
-            namespace=own_namespace() if settings.simulated else given_namespace(args.namespace),
+            namespace=own_namespace() if settings.simulated else settings.namespace,
             simulated=settings.simulated,
             view=args.view and index == 0,
             seed=session_seed(settings.seed, index, steps),

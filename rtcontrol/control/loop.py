@@ -8,7 +8,7 @@ import numpy as np
 from rtcontrol.control.policy import Policy
 from rtcontrol.control.recorder import Recorder
 from rtcontrol.control.safety import Mode
-from rtcontrol.control.stepper import Fault, Plan, Stepper
+from rtcontrol.control.stepper import CodeFault, Fault, Plan, Stepper
 from rtcontrol.robot.description import Description
 from rtcontrol.robot.task import Task
 from rtcontrol.robot.values import Vector
@@ -71,6 +71,10 @@ class ControlLoop:
             ending = self._stepper.tick(now, after_gap=missed > 0)
         except Fault as fault:
             self.fault(str(fault), now)
+            if isinstance(fault, CodeFault) and self._plan.clear_faults and not self._plan.training:
+                self.failure = str(
+                    fault
+                )  # an evaluation that went on would report a score that means nothing
             return
         if ending:
             if self.recorder.steps == self._plan.max_steps:
@@ -100,14 +104,13 @@ class ControlLoop:
         if refusal:
             return refusal
         self._wants_arming, self._waiting_since, self._told = False, None, ""
-        self._stepper.measure()
+        self._stepper.inspect(now)
         self._port.notify("armed")
         self._reset(now, pause=0.0)
         return None
 
     def disarm(self, reason: str = "") -> None:
         was_armed, self._wants_arming, self._clear_at = self.safety.armed, False, math.inf
-        self._stepper.measure()
         self.safety.disarm(reason)
         if was_armed:
             self._halt()
@@ -180,23 +183,27 @@ class ControlLoop:
             return True
         self._resetting, self._not_begun = False, "no tick came"
         self._begin_after, self._begin_by = now + pause, self._begin_by + pause
+        self.safety.blend_in()  # it will start from wherever it is, perhaps in someone's hands
         return False
 
     def _begin(self, now: float) -> bool:
-        if self._resetting or now < self._begin_after:
+        if self._resetting or self.readings.silence(now):
             return False
-        silence = self.readings.silence(now)
-        problem = None if silence else self.readings.problem(now)
-        if problem:
-            raise Fault(problem)
-        reason = silence or self._stepper.begin()
-        if reason and not silence and not self._plan.training:
-            raise Fault(reason)
-        self._not_begun, self._missed_in_a_row = reason or "", 0
-        return reason is None
+        problem = self._stepper.inspect(now)
+        outside = self._description.soft_limits.violation(self.readings.values)
+        if problem or (outside and (self._plan.simulated or not self._plan.training)):
+            raise Fault(problem or outside)
+        if outside:  # someone has to put it back, and needs time to let go
+            self._not_begun, self._begin_after = outside, now + self._robot.reset.pause_seconds
+        if outside or now < self._begin_after:
+            return False
+        self._missed_in_a_row = 0
+        self._stepper.begin()
+        return True
 
     def _watch_armed(self, now: float) -> None:
         if not self._stepper.in_episode:
+            self._stepper.inspect(now)  # a reset moves the robot, and `hold` must not pull it back
             if now > self._begin_by:
                 silence = None if self._resetting else self.readings.silence(now)
                 self.fault(f"the episode could not begin: {silence or self._not_begun}", now)
@@ -210,20 +217,18 @@ class ControlLoop:
             self._wants_arming, self._told = True, pause
 
     def _obstacle(self, now: float) -> str | None:
-        values = self.readings.values
         return (
             ("the run has ended" if self.finished else None)
             or self._policy.obstacle(now)
-            or self.readings.problem(now)
-            or self._description.hard_limits.violation(values)
-            or self._pose_out_of_range(values)
+            or self.readings.silence(now)
+            or (None if self._plan.simulated else self._stepper.inspect(now) or self._pose_out_of_range())
             or self._port.obstacle()
         )
 
-    def _pose_out_of_range(self, values: Vector) -> str | None:
+    def _pose_out_of_range(self) -> str | None:
         if self._robot.action.interface != "position":
             return None
-        limits, pose = self._description.command_limits, self._description.actions.pose(values)
+        limits, pose = self._description.command_limits, self._description.actions.pose(self.readings.values)
         excess = np.maximum(limits.low - pose, pose - limits.high)
         if excess.max() <= _POSE_TOLERANCE:
             return None

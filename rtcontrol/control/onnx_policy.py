@@ -104,7 +104,7 @@ def _find(ports: dict[str, Any], name: str | None, size: int, kind: str, role: s
 
 def _state_output(port: Any, outputs: dict[str, Any]) -> str:
     fitting = [name for name, output in outputs.items() if _shape(output) == _shape(port)]
-    if len(fitting) != 1:
+    if len(fitting) != 1 or math.prod(_shape(port)) == 1:  # one number matches a critic's value by chance
         raise ValueError(
             f"its input '{port.name}' {_shape(port)} is not the observation. If it is recurrent state, pair it "
             f"with its output, as in `policy.state: {{{port.name}: OUTPUT}}`. Outputs left: {_listed(outputs)}"

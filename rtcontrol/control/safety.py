@@ -38,9 +38,15 @@ class Safety:
         if self.mode is Mode.STOPPED:
             return f"the robot is stopped ({self.reason}): run `rtcontrol clear` first"
         if self.mode is Mode.DISARMED:
-            self._enter(Mode.BLENDING if self._limits.blend_ticks else Mode.RUNNING)
-            self._blended_ticks = 0
+            self._enter(Mode.RUNNING)
+            self.blend_in()
         return None
+
+    def blend_in(self) -> None:
+        """Start blending anew, if armed."""
+        if self.armed and self._limits.blend_ticks:
+            self._enter(Mode.BLENDING)
+            self._blended_ticks = 0
 
     def disarm(self, reason: str = "") -> None:
         if self.mode is not Mode.STOPPED:

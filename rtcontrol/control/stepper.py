@@ -25,6 +25,10 @@ class Fault(Exception):
     """The robot must stop and stay stopped. The message is the reason."""
 
 
+class CodeFault(Fault):
+    """The task or the policy failed, and not the robot."""
+
+
 @dataclass(frozen=True)
 class Plan:
     """What a control loop is for."""
@@ -37,6 +41,8 @@ class Plan:
     shadow: bool = False
     arm: bool = False
     """Whether to arm without being asked, as soon as nothing stands in the way."""
+    simulated: bool = False
+    """Whether the robot is the run's own simulator, which a reset brings back from any state."""
     clear_faults: bool = False
     """Whether to clear faults and arm again unasked: only ever with the run's own simulator."""
 
@@ -64,17 +70,17 @@ class Stepper:
     def in_episode(self) -> bool:
         return self._episode is not None
 
-    def measure(self) -> None:
-        if self._actions.targets_are_positions:
-            self.safety.measure(self._actions.pose(self.readings.values))
+    def inspect(self, now: float) -> str | None:
+        """What is wrong with the readings, if anything. Only good ones move the pose that `hold` keeps."""
+        values = self.readings.values
+        problem = self.readings.problem(now) or self._description.hard_limits.violation(values)
+        if not problem and self._actions.targets_are_positions:
+            self.safety.measure(self._actions.pose(values))
+        return problem
 
-    def begin(self) -> str | None:
-        """Begin an episode from the present readings, or say why they are no place to begin."""
+    def begin(self) -> None:
+        """Begin an episode from the present readings."""
         values = self.readings.values.copy()
-        outside = self._description.soft_limits.violation(values)
-        if outside:
-            return outside
-        self.measure()
         target = command = self.safety.stop_command
         if self._actions.targets_are_positions:
             target = self._actions.pose(values)
@@ -83,7 +89,6 @@ class Stepper:
         self._guarded("the task", self._task.reset)
         self._policy.reset()
         self._episode = Episode(self._description, self._actions.action_for(target))
-        return None
 
     def abandon(self) -> None:
         """Cut the episode short at the last good observation, and empty the queue."""
@@ -94,8 +99,7 @@ class Stepper:
         """Do one tick of an episode. If that ended it, the stop has been sent and this returns why."""
         episode = self._episode
         assert episode is not None
-        self.measure()
-        problem = self.readings.problem(now) or self._description.hard_limits.violation(self.readings.values)
+        problem = self.inspect(now)
         if problem:
             raise Fault(problem)
         values = self.readings.values.copy()
@@ -150,7 +154,7 @@ class Stepper:
         step, before = self._open
         step.reward = self._guarded("the task", lambda: float(self._task.reward(before, step.command, state)))
         if not abs(step.reward) <= _LARGEST_REWARD:
-            raise Fault(f"the task's reward is {step.reward:g}, not a finite number")
+            raise CodeFault(f"the task's reward is {step.reward:g}, not a finite number")
         step.next_observation, step.duration = observation, now - step.time
         step.learnable &= not after_gap
         self._recorder.add(step)
@@ -158,7 +162,7 @@ class Stepper:
     def _act(self, observation: Vector32) -> Vector32:
         action = self._guarded("the policy", self._policy.act, observation)
         if not all_finite(action):
-            raise Fault("the policy's output is NaN or infinite")
+            raise CodeFault("the policy's output is NaN or infinite")
         return action
 
     def _command(self, action: Vector32, values: Vector) -> Vector:
@@ -178,4 +182,4 @@ class Stepper:
         try:
             return function(*arguments)
         except Exception as error:  # the user's code, whose failure must end in a stop
-            raise Fault(f"{who} failed: {describe_failure(error)}") from None
+            raise CodeFault(f"{who} failed: {describe_failure(error)}") from None

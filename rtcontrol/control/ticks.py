@@ -6,6 +6,10 @@ from rtcontrol.robot.description import Description
 from rtcontrol.robot.readings import Readings
 from rtcontrol.robot.values import Vector
 
+_GAPS_AVERAGED = 100
+_SAME_RATE = 0.02
+"""A sensor this close to our rate has it, by a clock of its own."""
+
 
 class Ticks:
     """`poll` says whether to tick now; `take_missed` then says how many ticks were skipped before this one."""
@@ -56,6 +60,7 @@ class SensorTicks(Ticks):
     def __init__(self, period: float, sensor_period: float) -> None:
         super().__init__(period)
         self._interval = sensor_period
+        self._gaps = 50  # the stated rate counts as this many
         self._last_message = -math.inf
 
     def poll(self, now: float, fresh: bool) -> bool:
@@ -64,13 +69,14 @@ class SensorTicks(Ticks):
         period, gap = self._period, now - self._last_message
         self._last_message = now
         if gap < 1.5 * period:  # longer gaps are losses, not the sensor's rate
-            self._interval += 0.1 * (gap - self._interval)
+            self._gaps = min(self._gaps + 1, _GAPS_AVERAGED)
+            self._interval += (gap - self._interval) / self._gaps
         if self._due is None:
             self._due = now + period
             return True
 
         error = now - self._due
-        every_message = self._interval > 0.8 * period
+        every_message = self._interval > (1 - _SAME_RATE) * period
         if error < -min(self._interval, period) / 2:
             if not every_message:
                 return False

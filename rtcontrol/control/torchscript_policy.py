@@ -3,6 +3,7 @@
 import copy
 import warnings
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -38,21 +39,26 @@ class TorchScriptPolicy(FixedPolicy):
                 f"{path} takes recurrent state ({', '.join(needed)}), and TorchScript does not record its shape: "
                 "list the shapes in the robot file, as in `policy.state_shapes: [[1, 1, 64]]`"
             )
-        self._state_is_tuple = bool(arguments) and arguments[0].type.kind() == "TupleType"
-        self._state_shapes = interface.state_shapes
+        self._initial: list[Any] = [torch.zeros(shape) for shape in interface.state_shapes]
+        if self._initial and "Tuple" in str(arguments[0].type if arguments else ""):
+            self._initial = [tuple(self._initial)]
+        # State that defaults to None needs no shapes: the first call goes without it.
+        self._state_arguments = sum("Tensor" in str(argument.type) for argument in arguments)
         self.reset()
 
     def reset(self) -> None:
         # A fresh copy resets state inside the module, wherever and under whatever name it is kept.
         self._module = copy.deepcopy(self._as_saved)
-        self._state = [self._torch.zeros(shape) for shape in self._state_shapes]
+        self._state = copy.deepcopy(self._initial)
 
     def act(self, observation: Vector32) -> Vector32:
-        state = [tuple(self._state)] if self._state_is_tuple else self._state
         # Optimising would stall the second and third call, and gains little on a small network.
         with self._torch.no_grad(), self._torch.jit.optimized_execution(False):
-            result = self._module(self._torch.tensor(observation)[None], *state)
+            result = self._module(self._torch.tensor(observation)[None], *self._state)
         action, *rest = result if isinstance(result, tuple | list) else (result,)
-        flat = [part for item in rest for part in (item if isinstance(item, tuple | list) else (item,))]
-        self._state = flat[: len(self._state)]
+        if len(rest) == 1 < self._state_arguments and isinstance(
+            rest[0], tuple
+        ):  # given apart, returned as a pair
+            rest = list(rest[0])
+        self._state = rest[: self._state_arguments]
         return np.array(action.numpy(), dtype=np.float32).ravel()

@@ -11,7 +11,7 @@ import zmq
 from rtcontrol.errors import UserError
 from rtcontrol.link import sockets, wire
 from rtcontrol.link.keys import Keys
-from rtcontrol.robot.contract import Contract, differences
+from rtcontrol.robot.contract import Contract, differences, memory_advice
 from rtcontrol.robot.policy_update import PolicyUpdate
 from rtcontrol.robot.step import DamagedStepsError, Session
 
@@ -147,7 +147,11 @@ class LearnerEnd:
         others = {key: robot for key, robot in self._robots.items() if robot.instance != hello.instance}
         table = differences(hello.contract, self._contract, ("robot", "learner"))
         if table:
-            self._refuse(peer, f"the contracts differ:\n{table:.4000}", hello.robot)
+            self._refuse(
+                peer,
+                f"the contracts differ:\n{table:.4000}{memory_advice(hello.contract, self._contract)}",
+                hello.robot,
+            )
         elif len(others) >= MAX_ROBOTS:
             self._refuse(peer, f"the learner already has its limit of {MAX_ROBOTS} robots", hello.robot)
         else:

@@ -16,6 +16,7 @@ class Diagnostics:
     def __init__(self, node: Any, plan: RobotPlan) -> None:
         self._clock, self._robot = node.get_clock(), plan.name
         self._publisher = node.create_publisher(DiagnosticArray, plan.resolve(DIAGNOSTICS_TOPIC), RELIABLE)
+        self._name = f"rtcontrol: {plan.own('safety')}"
         self._last: tuple[Mode, str] | None = None
         self._next = -math.inf
 
@@ -27,7 +28,7 @@ class Diagnostics:
         values = {"state": mode.value, "reason": reason, "missed_deadlines": str(missed_deadlines)}
         status = DiagnosticStatus(
             level=_LEVELS.get(mode, DiagnosticStatus.OK),
-            name="rtcontrol: safety",
+            name=self._name,
             message=f"{mode.value}: {reason}" if reason else mode.value,
             hardware_id=self._robot,
             values=[KeyValue(key=key, value=value) for key, value in values.items()],

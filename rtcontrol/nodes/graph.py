@@ -65,6 +65,7 @@ class RobotPlan(Settings):
             max_steps=self.max_steps,
             shadow=self.shadow,
             arm=self.arm or self.simulated or self.shadow,
+            simulated=self.simulated,
             clear_faults=training and self.simulated,
         )
 
@@ -78,6 +79,10 @@ class RobotPlan(Settings):
 
     def description(self) -> Description:
         return Description(self.robot, self.name)
+
+    def own(self, name: str) -> str:
+        """A node's or a service's name. A shadow runs beside the real thing, and must not answer for it."""
+        return f"shadow_{name}" if self.shadow else name
 
     def resolve(self, name: str) -> str:
         """A topic's or a service's name. With its own simulator a run takes absolute names along too."""
@@ -96,7 +101,13 @@ def given_namespace(text: str) -> str:
 
 
 def environment(simulated: bool) -> dict[str, str]:
-    """For the graph's processes. A run with its own simulator stays off the network, unless told otherwise."""
-    humble = os.environ.get("ROS_DISTRO") == "humble"
-    local = {"ROS_LOCALHOST_ONLY": "1"} if humble else {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}
-    return (local if simulated else {}) | dict(os.environ)
+    """For the graph's processes. A run with its own simulator stays off the network."""
+    variables = dict(os.environ)
+    if simulated:
+        if variables.get("ROS_DISTRO") == "humble":
+            variables.setdefault(
+                "ROS_LOCALHOST_ONLY", "1"
+            )  # forcing it would hide the run from the user's tools
+        else:
+            variables["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+    return variables

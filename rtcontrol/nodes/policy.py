@@ -68,7 +68,7 @@ class PolicyNode:
                 partial(self._on_sensor, name, name == robot.ticking_sensor),
             )
         for name in OPERATOR_SERVICES:
-            self._spinner.serve(name, partial(self._answer, getattr(self, f"_{name}")))
+            self._spinner.serve(plan.own(name), partial(self._answer, getattr(self, f"_{name}")))
 
     def run(self, stop: StopRequest) -> None:
         loop, spinner, ticks, port = self._loop, self._spinner, self._ticks, self._port
@@ -191,7 +191,7 @@ class PolicyNode:
 def main(values: dict[str, Any], reporter: Reporter, stop: StopRequest) -> None:
     plan = RobotPlan.model_validate(values)
     wake_promptly()
-    with ros.open_node(POLICY_NODE, plan.namespace) as node:
+    with ros.open_node(plan.own(POLICY_NODE), plan.namespace) as node:
         policy_node = PolicyNode(node, plan, reporter)
         try:
             prepare_control_process(plan.description().robot.realtime)

@@ -36,9 +36,10 @@ class RobotPort:
         self._commands = (
             None if plan.shadow else CommandPublisher(node, plan.resolve(robot.action.topic), robot.action)
         )
-        # A deployed robot is never reset behind its operator's back, unless it is a simulator.
+        # A deployed robot is never reset behind its operator's back, unless it is the run's own simulator.
         self._own_reset = robot.reset.service if plan.policy_file is None and not plan.simulated else None
         self._reset = spinner.client(self._own_reset or SIM_RESET_SERVICE, self._reset_answered)
+        self._takes_any_simulator = plan.policy_file is None or robot.sim.gymnasium is not None
         self._reset_call: int | None = None
         self._started = time.monotonic()
         self.pulse = Pulse(plan.pulse_file, len(robot.action.joints))
@@ -82,7 +83,11 @@ class RobotPort:
         return self._estop.obstacle(now)
 
     def request_reset(self) -> bool:
-        if not (self._plan.simulated or self._own_reset or self._reset.service_is_ready()):
+        if not (
+            self._plan.simulated
+            or self._own_reset
+            or (self._takes_any_simulator and self._reset.service_is_ready())
+        ):
             return False
         self._reset_call = Spinner.call(self._reset)
         return True

@@ -2,6 +2,7 @@
 
 import os
 import time
+from typing import Any
 
 import rclpy
 from std_srvs.srv import Trigger
@@ -13,6 +14,7 @@ from rtcontrol.nodes.ros import open_node
 _FIND_SECONDS = 6.0
 _ANSWER_SECONDS = 1.0
 _TRIES = 4
+_DISCOVERY_SECONDS = 1.0
 
 
 def call(service: str, namespace: str) -> str:
@@ -44,5 +46,14 @@ def call(service: str, namespace: str) -> str:
             if future.done():
                 if not future.result().success:
                     raise RunError(f"{service} was refused: {future.result().message}")
+                if service in ("stop", "disarm"):
+                    _reach_everyone(client)
                 return str(future.result().message)
     raise RunError(f"the policy node did not answer `{service}`")
+
+
+def _reach_everyone(client: Any) -> None:
+    """The node that answered may be a second, idle one. A request goes to all that have been discovered."""
+    for _ in range(10):
+        time.sleep(_DISCOVERY_SECONDS / 10)
+        client.call_async(Trigger.Request())

@@ -25,7 +25,7 @@ def main(values: dict[str, Any], reporter: Reporter, stop: StopRequest) -> None:
     pulse, limit = Pulse(plan.pulse_file, len(robot.action.joints)), robot.stale_after()
     slots = pulse.slots
     wake_promptly()
-    with open_node(WATCHDOG_NODE, plan.namespace) as node:
+    with open_node(plan.own(WATCHDOG_NODE), plan.namespace) as node:
         raise_priority(robot.realtime.priority)
         commands = (
             None if plan.shadow else CommandPublisher(node, plan.resolve(robot.action.topic), robot.action)

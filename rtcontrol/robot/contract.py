@@ -46,6 +46,18 @@ def differences(left: Contract, right: Contract, titles: tuple[str, str]) -> str
     return "\n".join(f"  {key:{widths[0]}}  {one:{widths[1]}}  {other}" for key, one, other in rows)
 
 
+def memory_advice(robot: Contract, learner: Contract) -> str:
+    """Latency and slew may differ between robots, but they set the defaults of two keys that may not."""
+    flags = [
+        f"--set {key}={str(learner[key]).lower()}"
+        for key in _KEPT_BY_POLICY
+        if robot.get(key) != learner[key]
+    ]
+    return (
+        f"\nWhere latency_ms or safety.slew is the cause, give the robot {' '.join(flags)}" if flags else ""
+    )
+
+
 def fit(description: Description, contract: Contract, source: str) -> Description:
     """The robot as a trained policy sees it, with the policy's own memory of actions and commands."""
     fitted = description.changed(**{key: contract.get(key) for key in _KEPT_BY_POLICY})

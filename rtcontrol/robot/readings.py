@@ -16,6 +16,10 @@ from rtcontrol.robot.values import Vector
 Indices = NDArray[np.intp]
 
 
+class UnknownReadingError(ValueError):
+    """A field or a joint that no sensor has."""
+
+
 def sensor_joints(robot: Robot, name: str) -> list[str]:
     """The joints that a sensor reports: those it lists, or else all that the file names and no other lists."""
     sensor = robot.sensors[name]
@@ -58,13 +62,13 @@ class ReadingLayout:
     def find(self, source: str, joints: Sequence[str] | None = None) -> Indices:
         """The places of `sensor.field`, or of some of its joints."""
         if source not in self.fields:
-            raise ValueError(unknown("sensor field", source, self.fields))
+            raise UnknownReadingError(unknown("sensor field", source, self.fields))
         field, known = self.fields[source], self.joints[source.partition(".")[0]]
         if joints is None:
             return np.arange(field.start, field.stop)
         for joint in joints:
             if joint not in known:
-                raise ValueError(f"in {source}, {unknown('joint', joint, known)}")
+                raise UnknownReadingError(f"in {source}, {unknown('joint', joint, known)}")
         return np.array([field.start + known.index(joint) for joint in joints], dtype=np.intp)
 
     def use(self, indices: Indices) -> Indices:

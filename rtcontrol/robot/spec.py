@@ -67,6 +67,8 @@ class Action(Settings):
     offset: Annotated[Any, numbers_or("default_pose")] | None = None
     clip: Positive | None = None
     pd: PdLaw | None = None
+    discrete: bool = False
+    """Derived from a Gymnasium action space that has whole-number parts."""
 
 
 class StateLimits(Settings):

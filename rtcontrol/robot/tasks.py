@@ -11,6 +11,8 @@ from types import ModuleType
 import numpy as np
 
 from rtcontrol.errors import UserError, unknown
+from rtcontrol.robot.description import Description
+from rtcontrol.robot.readings import UnknownReadingError
 from rtcontrol.robot.spec import Robot
 from rtcontrol.robot.task import State, Task
 from rtcontrol.robot.values import Vector
@@ -93,6 +95,23 @@ def load_task(robot: Robot) -> Task:
         raise
     except Exception as error:
         raise UserError(f"task: cannot load {robot.task}: {describe_failure(error)}") from None
+
+
+def rehearse_task(description: Description) -> None:
+    """Call the task once on made-up readings, so that a wrong name shows before the robot moves."""
+    task, state = (
+        load_task(description.robot),
+        State(description.layout, np.full(len(description.layout.labels), 0.5)),
+    )
+    try:
+        task.reset()
+        task.terminated(state, np.zeros(description.actions.size), state)
+        task.truncated(state)
+        float(task.reward(state, np.zeros(description.actions.size), state))
+    except (UnknownReadingError, NameError, AttributeError, TypeError) as error:
+        raise UserError(f"task: {describe_failure(error)}") from None
+    except Exception:  # the made-up readings may be to blame
+        return
 
 
 def describe_failure(error: Exception) -> str:

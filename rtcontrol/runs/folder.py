@@ -3,6 +3,7 @@
 import contextlib
 import json
 import re
+import secrets
 import shutil
 import time
 from pathlib import Path
@@ -36,6 +37,7 @@ class RunSettings(Settings):
     init_from: str | None = None
     lockstep: bool = False
     simulated: bool = True
+    namespace: str = ""
     learner: str | None = None
     """The address of a learner that runs apart."""
     bind: str | None = None
@@ -53,21 +55,28 @@ class RunFolder:
         self.journal_file = path / "received.journal"
         self.checkpoints = path / "checkpoints"
         self.tensorboard = path / "tensorboard"
+        self.task_copy = path / "task.py"
+        """Stands in for the user's task file on a computer that lacks it."""
+        self._replaced: dict[Path, bytes] = {}
         self._created = False
         self._locks: list[Any] = []
 
     @classmethod
-    def fresh(cls, path: Path | None, name: str) -> "RunFolder":
-        """A folder that holds nothing yet. It is not made until `save`."""
-        if path is None:
-            stem = re.sub(r"[^\w-]+", "_", name, flags=re.ASCII)[:60] + time.strftime("-%Y%m%d-%H%M%S")
-            candidates = (
-                DEFAULT_PARENT / (f"{stem}-{number}" if number > 1 else stem) for number in range(1, 1000)
-            )
-            path = next(candidate for candidate in candidates if not candidate.exists())
-        if path.exists() and (not path.is_dir() or any(path.iterdir())):
+    def fresh(cls, path: Path | None, name: str, otherwise: str = "") -> "RunFolder":
+        """A folder that holds nothing yet. It is not made until `save`. `otherwise` adds to a refusal."""
+        try:
+            if path is None:
+                path = stem = DEFAULT_PARENT / (
+                    re.sub(r"[^\w-]+", "_", name)[:60] + time.strftime("-%Y%m%d-%H%M%S")
+                )
+                while path.exists():
+                    path = stem.with_name(f"{stem.name}-{secrets.token_hex(2)}")
+            taken = path.exists() and (not path.is_dir() or any(path.iterdir()))
+        except OSError as error:
+            raise UserError(f"cannot write the run folder {path}: {error.strerror}. Choose another") from None
+        if taken:
             raise UserError(
-                f"{path} already exists, and is never overwritten: choose another --out, or add --resume"
+                f"{path} already exists, and is never overwritten: choose another folder{otherwise}"
             )
         run = cls(path)
         run._created = True
@@ -93,6 +102,12 @@ class RunFolder:
             if shutil.disk_usage(self.path).free < MIN_FREE_BYTES:
                 raise UserError(f"the disk of {self.path} is full: make room, or choose another folder")
             self.lock("run")
+            self._replaced = {
+                path: path.read_bytes() for path in (self.robot_file, self.settings_file) if path.exists()
+            }
+            task_file = Path((description.robot.task or "").rpartition(":")[0])
+            if task_file.suffix == ".py" and task_file.is_file():
+                write_atomically(self.task_copy, task_file.read_bytes())
             write_atomically(self.robot_file, dump_yaml(description.robot.to_values()).encode())
             write_json(self.settings_file, settings.model_dump())
         except OSError as error:
@@ -106,7 +121,6 @@ class RunFolder:
         try:
             lock.acquire(timeout=wait)
         except Timeout:
-            self._created = False
             raise UserError(f"{self.path} is in use by another rtcontrol: end that first") from None
         self._locks.append(lock)
 
@@ -114,14 +128,11 @@ class RunFolder:
         while self._locks:
             self._locks.pop().release()
 
-    def discard_if_unused(self) -> None:
-        """After a refusal: let the same --out serve again, if this process made it and it holds no step."""
-        if (
-            self._created
-            and self._locks
-            and not any(self.path.rglob("*.mcap"))
-            and not self.summary().get("received")
-        ):
+    def undo(self) -> None:
+        """After a refusal, leave things as `save` found them. A folder that has got a step stays."""
+        for path, data in self._replaced.items():
+            write_atomically(path, data)
+        if self._created and not any(self.path.rglob("*.mcap")) and not self.summary().get("received"):
             self.unlock()
             shutil.rmtree(self.path, ignore_errors=True)
 

@@ -10,6 +10,7 @@ from rtcontrol.errors import RunError, UserError
 from rtcontrol.robot.description import Description
 from rtcontrol.robot.tasks import describe_failure
 from rtcontrol.robot.values import Vector
+from rtcontrol.simulation.gymnasium_actions import FlatActions
 from rtcontrol.simulation.viewer import require_display
 
 _DEFAULT_RATE_HZ = 50
@@ -31,19 +32,12 @@ def _make(name: str, **options: Any) -> gymnasium.Env[Any, Any]:
 def describe(name: str) -> dict[str, Any]:
     """The robot file that an environment's spaces imply."""
     with _make(name) as env:
-        actions, dt = env.action_space, getattr(env.unwrapped, "dt", None)
-        if not isinstance(actions, Box) or not np.issubdtype(actions.dtype, np.floating):
-            raise UserError(
-                f"'{name}' has the action space {actions}, which no algorithm fits: "
-                "sac, rtac and td3 need continuous actions (a Box of floats)"
-            )
-        if not actions.is_bounded():
-            raise UserError(f"'{name}' has unbounded actions: give its Box a finite low and high")
+        actions, dt = FlatActions(env.action_space), getattr(env.unwrapped, "dt", None)
         try:
             size = flatdim(env.observation_space)
         except (ValueError, NotImplementedError):
             raise UserError(f"'{name}' has observations of no fixed size: {env.observation_space}") from None
-        low, high = actions.low.astype(float).ravel(), actions.high.astype(float).ravel()
+    low, high = actions.low, actions.high
     return {
         "name": name,
         "rate_hz": round(1 / float(dt), 9) if dt else _DEFAULT_RATE_HZ,
@@ -56,6 +50,7 @@ def describe(name: str) -> dict[str, Any]:
             "joints": [f"action_{index}" for index in range(low.size)],
             "low": low.tolist(),
             "high": high.tolist(),
+            "discrete": actions.discrete,
         },
         "safety": {"stop": np.clip(0.0, low, high).tolist(), "blend_seconds": 0},
         "task": "gymnasium",
@@ -73,7 +68,8 @@ class GymnasiumBackend:
             require_display()
         name, sensor = description.robot.sim.gymnasium or "", description.gymnasium_sensor
         self._env = _make(name, **({"render_mode": "human"} if view else {}))
-        sizes = flatdim(self._env.observation_space), flatdim(self._env.action_space)
+        self._actions = FlatActions(self._env.action_space)
+        sizes = flatdim(self._env.observation_space), len(self._actions.low)
         stop = description.command_limits.stop
         if (
             stop is None
@@ -97,11 +93,8 @@ class GymnasiumBackend:
 
     def step(self) -> None:
         if not self._ended:
-            space = self._env.action_space
             self._steps += 1
-            self._take(
-                lambda: self._env.step(self._command.astype(space.dtype).reshape(space.shape or ()))[:4]
-            )
+            self._take(lambda: self._env.step(self._actions.action(self._command))[:4])
 
     def read(self, sensor: str) -> Vector:
         return self._reading

@@ -19,6 +19,9 @@ def files(folder):
     (folder / "taken").mkdir()
     (folder / "taken" / "notes.txt").write_text("mine")
     (folder / "broken.py").write_text("\n\nimport no_such_module\n")
+    (folder / "mistyped.py").write_text(
+        "import rtcontrol\nclass Reach(rtcontrol.Task):\n    def reward(self, a, b, c): return a['joint.position']\n"
+    )
     write_root_policy(folder)
     return sorted(folder.rglob("*"))
 
@@ -32,7 +35,7 @@ def files(folder):
         ("train gone.yaml", "there is no robot file gone.yaml"),
         ("train --algo sca", "Valid choices: rtac, sac, td3"),
         ("train --algo rtac --delay 0", "Algorithms that fit: sac, td3"),
-        ("train CartPole-v1", "Discrete(2), which no algorithm fits"),
+        ("train CartPole-v1", "discrete actions, which no algorithm fits"),
         ("train --set algo.learning_rate=1", "unknown key 'learning_rate'"),
         ("train --set algo.batch_size=many", "algo.batch_size: should be a valid integer"),
         ("train --set algo.replay_size=1e14", "replay_size"),
@@ -45,6 +48,9 @@ def files(folder):
         ("train --set task=broken.py:Reach", "broken.py, line 3"),
         ("train --set sim.scene=broken.py", "MuJoCo cannot read"),
         ("train --set realtime.provider=Fast", "Valid choices: CPUExecutionProvider"),
+        ("train --set task=mistyped.py:Reach", "unknown sensor field 'joint.position'"),
+        ("eval pendulum --set task=mistyped.py:Reach", "mistyped.py, line 3"),
+        (f"train --out {'x' * 300}", "cannot write the run folder"),
         ("train go1", "--set sim.scene=PATH"),
         ("train --steps 0", "whole number from 1"),
         ("train --device tpu", "tpu"),

@@ -76,6 +76,7 @@ def test_a_task_of_ones_own(rtcontrol, train, folder):
     steps = logged("run")
     assert set(steps["reward"]) == {2} and steps["terminated"].sum() >= 3
     assert steps["observation"][0, 1] == pytest.approx(np.sin(1.5))
+    shutil.rmtree(folder / "mine")  # as on another computer
     assert rtcontrol("eval", "run").status == 0
     assert (
         "--robot" in rtcontrol("eval", "run/policy.onnx").err
@@ -89,6 +90,12 @@ def test_a_nan_is_reported_and_never_recorded(train, place):
     steps = logged("run")
     assert all(np.isfinite(steps[field]).all() for field in ("reward", "next_observation", "command"))
     assert steps["truncated"].tolist() == [False, True] * 20
+
+
+def test_an_evaluation_fails_when_its_task_does(rtcontrol, train):
+    train("run", "support.environments:NanReward-v0", steps=10)
+    result = rtcontrol("eval", "run", "--json")
+    assert (result.status, result.out, "reward is NaN" in result.err) == (1, "", True)
 
 
 def test_a_learner_that_diverges_says_so_and_keeps_its_last_good_policy(rtcontrol, train):
@@ -135,7 +142,12 @@ def test_resume_after_kill_9_with_a_damaged_checkpoint(rtcontrol, start, folder)
 
 
 @pytest.mark.parametrize(
-    ("words", "message"), [(("--algo", "td3"), "--algo sac"), (("--delay", 2), "does not fit")]
+    ("words", "message"),
+    [
+        (("--algo", "td3"), "--algo sac"),
+        (("--delay", 2), "does not fit"),
+        (("--set", "algo.hidden=[8]"), "algo.hidden"),
+    ],
 )
 def test_a_resume_cannot_change_what_the_steps_mean(train, words, message):
     train("run", steps=10)

@@ -128,8 +128,44 @@ def test_a_real_robot_without_a_reset_pauses_and_waits_to_be_within_its_limits()
     bench.tick(2)
     bench.tick(20, speed=2)
     assert bench.sent == [0.02, 0.04, 0]
-    bench.tick()
-    assert bench.sent[3:] == [0.06]
+    bench.tick(4)
+    assert bench.sent[3:] == []
+    bench.tick(2)
+    assert bench.sent[3] == 0.06
+
+
+def test_without_a_reset_each_episode_blends_in():
+    changes = {"episode_seconds": 0.08, "safety.blend_seconds": 0.04, "reset.pause_seconds": 0}
+    bench = Bench(changes)
+    bench.can_reset = False
+    bench.tick(8)
+    assert bench.sent == [0, 0.02, 0.06, 0.08, 0, 0, 0.06, 0.14]
+
+
+def test_hold_follows_a_reset_and_ignores_a_wild_reading():
+    changes = {
+        "action.interface": "position",
+        "episode_seconds": 0.04,
+        "safety.hard.position": {"left": [-2, 2]},
+    }
+    bench = Bench(changes)
+    bench.tick(3, left=0.25)
+    bench.loop.readings.receive("joints", joint_state({"left": -0.9, "right": 0}), bench.now)
+    bench.loop.watch(bench.now)
+    bench.loop.estop(True, bench.now)
+    assert bench.sent[-2:] == [0.25, -0.9]
+
+    bench = Bench(changes)
+    bench.tick(left=0.25)
+    bench.tick(left=-6)
+    assert (bench.loop.safety.mode, bench.sent[-1]) == (Mode.STOPPED, 0.25)
+
+
+def test_a_simulator_is_reset_out_of_a_state_that_a_real_robot_could_not_arm_in():
+    bench = Bench({"safety.hard.speed": 1}, simulated=True, clear_faults=True)
+    bench.tick(2)
+    bench.tick(6, speed=5)
+    assert bench.resets > 1
 
 
 @pytest.mark.parametrize(

@@ -88,7 +88,13 @@ class InArguments(torch.nn.Module):
         return total, (total, state[1])
 
 
-@pytest.mark.parametrize("module", [InBuffer, InAttribute, InArguments])
+class InOptionalArgument(torch.nn.Module):
+    def forward(self, x, state: torch.Tensor | None = None):
+        total = x[:, :2] if state is None else state + x[:, :2]
+        return total, total
+
+
+@pytest.mark.parametrize("module", [InBuffer, InAttribute, InArguments, InOptionalArgument])
 def test_torchscript_state_is_reset_wherever_it_is_kept(folder, module):
     torch.jit.script(module()).save("policy.pt")
     changes = {"policy.state_shapes": [[1, 2], [1, 3]]} if module is InArguments else {}

@@ -91,6 +91,9 @@ def test_shadow_logs_and_publishes_nothing(deploy, standin):
     command = deploy(robot, "--shadow", "--record", "run")
     wait_until(lambda: summary("run").get("steps", 0) > 10, "steps")
     assert robot.node.count_publishers(f"{robot.namespace}/commands") == 0
+    assert f"{robot.namespace}/stop" not in dict(
+        robot.node.get_service_names_and_types()
+    )  # it is the real node's
     command.send(signal.SIGINT)
     assert command.finish() == 0
     steps = logged("run")

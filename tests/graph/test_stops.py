@@ -1,10 +1,16 @@
 import signal
+import threading
 import time
+from unittest import mock
 
 import pytest
+from rclpy.qos import DurabilityPolicy, QoSProfile
+from std_msgs.msg import Bool
 from support.commands import wait_until
 from support.robots import write_root_policy, write_two_joints
 from support.stops import CAUSES
+
+from rtcontrol.cli.display import Display
 
 STOP = [0.125, -0.25]
 ENDS_THE_RUN = {
@@ -71,3 +77,28 @@ def test_the_policy_node_stops_the_robot_when_the_watchdog_hangs(start, standin,
     assert robot.diagnostics[-1].message == "stopped: the watchdog died or hung"
     assert robot.call("clear").success and "watchdog is not running" in robot.call("arm").message
     watchdog.resume()
+
+
+def test_an_estop_that_was_latched_before_the_start_is_heard(start, standin, folder):
+    robot = standin()
+    latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+    robot.node.create_publisher(Bool, "estop", latched).publish(Bool(data=True))
+    files = write_root_policy(folder), "--robot", write_two_joints(folder)
+    start("deploy", *files, "--namespace", robot.namespace, "--arm").wait_for("stopped: e-stop")
+    assert robot.commands == []
+
+
+def test_a_stalled_terminal_holds_up_neither_the_run_nor_its_end():
+    stalled, resumed, gave_up = (threading.Event() for _ in range(3))
+    with (
+        mock.patch(
+            "rtcontrol.cli.display.warn", lambda text: (stalled.set(), resumed.wait(30) or gave_up.set())
+        ),
+        Display() as display,
+    ):
+        display.notify("first")
+        assert stalled.wait(30)
+        display.notify("second")
+        display.report(None, {"steps": 1})
+        assert not gave_up.is_set()
+        resumed.set()

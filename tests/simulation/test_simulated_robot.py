@@ -2,10 +2,12 @@ import math
 
 import numpy as np
 import pytest
+from gymnasium import spaces
 
 from rtcontrol.catalog import find_robot
 from rtcontrol.robot.task import State
 from rtcontrol.robot.tasks import load_task
+from rtcontrol.simulation.gymnasium_actions import FlatActions
 from rtcontrol.simulation.simulated_robot import SimulatedRobot
 
 
@@ -69,6 +71,20 @@ def test_under_random_latency_the_newest_command_that_has_arrived_wins():
     felt = run(simulator, "joints", sent)[:, 2]
     assert (np.diff(felt) >= 0).all()
     assert {0, 1, 2, 3} <= set(np.round((sent - felt) * 100)) <= {0, 1, 2, 3, 4, 5}
+
+
+def test_any_bounded_action_space_takes_a_flat_command():
+    space = spaces.Dict(
+        arm=spaces.Box(-1, 1, (2, 1)), tool=spaces.Tuple([spaces.Discrete(3, start=1), spaces.MultiBinary(1)])
+    )
+    flat = FlatActions(space)
+    action = flat.action(np.array([0.5, -7, 2.4, 0.9]))
+    assert (flat.low.tolist(), flat.high.tolist(), flat.discrete) == ([-1, -1, 1, 0], [1, 1, 3, 1], True)
+    assert action in space and (action["arm"].tolist(), action["tool"]) == ([[0.5], [-1]], (2, [1]))
+    pushed = [
+        run(SimulatedRobot(find_robot("CartPole-v1", {}), 0), "env", [side] * 3)[-1, 1] for side in (0, 1)
+    ]
+    assert pushed[0] < 0 < pushed[1]
 
 
 def test_a_standing_go1_reads_level_and_feels_gravity(go1):

@@ -3,13 +3,13 @@
 import time
 
 import numpy as np
+from support.robots import make_records, session_of, two_joints
 
 from rtcontrol.link.learner_end import LearnerEnd
 from rtcontrol.link.robot_end import RobotEnd
 from rtcontrol.robot.contract import contract_of
 from rtcontrol.runs.journal import Journal
 from rtcontrol.runs.step_log import StepLog
-from support.robots import make_records, session_of, two_joints
 
 
 class Receiver:

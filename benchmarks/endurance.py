@@ -1,0 +1,64 @@
+"""Memory and missed deadlines over a long real-time run of `rtcontrol train pendulum`."""
+
+import argparse
+import contextlib
+import time
+
+import common
+
+from support.commands import Command, summary, wait_until
+
+ROLES = ("policy", "logger", "watchdog", "sim")
+
+
+def measure(rate_hz: int, seconds: float, changes: list[str]) -> list[object]:
+    with common.scratch() as folder:
+        run, steps = folder / "run", round(rate_hz * seconds)
+        words = ["train", "pendulum", "--out", run, "--steps", steps, f"--set=rate_hz={rate_hz}"]
+        with contextlib.closing(
+            Command(folder, *words, *(f"--set={change}" for change in changes))
+        ) as command:
+            memory: dict[str, list[float]] = {role: [] for role in ROLES}
+            wait_until(lambda: summary(run).get("steps", 0) > steps / 20, "the run to settle", seconds + 60)
+            processes = {role: command.child(role) for role in ROLES}
+            while summary(run)["steps"] < steps - 3 * rate_hz and command.process.poll() is None:
+                for role, process in processes.items():
+                    memory[role].append(process.memory_info().rss / 1e6)
+                time.sleep(1)
+            assert command.finish() == 0, command.output
+            faults = command.output.count("stopped:")
+        result = summary(run)
+    missed = result["missed_deadlines"]
+    return [
+        f"{rate_hz} Hz, {seconds:g} s",
+        f"{result['received']:,} of {result['steps']:,}",
+        f"{missed} ({missed / (steps + missed):.3%})",
+        faults,
+        result["updates_per_step"],
+        *(f"{sizes[0]:.1f} → {sizes[-1]:.1f}" for sizes in memory.values()),
+    ]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rates", type=int, nargs="+", default=[200])
+    parser.add_argument("--seconds", type=float, default=600)
+    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
+    options = parser.parse_args()
+    header = [
+        "Run",
+        "Received",
+        "Missed deadlines",
+        "Faults",
+        "Updates a step",
+        *(f"{role}, MB" for role in ROLES),
+    ]
+    common.table(
+        "Training in real time",
+        header,
+        (measure(rate, options.seconds, options.set) for rate in options.rates),
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,120 @@
+"""Our own work in one tick: the policy node's whole cycle, with rclpy's waiting, taking and publishing cut out.
+
+The sensor messages are real ones from a simulated episode. Steps go into the real queue to a logger.
+"""
+
+import statistics
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+from unittest import mock
+
+import common
+
+import onnx
+
+from rtcontrol.catalog import find_robot
+from rtcontrol.link.reports import Reporter
+from rtcontrol.nodes import pulse, ros
+from rtcontrol.nodes.graph import RobotPlan
+from rtcontrol.nodes.policy import PolicyNode
+from rtcontrol.nodes.robot_port import RobotPort
+from rtcontrol.nodes.step_queue import LoggerSide
+from rtcontrol.robot.assets import builtin_models
+from rtcontrol.robot.description import Description
+from rtcontrol.robot.message_types import SENSOR_TYPES
+from rtcontrol.robot.step import Session
+from rtcontrol.simulation.simulated_robot import SimulatedRobot
+
+
+class Replay(ros.Spinner):
+    """Hands out the same messages once a period, and times what the node does between two waits."""
+
+    messages: dict[str, Any]
+    period: float
+    shared: pulse.Pulse
+    logger: LoggerSide
+    durations: list[float]
+    _began = _due = 0.0
+
+    def subscribe(self, kind: Any, topic: str, qos: Any, callback: Callable[[Any], None]) -> None:
+        if topic in self.messages:
+            self._subscriptions.append((callback, self.messages[topic]))
+
+    def wait(self, timeout: float) -> None:
+        self.durations.append(time.perf_counter() - self._began)
+        if len(self.durations) % 1000 == 0:
+            self.logger.take()
+        self._due = max(self._due + self.period, time.monotonic())
+        if self.period > 0.002:
+            time.sleep(max(0.0, self._due - time.monotonic()))
+        while time.monotonic() < self._due:
+            pass
+        self.shared.slots[pulse.WATCHDOG_BEAT] = time.monotonic()
+        self._began = time.perf_counter()
+
+    def take_messages(self) -> None:
+        for callback, message in self._subscriptions:
+            callback(message)
+
+    def take_calls(self) -> None:
+        pass
+
+
+def sensor_messages(description: Description) -> Iterator[tuple[str, Any]]:
+    for name, reading in SimulatedRobot(description, 0).advance(0).items():
+        sensor = description.robot.sensors[name]
+        message = ros.message_class(SENSOR_TYPES[sensor.type].ros_type)()
+        SENSOR_TYPES[sensor.type].fill(message, reading.tolist(), description.layout.joints[name])
+        yield sensor.topic, message
+
+
+def measure(robot: str, changes: dict[str, Any], model: onnx.ModelProto, rate_hz: int, steps: int) -> str:
+    description = find_robot(robot, changes | {"rate_hz": rate_hz, "safety.blend_seconds": 0})
+    with common.scratch() as folder, ros.open_node("tick", "/tick") as node:
+        del model.metadata_props[:]  # its contract would hold it to 50 Hz
+        onnx.save(model, folder / "policy.onnx")
+        plan = RobotPlan(
+            robot=description.robot.to_values(),
+            name=robot,
+            policy_file=str(folder / "policy.onnx"),
+            max_steps=steps,
+            arm=True,
+            run=str(folder),
+            private_folder=str(folder),
+        )
+        Replay.messages, Replay.period, Replay.durations = dict(sensor_messages(description)), 1 / rate_hz, []
+        Replay.shared = pulse.Pulse(plan.pulse_file, description.actions.size)
+        Replay.logger = LoggerSide(plan.queue_file, Session.begin(description, plan.session, plan.name))
+        reporter = Reporter(folder, "policy")
+        with (
+            mock.patch.object(ros, "Spinner", Replay),
+            mock.patch.object(ros.CommandPublisher, "send", lambda self, command: command.tolist()),
+            mock.patch.object(RobotPort, "obstacle", lambda self: None),
+        ):
+            policy_node = PolicyNode(node, plan, reporter)
+            policy_node.run(stop=False)
+            policy_node.close()
+        reporter.close()
+    return f"{statistics.median(Replay.durations) * 1e6:.0f} µs"
+
+
+def main() -> None:
+    robots = {"pendulum": ({}, builtin_models()["pendulum"])}
+    if common.GO1.exists():
+        robots["go1"] = {"sim.scene": str(common.GO1 / "scene.xml")}, common.GO1 / "policy.onnx"
+    rows = (
+        [
+            name,
+            *(
+                measure(name, changes, onnx.load(path), *pace)
+                for pace in ((2000, 10_000), (200, 1000), (50, 250))
+            ),
+        ]
+        for name, (changes, path) in robots.items()
+    )
+    common.table("Our work in a tick, median", ["Robot", "Back to back", "At 200 Hz", "At 50 Hz"], rows)
+
+
+if __name__ == "__main__":
+    main()

@@ -27,6 +27,7 @@ from support.commands import Command, free_port
 
 from rtcontrol.nodes import ros
 from rtcontrol.nodes.realtime import wake_promptly
+from rtcontrol.process import give_way
 
 ECHO, OURS, SB3 = "bare echo", "rtcontrol", "rclpy.spin with Stable-Baselines3"
 TRIALS = itertools.count()
@@ -109,7 +110,7 @@ def compare(rate_hz: int, busy: bool, options: argparse.Namespace) -> Iterator[l
                 "--set=algo.warmup=0",
                 "--set=algo.updates_per_step=1e6",
             ]
-            learner = Command(folder, *words, *robot, prefix=["nice"], start_new_session=True)
+            learner = Command(folder, *words, *robot, preexec_fn=give_way, start_new_session=True)
             stack.enter_context(contextlib.closing(learner)).wait_for("listening")
             names.reverse()  # it needs our steps before it can be busy
         else:

@@ -1,9 +1,12 @@
-"""How our processes are asked to end."""
+"""How our processes are asked to end, and how they share a machine."""
 
+import contextlib
 import os
 import signal
+from pathlib import Path
 from types import FrameType
 
+_NICE = 5
 PARENT_VARIABLE = "RTCONTROL_PARENT_PID"
 """Set by whoever starts a process that must not outlive it."""
 
@@ -37,3 +40,11 @@ class StopRequest:
         self.signals += 1
         if self._interruptible and self.signals >= 3:
             raise KeyboardInterrupt
+
+
+def give_way() -> None:
+    """Yield the processor to the control loop. Only for a process that has a session to itself."""
+    os.nice(_NICE)
+    # Desktop kernels share time out between sessions first, and a process's own niceness counts only within one.
+    with contextlib.suppress(OSError):
+        Path("/proc/self/autogroup").write_text(str(_NICE))

@@ -1,6 +1,5 @@
 """The learner's loop. `rtcontrol learn` runs it, and `rtcontrol train` starts this module as a process."""
 
-import os
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -10,7 +9,7 @@ from rtcontrol.learn.learner import Learner
 from rtcontrol.learn.trainer import tune_process
 from rtcontrol.link.learner_end import LearnerEnd
 from rtcontrol.link.reports import Reporter, run_child
-from rtcontrol.process import StopRequest
+from rtcontrol.process import StopRequest, give_way
 from rtcontrol.robot.contract import contract_of
 from rtcontrol.robot.description import Description
 from rtcontrol.robot.loading import read_robot_file
@@ -50,7 +49,7 @@ def serve(
 
 
 def main(plan: dict[str, Any], reporter: Reporter, stop: StopRequest) -> None:
-    os.nice(10)  # it shares this machine with the control loop
+    give_way()
     tune_process()
     run = RunFolder(Path(plan["run"]))
     description = Description(read_robot_file(run.robot_file))

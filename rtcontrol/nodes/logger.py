@@ -18,7 +18,7 @@ from rtcontrol.link.robot_end import RobotEnd
 from rtcontrol.nodes.graph import RobotPlan
 from rtcontrol.nodes.step_queue import LoggerSide
 from rtcontrol.nodes.weights_gate import WeightsGate
-from rtcontrol.process import StopRequest
+from rtcontrol.process import StopRequest, give_way
 from rtcontrol.robot.contract import contract_of
 from rtcontrol.robot.step import Session
 from rtcontrol.runs.files import require_room
@@ -122,6 +122,7 @@ class Logger:
 
 
 def main(values: dict[str, Any], reporter: Reporter, stop: StopRequest) -> None:
+    give_way()
     plan = RobotPlan.model_validate(values)
     try:
         with contextlib.closing(Logger(plan, reporter)) as logger:

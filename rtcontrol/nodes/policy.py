@@ -56,6 +56,7 @@ class PolicyNode:
         self._ticks = ticks_for(description, self._loop.readings)
         self._diagnostics = Diagnostics(node, plan)
         self._now, self._fresh = time.monotonic(), False
+        self._next_status = 0.0
         self._shown: tuple[Mode, str] | None = None
         self._stale_after = robot.stale_after()
 
@@ -75,26 +76,28 @@ class PolicyNode:
         # Longer than a period where it can be, so that it does not wake just as the next message is due.
         shortest_limit = min(map(self._robot.stale_after, (None, *self._robot.sensors)))
         idle = min(1.5 * self._robot.period, shortest_limit / 4, 0.05)
-        next_status = 0.0
+        chores_wait = False
         while not loop.finished and not stop:
-            spinner.wait(min(idle, ticks.deadline() - time.monotonic()) if loop.in_episode else idle)
+            patience = min(idle, self._robot.period / 3) if chores_wait else idle
+            spinner.wait(min(patience, ticks.deadline() - time.monotonic()) if loop.in_episode else patience)
             now = self._now = time.monotonic()
             self._mind_watchdog(now)
             spinner.take_messages()
             if not loop.in_episode:
                 ticks.restart()
-            if ticks.poll(now, self._fresh):
+            ticked, self._fresh = ticks.poll(now, self._fresh), False
+            if ticked:
                 port.tick_began = now
                 loop.tick(now, ticks.take_missed())
                 port.tick_began = None
-            self._fresh = False
             spinner.take_calls()
-            self._mind_logger(now)
             loop.watch(now)
             self._beat(now)
-            if now >= next_status:
-                next_status = now + _STATUS_SECONDS
-                self._report()
+            if now >= self._next_status or (self._queue and self._queue.needs_attention):
+                # Not straight after a tick: its command may still need this core to reach the robot.
+                chores_wait = ticked and not chores_wait
+                if not chores_wait:
+                    self._do_chores(now)
         if loop.failure:
             raise RunError(loop.failure)
 
@@ -148,7 +151,13 @@ class PolicyNode:
             self._loop.fault("the watchdog stopped the robot", now)
         slots[slot.TRIPS_SEEN] = trips
 
-    def _mind_logger(self, now: float) -> None:
+    def _do_chores(self, now: float) -> None:
+        if now >= self._next_status:
+            self._next_status = now + _STATUS_SECONDS
+            self._report()
+            late_comer = self._port.late_comer(now) if self._loop.safety.armed else None
+            if late_comer:
+                self._loop.fault(late_comer, now)
         if self._queue is None:
             return
         update = self._queue.take()

@@ -17,6 +17,8 @@ from rtcontrol.robot.values import Vector
 
 _DISCOVERY_SECONDS = 1.0
 """How long a stranger on the command topic, or an e-stop, gets to show up before a real robot is armed."""
+_SLOWEST_DISCOVERY_SECONDS = 7.0
+"""Fast DDS may only find a node at its next announcement, and those are 3 s apart."""
 
 
 class RobotPort:
@@ -74,13 +76,16 @@ class RobotPort:
             return f"the reset service {self._reset.srv_name} is not offered"
         if not self._plan.simulated and now - self._started < _DISCOVERY_SECONDS:
             return "still discovering the robot's other nodes"
-        strangers = [] if self._robot.safety.allow_other_publishers else self._strangers(self._commands.topic)
-        if strangers:
-            return (
-                f"{', '.join(strangers)} also publishes on {self._commands.topic}: "
-                "end it, or set safety.allow_other_publishers"
-            )
-        return self._estop.obstacle(now)
+        return self._stranger() or self._estop.obstacle(now)
+
+    def late_comer(self, now: float) -> str | None:
+        """A stranger that was there before arming, and that discovery has only now turned up."""
+        if self._plan.simulated or now - self._started > _SLOWEST_DISCOVERY_SECONDS:
+            return None
+        self._estop.obstacle(now)
+        # A name arrives after its publisher does, so count first: ours may still be nameless.
+        crowded = self._commands and self._node.count_publishers(self._commands.topic) > 2
+        return self._stranger() if crowded else None
 
     def request_reset(self) -> bool:
         if not (
@@ -100,11 +105,13 @@ class RobotPort:
         if call == self._reset_call:
             self._on_reset(response.success, response.message)
 
-    def _strangers(self, topic: str) -> list[str]:
-        """Another rtcontrol's nodes have our names, so ours are counted off and not filtered out."""
-        found = Counter(
-            f"{info.node_namespace.rstrip('/')}/{info.node_name}"
-            for info in self._node.get_publishers_info_by_topic(topic)
-        )
-        here = self._node.get_namespace().rstrip("/")
-        return sorted(found - Counter([f"{here}/{POLICY_NODE}", f"{here}/{WATCHDOG_NODE}"]))
+    def _stranger(self) -> str | None:
+        if self._commands is None or self._robot.safety.allow_other_publishers:
+            return None
+        topic, here = self._commands.topic, self._node.get_namespace().rstrip("/")
+        publishers = self._node.get_publishers_info_by_topic(topic)
+        # Another rtcontrol's nodes have our names, so ours are counted off and not filtered out.
+        found = Counter(f"{info.node_namespace.rstrip('/')}/{info.node_name}" for info in publishers)
+        strangers = sorted(found - Counter([f"{here}/{POLICY_NODE}", f"{here}/{WATCHDOG_NODE}"]))
+        advice = "end it, or set safety.allow_other_publishers"
+        return f"{', '.join(strangers)} also publishes on {topic}: {advice}" if strangers else None

@@ -12,7 +12,7 @@ from rtcontrol.robot.step import DamagedStepsError, Session
 from rtcontrol.runs.files import write_atomically
 
 _RING_BYTES = 4 << 20
-_FEWEST_SLOTS = 32
+_FEWEST_SLOTS, _SPARE_SLOTS = 32, 8
 
 # Each counter has one writer.
 _PUT, _ENDED = range(2)  # the policy node's
@@ -46,11 +46,15 @@ class PolicySide(_Queue):
     def logger_is_leaving(self) -> bool:
         return self._counters[_LOGGER_STATE] == _LEAVING
 
+    @property
+    def needs_attention(self) -> bool:
+        return self._counters[_UPDATES] != self._updates_taken or self.overflowed or self.logger_is_leaving
+
     def put(self, record: bytes) -> None:
         """`overflowed` is set while there is still room for the steps that stopping the robot completes."""
         count = self._counters[_PUT]
         free = self._slots - (count - self._counters[_TAKEN])
-        self.overflowed |= free <= 4
+        self.overflowed |= free <= _SPARE_SLOTS
         if free:
             self._ring[self._slot(count)] = record
             self._counters[_PUT] = count + 1

@@ -86,6 +86,15 @@ def test_a_stranger_on_the_command_topic(deploy, standin, allowed):
     wait_until(lambda: robot.last_command == EXPECTED, "commands")
 
 
+def test_a_stranger_that_discovery_finds_just_after_arming_stops_the_robot(deploy, standin):
+    robot = standin()
+    command = deploy(robot, "--arm")
+    wait_until(lambda: robot.commands, "commands")
+    robot.node.create_publisher(Float64MultiArray, "commands", 1)
+    command.wait_for("stopped: .* also publishes")
+    wait_until(lambda: robot.last_command == [0, 0], "the stop command")
+
+
 def test_shadow_logs_and_publishes_nothing(deploy, standin):
     robot = standin()
     command = deploy(robot, "--shadow", "--record", "run")

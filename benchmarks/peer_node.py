@@ -41,7 +41,7 @@ def main() -> None:
     )
     try:
         rclpy.spin(node)
-    except rclpy.executors.ExternalShutdownException:
+    except (rclpy.executors.ExternalShutdownException, RuntimeError):  # SIGTERM raises either
         node.destroy_node()
 
 

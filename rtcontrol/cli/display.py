@@ -1,10 +1,13 @@
 """Progress and notices: one line that is redrawn on a terminal, and plain lines elsewhere."""
 
 import contextlib
+import shlex
+import shutil
 import sys
 import time
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from queue import Full, Queue
 from threading import Thread
 from typing import Any
@@ -29,6 +32,18 @@ def say(text: str) -> None:
 def warn(text: str) -> None:
     with contextlib.suppress(OSError):
         print(printable(text), file=sys.stderr, flush=True)
+
+
+def command(*words: object) -> str:
+    """A command to paste. After `make train`, `rtcontrol` is in .venv and not on the PATH."""
+    installed = Path(sys.executable).with_name("rtcontrol")
+    program = "rtcontrol" if shutil.which("rtcontrol") or not installed.exists() else str(installed)
+    return shlex.join([program, *map(str, words)])
+
+
+def name_the_policy(run: RunFolder) -> None:
+    if run.policy_file.exists():
+        say(f"policy: {run.policy_file}\ntry it: {command('eval', run.path)}")
 
 
 class Display:

@@ -1,11 +1,10 @@
 """`rtcontrol learn`."""
 
 import contextlib
-import shlex
 from argparse import Namespace
 from functools import partial
 
-from rtcontrol.cli.display import Display, say
+from rtcontrol.cli.display import Display, name_the_policy, say
 from rtcontrol.cli.run_setup import prepare, run_to_resume
 from rtcontrol.errors import RunError, UserError
 from rtcontrol.link.address import DEFAULT_BIND, endpoint
@@ -46,7 +45,7 @@ def run(args: Namespace) -> None:
             raise
         except RunError as error:
             raise RunError(f"{error}\nWhen that is mended, go on with --resume") from None
-    say(f"policy: {folder.policy_file}\ntry it: rtcontrol eval {shlex.quote(str(folder.path))}")
+    name_the_policy(folder)
     if learner.trouble:
         raise RunError(
             f"{learner.trouble}\nEvery step is kept, and so is the last good checkpoint: use --resume"

@@ -1,11 +1,10 @@
 """`rtcontrol train`."""
 
-import shlex
 from argparse import Namespace
 from functools import partial
 from typing import Any
 
-from rtcontrol.cli.display import Display, say
+from rtcontrol.cli.display import Display, command, name_the_policy, say
 from rtcontrol.cli.graph_run import run_graph
 from rtcontrol.cli.options import refuse, rehearse
 from rtcontrol.cli.run_setup import prepare, run_to_resume
@@ -33,8 +32,8 @@ def run(args: Namespace) -> None:
     stop = StopRequest(interruptible=settings.lockstep)
     folder.save(description, settings)
     say(f"run folder: {folder.path}")
-    resume = f"rtcontrol train --resume --out {shlex.quote(str(folder.path))}"
-    resume += f" --keys {shlex.quote(str(args.keys))}" if args.keys else " --insecure" * args.insecure
+    protection = ["--keys", args.keys] if args.keys else ["--insecure"] * args.insecure
+    resume = command("train", "--resume", "--out", folder.path, *protection)
     try:
         (_in_lockstep if settings.lockstep else _in_real_time)(args, folder, description, settings, stop)
     except UserError:
@@ -48,8 +47,7 @@ def run(args: Namespace) -> None:
         say(f"{summary['backlog']:,} steps are in the log, but the learner has not acknowledged them")
     if summary.get("backlog") or summary["steps"] < (settings.steps or 0):
         say(f"go on with: {resume}")
-    if folder.policy_file.exists():
-        say(f"policy: {folder.policy_file}\ntry it: rtcontrol eval {shlex.quote(str(folder.path))}")
+    name_the_policy(folder)
     if summary.get("diverged"):
         raise RunError(
             f"{summary['diverged']}\nEvery step is kept, and so is the last good checkpoint: {resume}"

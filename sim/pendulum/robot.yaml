@@ -19,6 +19,7 @@ algo:
   lr: 1e-3
   gamma: 0.98
   batch_size: 128
+  updates_per_step: 2
   reward_scale: 50
   warmup_hold_seconds: 0.5
   sac: {alpha: 1, n_step: 4}

@@ -41,7 +41,7 @@ def test_train_repeat_export_and_evaluate(rtcontrol, train, algorithm):
         "--set",
         "algo.updates_per_step=0.5",
     )
-    assert "try it: rtcontrol eval one" in train("one", *words).out
+    assert "rtcontrol eval one" in train("one", *words).out
     train("same", *words)
     train("other", *words, "--seed", 1)
     assert checkpoint("one") == checkpoint("same") != checkpoint("other")

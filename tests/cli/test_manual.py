@@ -16,7 +16,11 @@ def test_the_manuals_robot_file_and_task_train(rtcontrol, folder):
 
 
 def test_the_manual_names_every_key_of_the_robot_file():
-    words = set(re.findall(r"\w+", (DOCS / "robot-file.md").read_text() + (DOCS / "deploying.md").read_text()))
-    sections = [value for value in vars(spec).values() if isinstance(value, type) and issubclass(value, Settings)]
+    words = set(
+        re.findall(r"\w+", (DOCS / "robot-file.md").read_text() + (DOCS / "deploying.md").read_text())
+    )
+    sections = [
+        value for value in vars(spec).values() if isinstance(value, type) and issubclass(value, Settings)
+    ]
     keys = {field.alias or name for section in sections for name, field in section.model_fields.items()}
     assert keys - words == set()

@@ -86,7 +86,7 @@ def test_a_simulated_run_trains_and_the_real_robot_hears_nothing(start, standin)
     assert (real.commands, real.diagnostics) == ([], [])
     assert summary("run")["received"] == summary("run")["steps"] == 300 and summary("run")["updates"] > 0
     assert len(np.unique(logged("run")["policy_version"])) >= 3
-    assert "try it: rtcontrol eval run" in command.output
+    assert "rtcontrol eval run" in command.output
 
 
 def test_ctrl_c_leaves_a_whole_run_that_resumes_after_kill_9_too(rtcontrol, start, folder):

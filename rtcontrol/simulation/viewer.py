@@ -21,6 +21,8 @@ class Viewer:
         import mujoco.viewer
 
         self._window = mujoco.viewer.launch_passive(model, data, show_left_ui=False, show_right_ui=False)
+        with self._window.lock():
+            mujoco.mjv_defaultFreeCamera(model, self._window.cam)  # the view that the scene asks for
         self._next_frame = 0.0
 
     def show(self) -> None:

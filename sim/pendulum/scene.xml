@@ -1,9 +1,13 @@
 <mujoco model="pendulum">
   <!-- 1 kg at 0.4 m. Holding it level takes 3.9 N m, and the motor has 2. -->
   <option timestep="0.005" integrator="RK4"/>
+  <statistic center="0 0 0.6" extent="1"/>
   <visual>
     <global azimuth="90" elevation="-10"/>
   </visual>
+  <asset>
+    <texture type="skybox" builtin="gradient" rgb1="0.6 0.75 0.9" rgb2="1 1 1" width="32" height="32"/>
+  </asset>
   <default>
     <geom contype="0" conaffinity="0"/>
   </default>

@@ -133,6 +133,7 @@ def test_a_dead_learner_is_started_again_and_a_hopeless_one_ends_the_run(start, 
     assert robot.last_command == [0, 0] and len(logged("run")) == summary("run")["steps"]
 
 
+@pytest.mark.slow
 def test_several_simulated_robots_share_one_learner(start, folder):
     words = ("--robots", 2, "--steps", 101, "--set", "rate_hz=20", "--out", "run", *SMALL_LEARNER)
     assert start("train", *words).finish() == 0

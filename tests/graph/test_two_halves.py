@@ -54,6 +54,7 @@ def test_no_step_is_lost_or_doubled_through_kills_and_cut_connections(rtcontrol,
     assert rtcontrol("eval", "robot", "--episodes", 1).status == 0
 
 
+@pytest.mark.slow
 def test_the_robot_outlasts_its_learner_and_delivers_the_backlog_later(rtcontrol, start, address):
     assert rtcontrol("keygen", "--out", "keys").status == 0
     learner = start(

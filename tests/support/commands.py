@@ -38,6 +38,8 @@ def run_here(capsys, *words):
     finally:
         for name, handler in handlers.items():
             signal.signal(name, handler)
+        if "torch" in sys.modules:  # a learner flushes denormals for its whole thread
+            sys.modules["torch"].set_flush_denormal(False)
     gc.collect()  # lets go of the run folder's locks, as the end of a process would
     return Result(status, *capsys.readouterr())
 

@@ -84,7 +84,7 @@ def evaluate(
     robot = description.robot
     if robot.episode_seconds is None and not description.gymnasium_sensor:
         raise UserError(f"the episodes of '{robot.name}' have no time limit: add --set episode_seconds=10")
-    description = description.changed(safety=robot.to_values()["safety"] | {"blend_seconds": 0})
+    description = description.changed({"safety.blend_seconds": 0})
     recorder = Recorder(Session.begin(description, 0, robot.name), 0, None)
     plan = Plan(time_limit=True, arm=True, simulated=True, clear_faults=True)
     lockstep = Lockstep(description, policy, recorder, plan, seed, notify)

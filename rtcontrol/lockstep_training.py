@@ -38,8 +38,8 @@ class LockstepTraining:
         session = Session.begin(description, new_session_id(), description.robot.name)
         self._log.begin(session, contract_of(description))
         seed = session_seed(settings.seed, 0, self._log.steps)
-        safety = description.robot.to_values()["safety"] | {"max_weights_age_seconds": None}
-        self._policy = TrainingPolicy(description.changed(safety=safety), seed)  # weights do not age here
+        ageless = description.changed({"safety.max_weights_age_seconds": None})  # weights do not age here
+        self._policy = TrainingPolicy(ageless, seed)
         self._recorder = Recorder(session, time.time_ns(), self._log.append)
         plan = Plan(
             training=True,

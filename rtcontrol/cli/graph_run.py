@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from rtcontrol.cli.display import Display, say
+from rtcontrol.cli.display import Display, command, say
 from rtcontrol.errors import RunError
 from rtcontrol.nodes.graph import RobotPlan
 from rtcontrol.nodes.summary import summarize
@@ -25,10 +25,8 @@ def run_graph(
         if plan.simulated:
             say(f"simulating {plan.name} in the namespace {plan.namespace}")
         elif not plan.loop_plan.arm:
-            say(
-                "the robot starts disarmed. Arm it with: rtcontrol arm"
-                + f" --namespace {plan.namespace}" * bool(plan.namespace)
-            )
+            where = ["--namespace", plan.namespace] if plan.namespace else []
+            say(f"the robot starts disarmed. Arm it with: {command('arm', *where)}")
     before: dict[str, Any] = run.summary() if run else {}
     with Display(total_steps) as display:
 

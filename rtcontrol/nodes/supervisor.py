@@ -96,11 +96,12 @@ class Supervisor:
                 policy.end(_PATIENCE_SECONDS["policy"])
             return
         # The watchdog has the last word to the robot, so the simulator outlasts it.
-        next_to_end = [
-            team[role] for role in ("watchdog", "sim") if role in team and team[role].name not in ended
-        ][:1]
-        for child in next_to_end + [team[role] for role in ("logger",) if role in team and self._ending]:
-            child.end(_PATIENCE_SECONDS[child.role])
+        for role in ("watchdog", "sim"):
+            if role in team and team[role].name not in ended:
+                team[role].end(_PATIENCE_SECONDS[role])
+                break
+        if self._ending and "logger" in team:
+            team["logger"].end(_PATIENCE_SECONDS["logger"])
 
     def _mind_learner(self, learner: Child, has_ended: bool, robots_are_done: bool) -> None:
         if not has_ended:

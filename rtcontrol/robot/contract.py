@@ -60,7 +60,7 @@ def memory_advice(robot: Contract, learner: Contract) -> str:
 
 def fit(description: Description, contract: Contract, source: str) -> Description:
     """The robot as a trained policy sees it, with the policy's own memory of actions and commands."""
-    fitted = description.changed(**{key: contract.get(key) for key in _KEPT_BY_POLICY})
+    fitted = description.changed({key: contract.get(key) for key in _KEPT_BY_POLICY})
     table = differences(contract, contract_of(fitted), ("policy", "robot"))
     if table:
         raise UserError(f"{source} does not fit the robot '{description.robot.name}':\n{table}")
@@ -71,7 +71,10 @@ def as_described(description: Description) -> Description:
     """The robot for a policy without a contract: x holds only what the file spells out."""
     robot = description.robot
     return description.changed(
-        action_history=robot.action_history or 0, observe_last_command=bool(robot.observe_last_command)
+        {
+            "action_history": robot.action_history or 0,
+            "observe_last_command": bool(robot.observe_last_command),
+        }
     )
 
 

@@ -5,6 +5,7 @@ from typing import Any
 from rtcontrol.errors import UserError, unknown
 from rtcontrol.robot.actions import ActionMap
 from rtcontrol.robot.limits import StateGuard, command_limits
+from rtcontrol.robot.loading import Values, with_assignments
 from rtcontrol.robot.message_types import SENSOR_TYPES
 from rtcontrol.robot.observation import ObservationPlan
 from rtcontrol.robot.readings import ReadingLayout
@@ -35,9 +36,9 @@ class Description:
         plan = self.observation
         return Spaces(plan.size, self.actions.size, self.robot.delay, self.robot.rate_hz, plan.action_copies)
 
-    def changed(self, **keys: Any) -> "Description":
-        """The same robot with other values for some top-level keys."""
-        return Description(self.robot.to_values() | keys, self.robot.name)
+    def changed(self, assignments: Values) -> "Description":
+        """The same robot with other values for some dotted keys, as `--set` gives them."""
+        return Description(with_assignments(self.robot.to_values(), assignments), self.robot.name)
 
 
 def _check_sensors(robot: Robot) -> None:

@@ -41,6 +41,7 @@ class ControlLoop:
         self._policy, self._plan, self._port = policy, plan, port
         self._stepper = Stepper(description, task, policy, recorder, plan, port.send)
         self.safety, self.readings, self.recorder = self._stepper.safety, self._stepper.readings, recorder
+        self.warm = self._stepper.warm
         self.missed_deadlines = 0
         self.finished = False
         self.failure: str | None = None

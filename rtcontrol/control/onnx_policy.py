@@ -63,6 +63,9 @@ class OnnxPolicy(FixedPolicy):
         for present, _ in self._state:
             present.fill(0)
 
+    def warm(self) -> None:
+        self._call.run()
+
     def act(self, observation: Vector32) -> Vector32:
         self._observation[:] = observation
         self._call.run()

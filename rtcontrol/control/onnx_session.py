@@ -24,6 +24,7 @@ def open_session(graph: bytes | Path, provider: str = CPU) -> onnxruntime.Infere
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1  # more threads would spin between ticks
     options.log_severity_level = 4  # failures reach the user as our own errors
+    options.add_session_config_entry("session.disable_prepacking", "1")  # packing pays only for batches
     source = graph if isinstance(graph, bytes) else str(graph)
     return onnxruntime.InferenceSession(source, options, providers=list(dict.fromkeys((provider, CPU))))
 

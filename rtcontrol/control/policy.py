@@ -18,6 +18,9 @@ class Policy(Protocol):
     def act(self, observation: Vector32) -> Vector32:
         """The action, in an array that the caller may keep."""
 
+    def warm(self) -> None:
+        """Bring its code and weights into the processor's caches, and change nothing."""
+
 
 class FixedPolicy:
     """The part that all policies read from a file share."""
@@ -26,3 +29,6 @@ class FixedPolicy:
 
     def obstacle(self, now: float) -> str | None:
         return None
+
+    def warm(self) -> None:
+        pass

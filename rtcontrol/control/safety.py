@@ -25,7 +25,7 @@ class Safety:
         self._limits = limits
         self._enter(Mode.DISARMED)
         self.estop_pressed = False
-        self.stop_command = self._in_range(np.zeros_like(limits.low)) if limits.stop is None else limits.stop
+        self.stop_command = self.in_range(np.zeros_like(limits.low)) if limits.stop is None else limits.stop
         self.last_command = self._blend_from = self.stop_command
         self._blended_ticks = 0
 
@@ -71,12 +71,12 @@ class Safety:
     def measure(self, pose: Vector) -> None:
         """Keep `hold` at the last good pose. Once stopped it stays put, or a loaded joint would creep."""
         if self._limits.stop is None and self.armed and all_finite(pose):
-            self.stop_command = self._in_range(pose)
+            self.stop_command = self.in_range(pose)
 
     def start_from(self, target: Vector, command: Vector) -> None:
         """Anchor blending and the slew limit at the target and the command of standing still."""
         if all_finite(target) and all_finite(command):
-            self._blend_from, self.last_command = target, self._in_range(command)
+            self._blend_from, self.last_command = target, self.in_range(command)
         else:
             self.fault("the measured pose is not finite")
 
@@ -99,7 +99,7 @@ class Safety:
         change = self._limits.max_change
         if change is not None:
             command = np.minimum(np.maximum(command, self.last_command - change), self.last_command + change)
-        self.last_command = self._in_range(command)
+        self.last_command = self.in_range(command)
         return self.last_command
 
     def stop(self) -> Vector:
@@ -107,5 +107,5 @@ class Safety:
         self.last_command = self.stop_command
         return self.stop_command
 
-    def _in_range(self, command: Vector) -> Vector:
+    def in_range(self, command: Vector) -> Vector:
         return np.minimum(np.maximum(command, self._limits.low), self._limits.high)

@@ -1,5 +1,6 @@
 """The tick: the one implementation of delay, the action queue and steps, for the graph and for lockstep."""
 
+import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
@@ -63,6 +64,7 @@ class Stepper:
         self.safety = Safety(description.command_limits)
         self.readings = Readings(description.robot, description.layout)
         self._episode: Episode | None = None
+        self._understudy = Episode(description, np.zeros(self._actions.size, np.float32))
         self._open: tuple[Step, State] | None = None
         """Step t and sₜ, from tick t until tick t+1 completes them."""
 
@@ -131,6 +133,15 @@ class Stepper:
             state,
         )
         return None
+
+    def warm(self) -> None:
+        """Go through the motions of a tick, to no effect. After a sleep the same code takes five times as long."""
+        if self._open:
+            step, values = self._open[0], np.zeros_like(self.readings.values)
+            self._understudy.observe(values, step.command)
+            with contextlib.suppress(Exception):  # the tick reports a policy that fails
+                self._policy.warm()
+            self.safety.in_range(self._actions.command(self._actions.target(step.action), values))
 
     def _ending(self, episode: Episode, values: Vector, state: State) -> str | None:
         """Whether the open step ends the episode. Known before the next command, which then is the stop."""

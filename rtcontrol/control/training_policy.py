@@ -19,15 +19,15 @@ class TrainingGraph:
         observation = np.zeros((1, spaces.observation_size), np.float32)
         action = np.zeros((1, spaces.action_size), np.float32)
         self.noise = np.zeros(self.shapes[NOISE], np.float32)
-        self._call = BoundCall(session, {OBSERVATION: observation, NOISE: self.noise}, {ACTION: action})
+        self.call = BoundCall(session, {OBSERVATION: observation, NOISE: self.noise}, {ACTION: action})
         self._observation, self._action = observation[0], action[0]
 
     def use(self, weights: dict[str, Vector32]) -> None:
-        self._call.bind(weights)
+        self.call.bind(weights)
 
     def run(self, observation: Vector32) -> Vector32:
         self._observation[:] = observation
-        self._call.run()
+        self.call.run()
         return self._action.copy()
 
 
@@ -61,6 +61,10 @@ class TrainingPolicy:
 
     def reset(self) -> None:
         self._steps_left = 0
+
+    def warm(self) -> None:
+        if self._graph:
+            self._graph.call.run()
 
     def act(self, observation: Vector32) -> Vector32:
         if self._random_hold_steps:

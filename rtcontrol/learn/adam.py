@@ -21,7 +21,8 @@ class Adam:
 
     def minimize(self, loss: Tensor) -> Report:
         """Take one step down `loss`."""
-        torch._foreach_zero_(self._gradients)
+        for gradients in self._gradients:
+            gradients.zero_()
         loss.backward()
         return self.step()
 
@@ -34,7 +35,8 @@ class Adam:
             else:
                 norm = report[f"gradient_norm/{name}"] = gradients.dot(gradients).sqrt()
                 gradients.mul_((self._max_norm / norm).clamp(max=1.0))
-        torch._foreach_add_(self._steps, 1)
+        for steps in self._steps:
+            steps.add_(1)
         torch._fused_adam_(
             self._values,
             self._gradients,

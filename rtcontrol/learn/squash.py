@@ -28,7 +28,7 @@ class _SquashedSample(torch.autograd.Function):
         surprise = log_std.addcmul_(noise, noise, value=0.5).sub_(torch.logaddexp(z, -z), alpha=2).sum(1)
         constant = noise.shape[1] * (math.log(2 * math.pi) / 2 + 2 * math.log(2))
         ctx.save_for_backward(action, deviation, free_log_std)
-        return action, -constant - surprise
+        return action, surprise.add_(constant).neg_()
 
     @staticmethod
     @once_differentiable

@@ -15,6 +15,8 @@ from rtcontrol.learn.report import Report
 
 _DEPEND_ON_VALUES = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
 _ONLY_ALLOCATE_OR_VIEW = ("empty", "new_empty", "_unsafe_view")
+_COPIES = ("clone.", "_to_copy.")
+_CONSTANTS = ("zeros", "ones", "full", "new_zeros", "new_ones", "new_full", "scalar_tensor", "arange")
 _FACTORY_OPTIONS = ("dtype", "layout", "device", "pin_memory")
 
 
@@ -33,14 +35,16 @@ def record_tape(step: Callable[[], Report], generator: torch.Generator) -> Calla
     return replay
 
 
-class _Recorder(TorchDispatchMode):
-    def __init__(self) -> None:
-        super().__init__()
-        self.kernels: list[Callable[[], object]] = []
-
+class _Mode(TorchDispatchMode):
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
         return False  # or the first kernel would import the compiler, which takes seconds
+
+
+class _Recorder(_Mode):
+    def __init__(self) -> None:
+        super().__init__()
+        self.kernels: list[Callable[[], object]] = []
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if _DEPEND_ON_VALUES.intersection(op.tags):
@@ -55,16 +59,49 @@ class _Recorder(TorchDispatchMode):
         kwargs = {name: _pinned(value) for name, value in kwargs.items()}
         outputs = _pinned(result if isinstance(result, tuple | list) else [result])
         if op._schema.is_mutable:
-            self.kernels.append(partial(op._op, *args, **kwargs))
+            self.kernels.append(_bound(op, args, kwargs))
+        elif op.__name__.startswith(_COPIES):
+            self.kernels.append(partial(outputs[0].copy_, args[0]))
+        elif op.__name__.startswith(_CONSTANTS):
+            self.kernels.append(partial(outputs[0].copy_, outputs[0].clone()))
         elif variant := _out_variant(op):
             names = [argument.name for argument in variant._schema.arguments if argument.is_out]
             kwargs = {name: value for name, value in kwargs.items() if name in _input_types(variant)}
-            self.kernels.append(
-                partial(variant._op, *args, **kwargs, **dict(zip(names, outputs, strict=True)))
-            )
+            self.kernels.append(_bound(variant, args, kwargs, dict(zip(names, outputs, strict=True))))
         else:
-            self.kernels.append(partial(_run_and_copy, partial(op._op, *args, **kwargs), outputs))
+            self.kernels.append(partial(_run_and_copy, _bound(op, args, kwargs), outputs))
         return result
+
+
+class _Dispatched(Exception):
+    pass
+
+
+class _Probe(_Mode):
+    """Shows which operator a call leads to, and runs nothing."""
+
+    def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        raise _Dispatched(op)
+
+
+def _bound(
+    op: Any, args: Any, kwargs: dict[str, Any], outs: dict[str, Tensor] | None = None
+) -> Callable[[], Any]:
+    """The call, through torch's generated binding where one leads to `op`: the generic one is slow to parse."""
+    outs = outs or {}
+    out = {"out": tuple(outs.values()) if len(outs) > 1 else next(iter(outs.values()))} if outs else {}
+    for home in (torch._C._VariableFunctions, torch._C._nn, torch._C.TensorBase):
+        if binding := getattr(home, op.overloadpacket.__name__, None):
+            call = partial(binding, *args, **kwargs, **out)
+            try:
+                with torch.no_grad(), _Probe():
+                    call()
+            except _Dispatched as dispatched:
+                if dispatched.args[0] is op:
+                    return call
+            except (TypeError, RuntimeError):
+                pass
+    return partial(op._op, *args, **kwargs, **outs)
 
 
 def _pinned(value: Any) -> Any:

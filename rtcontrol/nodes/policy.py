@@ -1,5 +1,6 @@
 """The policy node: a shell around the control loop. It waits for nothing but its sensors."""
 
+import math
 import time
 from collections.abc import Callable
 from functools import partial
@@ -29,6 +30,7 @@ from rtcontrol.robot.step import Session
 from rtcontrol.robot.tasks import load_task
 
 _STATUS_SECONDS = 0.5
+_WARM_LEAD_SECONDS = 0.002
 
 
 class PolicyNode:
@@ -76,10 +78,11 @@ class PolicyNode:
         # Longer than a period where it can be, so that it does not wake just as the next message is due.
         shortest_limit = min(map(self._robot.stale_after, (None, *self._robot.sensors)))
         idle = min(1.5 * self._robot.period, shortest_limit / 4, 0.05)
-        chores_wait = False
+        chores_wait, warm_at = False, math.inf
         while not loop.finished and not stop:
             patience = min(idle, self._robot.period / 3) if chores_wait else idle
-            spinner.wait(min(patience, ticks.deadline() - time.monotonic()) if loop.in_episode else patience)
+            wake_at = min(ticks.deadline(), warm_at) if loop.in_episode else math.inf
+            spinner.wait(min(patience, wake_at - time.monotonic()))
             now = self._now = time.monotonic()
             self._mind_watchdog(now)
             spinner.take_messages()
@@ -90,6 +93,11 @@ class PolicyNode:
                 port.tick_began = now
                 loop.tick(now, ticks.take_missed())
                 port.tick_began = None
+                warm_at = self._time_to_warm(now)
+            elif now >= warm_at:
+                if now < warm_at + _WARM_LEAD_SECONDS / 2:  # any later, and it could hold up the tick
+                    loop.warm()
+                warm_at = math.inf
             spinner.take_calls()
             loop.watch(now)
             self._beat(now)
@@ -108,6 +116,12 @@ class PolicyNode:
         self._report()
         if self._queue:
             self._queue.close()
+
+    def _time_to_warm(self, tick_began: float) -> float:
+        """Only where inference stands between sensor and command, caches go cold, and a tick is short."""
+        period, took = self._robot.period, time.monotonic() - tick_began
+        pays = self._robot.delay == 0 and period >= 5 * _WARM_LEAD_SECONDS and took < _WARM_LEAD_SECONDS
+        return tick_began + period - _WARM_LEAD_SECONDS if pays else math.inf
 
     def _on_sensor(self, name: str, drives_the_tick: bool, message: Any) -> None:
         if self._loop.readings.receive(name, message, self._now) and drives_the_tick:

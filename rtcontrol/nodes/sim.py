@@ -1,5 +1,6 @@
 """The simulator node: a robot like any other, on its own wall clock."""
 
+import gc
 import time
 from collections.abc import Callable
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 from rtcontrol.link.reports import Reporter, run_child
 from rtcontrol.nodes import ros
 from rtcontrol.nodes.graph import SIM_NODE, SIM_RESET_SERVICE, RobotPlan
-from rtcontrol.nodes.realtime import wake_promptly
+from rtcontrol.nodes.realtime import raise_priority, wake_promptly
 from rtcontrol.process import StopRequest
 from rtcontrol.robot.message_types import COMMAND_TYPES, SENSOR_TYPES
 from rtcontrol.robot.values import Vector
@@ -97,6 +98,9 @@ def simulate(plan: RobotPlan, notify: Callable[[str], None], stop: StopRequest) 
     with ros.open_node(SIM_NODE, plan.namespace) as node:
         sim_node = SimNode(node, plan, notify)
         try:
+            raise_priority(None if plan.view else plan.description().robot.realtime.priority)
+            gc.collect()
+            gc.freeze()  # a full collection takes several periods
             sim_node.run(stop)
         finally:
             sim_node.close()

@@ -80,8 +80,9 @@ class StateGuard:
                 raise ValueError(f"{key}.speed: must be above 0")
             bounds += [[-speed, speed] for speed in speeds]
             places += layout.use_joints("velocity", joints, f"{key}.speed").tolist()
-        self._places = np.array(places, dtype=np.intp)
-        self._low, self._high = np.array(bounds, dtype=np.float64).reshape(-1, 2).T
+        self._bounds = [
+            (place, float(low), float(high)) for place, (low, high) in zip(places, bounds, strict=True)
+        ]
 
         self._tilt = limits.tilt
         if limits.tilt is not None:
@@ -91,20 +92,14 @@ class StateGuard:
             self._orientation = layout.use(layout.find(source))
 
     def violation(self, readings: Vector) -> str | None:
-        if self._places.size:
-            values = readings[self._places]
-            outside = (values < self._low) | (values > self._high)
-            if outside.any():
-                at = outside.argmax()
-                return (
-                    f"{self._labels[self._places[at]]} is {values[at]:.3g}, "
-                    f"outside {self._key}'s {self._low[at]:g}..{self._high[at]:g}"
-                )
+        for place, low, high in self._bounds:
+            value = readings.item(place)
+            if value < low or value > high:
+                return f"{self._labels[place]} is {value:.3g}, outside {self._key}'s {low:g}..{high:g}"
         if self._tilt is not None:
             down = -projected_gravity(*readings[self._orientation].tolist())[2]
-            if not down >= math.cos(
-                self._tilt
-            ):  # a quaternion of zeros gives NaN, which is no proof of safety
+            # A quaternion of zeros gives NaN, which is no proof of safety.
+            if not down >= math.cos(self._tilt):
                 tilt = math.acos(max(down, -1.0))
                 return f"the tilt is {tilt:.2f} rad, above {self._key}'s {self._tilt:g}"
         return None

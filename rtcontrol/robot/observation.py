@@ -78,17 +78,17 @@ class Observer:
 
     def __init__(self, plan: ObservationPlan) -> None:
         self._plan = plan
-        self._sources = [(place, term.source) for place, term in zip(plan.places, plan.terms, strict=True)]
-        self._frame = np.zeros(plan.frame_size)
+        self._sources = [term.source for term in plan.terms]
         self._frames: Vector | None = None
 
     def observe(
         self, readings: Vector, previous_action: Vector32, ticks: int, memory: Sequence[Vector | Vector32]
     ) -> Vector32:
         """`memory` is what follows the terms in x."""
-        plan, frame = self._plan, self._frame
-        for place, source in self._sources:
-            frame[place] = source(readings, previous_action, ticks)
+        plan, values = self._plan, []
+        for source in self._sources:
+            values += source(readings, previous_action, ticks)
+        frame = np.array(values, np.float64)
         frame -= plan.offset
         frame *= plan.scale
         if plan.clip is not None:

@@ -1,7 +1,7 @@
 """One observation term of a robot file, checked and compiled."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,8 +14,11 @@ from rtcontrol.robot.readings import ReadingLayout
 from rtcontrol.robot.spec import Robot, Term
 from rtcontrol.robot.values import Vector, Vector32, spread
 
-Source = Callable[[Vector, Vector32, int], Any]
-"""(readings, the previous action, ticks since the episode began) → a term's values before offset and scale."""
+Source = Callable[[Vector, Vector32, int], list[float]]
+"""(readings, the previous action, ticks since the episode began) → a term's values before offset and scale.
+
+They are plain floats: on a handful of values, each numpy call costs more than the arithmetic that it saves.
+"""
 
 PREVIOUS_ACTION = "previous_action"
 # The optional keys that each source takes; the first of them is required.
@@ -43,15 +46,15 @@ def compile_term(robot: Robot, term: Term, layout: ReadingLayout) -> CompiledTer
         if term.offset != 0:
             raise ValueError(f"{PREVIOUS_ACTION} takes no offset")
         joints, size = robot.action.joints, len(robot.action.joints)
-        source: Source = lambda readings, action, ticks: action  # noqa: E731
-    elif term.value:
-        size, source = len(term.value), lambda readings, action, ticks: term.value
+        source: Source = lambda readings, action, ticks: action.tolist()  # noqa: E731
+    elif value := term.value:
+        size, source = len(value), lambda readings, action, ticks: value
     elif term.period_seconds:
         phases, per_tick = (
             math.tau * np.array(term.phases or [0.0]),
             math.tau * robot.period / term.period_seconds,
         )
-        size, source = len(phases), lambda readings, action, ticks: phases + ticks * per_tick
+        size, source = len(phases), lambda readings, action, ticks: (phases + ticks * per_tick).tolist()
     else:
         known = layout.joints[term.source.partition(".")[0]]
         if known:
@@ -61,16 +64,16 @@ def compile_term(robot: Robot, term: Term, layout: ReadingLayout) -> CompiledTer
         elif term.joints:
             raise ValueError(f"{term.source} has no joints: use `select` to pick values by position")
         places = layout.use(_selected(layout.find(term.source, joints), term.select))
-        size, source = len(places), lambda readings, action, ticks: readings[places]
+        size, source = len(places), lambda readings, action, ticks: readings.take(places).tolist()
 
     form = term.form or ("sin_cos" if term.source == "clock" else None)
     if form == "projected_gravity":
         if not term.source.endswith(".orientation") or size != 4:
             raise ValueError("projected_gravity needs a whole orientation, such as imu.orientation")
-        size, source = 3, _then(source, lambda quaternion: projected_gravity(*quaternion.tolist()))
+        size, source = 3, _then(source, lambda quaternion: [*projected_gravity(*quaternion)])
     elif form:
-        first, second = (np.cos, np.sin) if form == "cos_sin" else (np.sin, np.cos)
-        size, source = 2 * size, _then(source, lambda angles: np.concatenate((first(angles), second(angles))))
+        first, second = (math.cos, math.sin) if form == "cos_sin" else (math.sin, math.cos)
+        size, source = 2 * size, _then(source, lambda angles: [*map(first, angles), *map(second, angles)])
 
     by_joint = joints if not form and not term.select else None
     names = by_joint or [str(index) for index in range(size)]
@@ -91,7 +94,7 @@ def compact(values: Vector) -> float | list[float]:
     return rounded[0] if len(set(rounded)) == 1 else rounded
 
 
-def _then(source: Source, function: Callable[[Any], Sequence[float] | Vector]) -> Source:
+def _then(source: Source, function: Callable[[list[float]], list[float]]) -> Source:
     return lambda readings, action, ticks: function(source(readings, action, ticks))
 
 

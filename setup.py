@@ -32,7 +32,7 @@ DEV = [
     "ruff",
     "types-PyYAML",
 ]
-BENCH = ["psutil", "stable-baselines3", "sbx-rl"]
+BENCH = ["matplotlib", "psutil", "stable-baselines3", "sbx-rl"]
 
 
 def shared(folder: str, pattern: str) -> tuple[str, list[str]]:

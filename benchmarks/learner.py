@@ -25,10 +25,18 @@ import numpy as np
 
 STEPS = 100_000
 CHUNK = 20  # updates between two looks at the clock; even, because td3 alternates
+ROLLOUT, EPOCHS = 2048, 10  # ours includes its values and GAE, which the peer computes apart from `train`
+AS_THE_PEERS = {
+    "dqn": {"double": False, "dueling": False, "priority_exponent": 0, "n_step": 1},
+    "ppo": {"rollout_steps": ROLLOUT, "epochs": EPOCHS, "normalize_observations": False},
+}
+FULL_DQN = "rtcontrol, double, dueling, prioritised and 3-step"
+ALGORITHMS = ["sac", "rtac", "td3", "ddpg", "dqn", "ppo"]
 OURS, BFLOAT16, FLOOR = "rtcontrol", "rtcontrol, bfloat16", "matrix products alone"
 SB3, SBX, SBX_CHUNKED = "Stable-Baselines3", "SBX", f"SBX, {CHUNK} updates a call"
 
-Chunk = Callable[[], object]
+Chunk = Callable[[], int | None]
+"""Makes CHUNK updates, or returns how many it made."""
 
 
 def steps(options: argparse.Namespace) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -51,25 +59,41 @@ def repeated(update: Callable[[], object], device: str) -> Chunk:
     return chunk
 
 
-def ours(algo: str, options: argparse.Namespace, precision: str) -> Chunk:
+def ours(algo: str, options: argparse.Namespace, changes: dict[str, Any]) -> Chunk:
     from rtcontrol.learn.algorithms import configure
-    from rtcontrol.learn.replay import Transitions
+    from rtcontrol.learn.memory import Transitions
     from rtcontrol.learn.trainer import Trainer, tune_process
     from rtcontrol.robot.spaces import ActionCopy, Spaces
 
     tune_process()
     newest = ActionCopy(options.observations - options.actions, (1.0,) * options.actions)
-    spaces = Spaces(options.observations, options.actions, 1, 50.0, (newest,))
+    spaces = Spaces(
+        options.observations, options.actions, 1, 50.0, (newest,), (options.actions,) * (algo == "dqn")
+    )
     values = {"hidden": options.hidden, "batch_size": options.batch, "replay_size": STEPS, "lr": 3e-4}
-    settings = configure(algo, values | {"precision": precision}, spaces)
+    settings = configure(algo, values | AS_THE_PEERS.get(algo, {}) | changes, spaces)
     trainer = Trainer(algo, settings, spaces, 0, options.device)
     observations, actions, rewards = steps(options)
     never = np.zeros(STEPS, bool)
-    trainer.add(0, Transitions(observations[:-1], actions, rewards, observations[1:], never, ~never))
-    trainer.update()
+    if algo == "dqn":
+        actions = np.eye(options.actions, dtype=np.float32)[actions.argmax(1)]
+    stored = Transitions.plain(observations[:-1], actions, rewards, observations[1:], never, ~never)
+    if algo == "ppo":
+        log_prob = -0.5 * (actions**2 + np.log(2 * np.pi)).sum(1)
+        stored = stored._replace(
+            extras=np.column_stack([actions, log_prob]), policy_version=stored.episode + 1
+        )
+        stored = stored.rows(slice(ROLLOUT))
+
+    def update() -> None:
+        if not trainer.memory.updates_ready():
+            trainer.add(0, stored)
+        trainer.update()
+
+    update()
     for warning in trainer.warnings():
         print(warning, file=sys.stderr)
-    return repeated(trainer.update, options.device)
+    return repeated(update, options.device)
 
 
 def peer(library: str, algo: str, options: argparse.Namespace, **extra: Any) -> Any:
@@ -79,20 +103,29 @@ def peer(library: str, algo: str, options: argparse.Namespace, **extra: Any) -> 
     class Shapes(gymnasium.Env):
         observation_space = gymnasium.spaces.Box(-np.inf, np.inf, (options.observations,))
         action_space = gymnasium.spaces.Box(-1, 1, (options.actions,))
+        if algo == "dqn":
+            action_space = gymnasium.spaces.Discrete(options.actions)
 
     model = getattr(importlib.import_module(library), algo.upper())(
         "MlpPolicy",
         Shapes(),
         learning_rate=3e-4,
-        buffer_size=STEPS,
         batch_size=options.batch,
         policy_kwargs={"net_arch": options.hidden},
+        **({"n_steps": ROLLOUT, "n_epochs": EPOCHS} if algo == "ppo" else {"buffer_size": STEPS}),
         seed=0,
         **extra,
     )
     model.set_logger(Logger(None, []))
     observations, actions, rewards = steps(options)
-    replay = model.replay_buffer
+    if algo == "ppo":
+        rollout = model.rollout_buffer
+        rollout.observations[:, 0], rollout.actions[:, 0] = observations[:ROLLOUT], actions[:ROLLOUT]
+        rollout.log_probs[:, 0] = -0.5 * (actions[:ROLLOUT] ** 2 + np.log(2 * np.pi)).sum(1)
+        rollout.advantages[:, 0] = rollout.returns[:, 0] = rewards[:ROLLOUT]
+        rollout.full = True
+        return model
+    replay, actions = model.replay_buffer, actions.argmax(1)[:, None] if algo == "dqn" else actions
     replay.observations[:, 0], replay.next_observations[:, 0] = observations[:-1], observations[1:]
     replay.actions[:, 0], replay.rewards[:, 0], replay.full = actions, rewards, True
     return model
@@ -100,6 +133,8 @@ def peer(library: str, algo: str, options: argparse.Namespace, **extra: Any) -> 
 
 def stable_baselines(algo: str, options: argparse.Namespace) -> Chunk:
     model = peer("stable_baselines3", algo, options, device=options.device)
+    if algo == "ppo":
+        return lambda: model.train() or EPOCHS * -(-ROLLOUT // options.batch)
     return repeated(lambda: model.train(gradient_steps=1, batch_size=options.batch), options.device)
 
 
@@ -123,7 +158,8 @@ def floor(algo: str, options: argparse.Namespace) -> Chunk:
     # A forward pass is one product a layer; backward is one to reach the input and one more to learn.
     # sac:  actor 1 + 3, two targets 1 each, two critics 3 + 2 each.   rtac: the same, with one actor pass.
     # td3:  target actor 1, two targets 1 each, two critics 3 each; every second update, actor 3 and Q₁ 2.
-    count = {"sac": 16, "rtac": 15, "td3": 11.5}[algo]
+    # ddpg: two targets 1 each, critic 3 + 2, actor 3.   dqn: target 1, critic 3.   ppo: actor and critic 3 each.
+    count = {"sac": 16, "rtac": 15, "td3": 11.5, "ddpg": 10, "dqn": 4, "ppo": 6}[algo]
     shapes = [((options.batch, a), (a, b), (options.batch, b)) for a, b in pairwise(options.hidden)]
     layers = [[torch.randn(shape, device=options.device) for shape in layer] for layer in shapes]
 
@@ -138,8 +174,11 @@ def floor(algo: str, options: argparse.Namespace) -> Chunk:
 
 
 CONTENDERS: dict[str, Callable[[str, argparse.Namespace], Chunk]] = {
-    OURS: lambda algo, options: ours(algo, options, "float32"),
-    BFLOAT16: lambda algo, options: ours(algo, options, "bfloat16"),
+    OURS: lambda algo, options: ours(algo, options, {}),
+    FULL_DQN: lambda algo, options: ours(
+        algo, options, {"double": True, "dueling": True, "priority_exponent": 0.6, "n_step": 3}
+    ),
+    BFLOAT16: lambda algo, options: ours(algo, options, {"precision": "bfloat16"}),
     SB3: stable_baselines,
     SBX: lambda algo, options: sbx(algo, options, 1),
     SBX_CHUNKED: lambda algo, options: sbx(algo, options, CHUNK),
@@ -158,8 +197,7 @@ def serve(options: argparse.Namespace) -> None:
     for _ in sys.stdin:
         start, updates = time.perf_counter(), 0
         while time.perf_counter() - start < options.seconds:
-            chunk()
-            updates += CHUNK
+            updates += chunk() or CHUNK
         rate = updates / (time.perf_counter() - start)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
         print(json.dumps({"rate": rate, "peak_mb": peak / 1e6}), flush=True)
@@ -192,7 +230,7 @@ def race(algo: str, contenders: list[str], rounds: int) -> dict[str, list[dict[s
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--algo", nargs="+", default=["sac", "rtac", "td3"], choices=["sac", "rtac", "td3"])
+    parser.add_argument("--algo", nargs="+", default=ALGORITHMS, choices=ALGORITHMS)
     parser.add_argument("--observations", type=int, default=23)
     parser.add_argument("--actions", type=int, default=6)
     parser.add_argument("--hidden", type=int, nargs="+", default=[256, 256])
@@ -220,7 +258,10 @@ def main() -> None:
     )
     print("| Algorithm | Contender | Updates/s | rtcontrol ÷ this | Peak MB |\n|---|---|---|---|---|")
     for algo in options.algo:
-        contenders = [OURS, *([BFLOAT16] if options.bfloat16 else []), *(peers if algo != "rtac" else [])]
+        contenders = [OURS, *([BFLOAT16] if options.bfloat16 else []), *[FULL_DQN] * (algo == "dqn")]
+        contenders += (
+            peers if algo in ("sac", "td3") else [] if algo == "rtac" else [n for n in peers if n == SB3]
+        )
         turns = race(algo, [*contenders, *([FLOOR] if len(options.hidden) > 1 else [])], options.rounds)
         for name, results in turns.items():
             rates = [turn["rate"] for turn in results]

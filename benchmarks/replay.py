@@ -13,7 +13,8 @@ import numpy as np
 import torch
 
 from rtcontrol.learn.machine import tune_process
-from rtcontrol.learn.replay import Replay, Transitions
+from rtcontrol.learn.memory import Transitions
+from rtcontrol.learn.prioritized_replay import PrioritizedReplay
 from rtcontrol.robot.spaces import Spaces
 
 SIZES = 100_000, 1_000_000
@@ -26,7 +27,9 @@ def episodes(steps: int, spaces: Spaces) -> Transitions:
     actions = np.zeros((steps, spaces.action_size), np.float32)
     follows = np.arange(1, steps + 1) % EPISODE > 0
     never = np.zeros(steps, bool)
-    return Transitions(observations[:-1], actions, observations[:-1, 0], observations[1:], never, follows)
+    return Transitions.plain(
+        observations[:-1], actions, observations[:-1, 0], observations[1:], never, follows
+    )
 
 
 def microseconds(work: Callable[[], object], repeats: int = 500) -> float:
@@ -46,12 +49,18 @@ def main() -> None:
     spaces = Spaces(options.observations, options.actions, 1, 50.0)
     generator = torch.Generator()
 
-    replays = [Replay(size, spaces, torch.device("cpu")) for size in SIZES]
+    replays = [PrioritizedReplay(size, 0.99, spaces, torch.device("cpu"), 0.6) for size in SIZES]
     fills = [microseconds(partial(r.add, 0, episodes(r.capacity, spaces)), 1) / 1000 for r in replays]
     few = episodes(10, spaces)
-    work: dict[str, Callable[[Replay], object]] = {
-        f"Sample {BATCH}, µs": lambda replay: replay.sample(BATCH, 0.99, 1, generator),
-        f"Sample {BATCH} with n_step 4, µs": lambda replay: replay.sample(BATCH, 0.99, 4, generator),
+    errors = torch.randn(BATCH)
+
+    def by_priority(replay: PrioritizedReplay) -> None:
+        replay.rank(replay.sample(BATCH, 1, 0.5, generator).rows, errors)
+
+    work: dict[str, Callable[[PrioritizedReplay], object]] = {
+        f"Sample {BATCH}, µs": lambda replay: replay.gather(replay.draw(BATCH, generator), 1),
+        f"Sample {BATCH} with n_step 4, µs": lambda replay: replay.gather(replay.draw(BATCH, generator), 4),
+        f"Sample {BATCH} by priority and rank them, µs": by_priority,
         "Add 10 steps, µs": lambda replay: replay.add(0, few),
     }
 

@@ -84,7 +84,7 @@ def measure(robot: str, changes: dict[str, Any], model: onnx.ModelProto, rate_hz
             private_folder=str(folder),
         )
         Replay.messages, Replay.period, Replay.durations = dict(sensor_messages(description)), 1 / rate_hz, []
-        Replay.shared = pulse.Pulse(plan.pulse_file, description.actions.size)
+        Replay.shared = pulse.Pulse(plan.pulse_file, description.actions.command_size)
         Replay.logger = LoggerSide(plan.queue_file, Session.begin(description, plan.session, plan.name))
         reporter = Reporter(folder, "policy")
         with (

@@ -14,12 +14,16 @@ from rtcontrol.lockstep import Lockstep
 from rtcontrol.process import StopRequest
 from rtcontrol.robot.contract import contract_of
 from rtcontrol.robot.description import Description
+from rtcontrol.robot.policy_update import PolicyUpdate
 from rtcontrol.robot.step import Session
 from rtcontrol.runs.folder import RunFolder
 from rtcontrol.runs.step_log import FLUSH_SECONDS, StepLog, new_session_id
 
 _STEPS_BETWEEN_UPDATES = 10
 _REPORT_SECONDS = 0.5
+
+Watch = Callable[[int, PolicyUpdate], None]
+"""Is shown each policy, with the number of steps that it was learned from."""
 
 
 class LockstepTraining:
@@ -51,11 +55,13 @@ class LockstepTraining:
         )
         self._lockstep = Lockstep(description, self._policy, self._recorder, plan, seed, notify)
 
-    def run(self, stop: StopRequest, report: Callable[[dict[str, Any]], None]) -> None:
+    def run(
+        self, stop: StopRequest, report: Callable[[dict[str, Any]], None], watch: Watch | None = None
+    ) -> None:
         loop, next_report = self._lockstep.loop, 0.0
         try:
             while self._remaining > 0 and not loop.finished and not stop:
-                self._exchange()
+                self._exchange(watch)
                 until = self._recorder.steps + _STEPS_BETWEEN_UPDATES
                 while self._recorder.steps < until and not loop.finished and not stop:
                     self._lockstep.advance()
@@ -63,14 +69,14 @@ class LockstepTraining:
                     next_report = time.monotonic() + _REPORT_SECONDS
                     report(self._status())
             loop.finish()
-            self._exchange()
+            self._exchange(watch)
         except OSError as error:
             raise RunError(f"cannot write the log: {error.strerror}. What was written is kept") from None
         finally:
             self._close()
             report(self._status())
 
-    def _exchange(self) -> None:
+    def _exchange(self, watch: Watch | None) -> None:
         """Steps to the learner, its updates, and weights back."""
         durable = time.monotonic() >= self._next_sync
         self._log.flush(durable)
@@ -83,6 +89,8 @@ class LockstepTraining:
         if update is None:
             raise RunError("the last good checkpoint and policy are kept")
         self._policy.apply(update, 0.0)
+        if watch:
+            watch(self._learner.received, update)
 
     def _deliver(self) -> None:
         for id, session in self._log.sessions.items():

@@ -111,6 +111,8 @@ class Display:
             parts.append(
                 f"updates/s {summary['updates_per_second']:.0f} ({summary['updates_per_step']:.2f} a step)"
             )
+        if summary.get("dropped_steps"):
+            parts.append(f"too old to learn {summary['dropped_steps']:,}")
         if "missed_deadlines" in summary:
             parts.append(f"missed deadlines {summary['missed_deadlines']:,}")
         at_rest = summary.get("state") != "running"

@@ -46,8 +46,10 @@ def _torchscript(folder: RunFolder) -> bytes:
     saved = checkpoint.load(folder.checkpoints, warn)
     if saved is None or settings.algorithm is None:
         raise UserError(f"{folder.path} has no checkpoint: export TorchScript from the learner's run folder")
-    without_replay = settings.algo | {"replay_size": 1000}
-    algo = algorithms.configure(settings.algorithm, without_replay, description.spaces)
+    for_acting = {key: value for key, value in settings.algo.items() if key != "extra_loss"} | {
+        "replay_size": 1000
+    }
+    algo = algorithms.configure(settings.algorithm, for_acting, description.spaces)
     trainer = Trainer(settings.algorithm, algo, description.spaces, settings.seed, "cpu")
     trainer.load_state(saved.state)
     update = PolicyUpdate(saved.policy_version, contract_of(description), None, trainer.policy_weights(), 0)

@@ -38,7 +38,10 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "help": "ticks between choosing an action and sending it",
     },
     "--robot": {"help": f"{_ROBOT} (default: the one that the policy brings)"},
-    "--algo": {"metavar": "A", "help": "sac, rtac or td3 (default: the robot file's, or sac)"},
+    "--algo": {
+        "metavar": "A",
+        "help": "sac, rtac, td3, ddpg, dqn or ppo (default: the robot file's, or one that fits)",
+    },
     "--seed": {"type": _whole(0, 2**32), "metavar": "S", "help": "default: 0"},
     "--out": {"type": Path, "metavar": "RUN", "help": "the run folder (default: a new one in runs/)"},
     "--resume": {"action": "store_true", "help": "go on with the run in --out"},

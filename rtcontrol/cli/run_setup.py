@@ -14,8 +14,6 @@ from rtcontrol.robot.description import Description
 from rtcontrol.robot.loading import Values
 from rtcontrol.runs.folder import RunFolder, RunSettings
 
-DEFAULT_ALGORITHM = "sac"
-
 
 def run_to_resume(args: Namespace) -> RunFolder | None:
     if not args.resume:
@@ -41,11 +39,6 @@ def prepare(
         if args.init_from:
             description, settings = _started_from(args, description, settings)
         run = RunFolder.fresh(args.out, description.robot.name, ", or add --resume")
-    if description.robot.action.discrete:
-        raise UserError(
-            f"'{description.robot.name}' has discrete actions, which no algorithm fits: "
-            f"{', '.join(algorithms.names())} need continuous ones"
-        )
     if warning := latency_warning(description):
         warn(warning)
     return run, description, _with_algorithm(args, description, settings, algo) if learns else settings
@@ -91,7 +84,7 @@ def _with_algorithm(
 
     pick_device(args.device or "auto")
     stated: dict[str, Any] = dict(description.robot.algo)
-    name = settings.algorithm or args.algo or stated.get("name", DEFAULT_ALGORITHM)
+    name = settings.algorithm or args.algo or stated.get("name") or algorithms.default(description.spaces)
     stated.pop("name", None)
     sections = {other: stated.pop(other, {}) for other in algorithms.names()}
     for other, section in sections.items():

@@ -11,14 +11,18 @@ from rtcontrol.robot.values import Vector, Vector32
 
 
 class Episode:
-    def __init__(self, description: Description, standing_still: Vector32) -> None:
+    def __init__(self, description: Description, standing_still: Vector) -> None:
+        self.standing_still = standing_still
+        """As a target."""
+        at_rest = description.actions.action_for(standing_still)
         self._plan, self._actions = description.observation, description.actions
         self._observer = Observer(self._plan)
         self._delay = description.robot.delay
         length = max(self._delay, self._plan.past_actions)
-        self._queue = deque([standing_still] * length, maxlen=length)  # newest first
-        self._previous_action = np.zeros_like(standing_still)  # what other trainers start this term from
-        self.ticks = 0
+        self._queue = deque([at_rest] * length, maxlen=length)  # newest first
+        self._previous_action = np.zeros_like(at_rest)  # what other trainers start this term from
+        self.ticks = self.ticks_held = 0
+        """Of the episode, and of its newest action."""
 
     def observe(self, readings: Vector, last_command: Vector) -> Vector32:
         """xₜ, from sₜ and cₜ₋₁. Call it once a tick."""
@@ -31,8 +35,9 @@ class Episode:
         """aₜ₋N, or None without delay."""
         return self._queue[self._delay - 1] if self._delay else None
 
-    def advance(self, action: Vector32) -> None:
+    def advance(self, action: Vector32, held: bool = False) -> None:
         """End tick t with its action aₜ."""
         self._queue.appendleft(action)
         self._previous_action = action
         self.ticks += 1
+        self.ticks_held = self.ticks_held + 1 if held else 1

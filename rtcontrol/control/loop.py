@@ -3,8 +3,6 @@
 import math
 from typing import Protocol
 
-import numpy as np
-
 from rtcontrol.control.policy import Policy
 from rtcontrol.control.recorder import Recorder
 from rtcontrol.control.safety import Mode
@@ -15,7 +13,6 @@ from rtcontrol.robot.values import Vector
 
 MAX_FAULTS_IN_A_ROW = 10
 """Faults with no good step between them, after which clearing again is pointless."""
-_POSE_TOLERANCE = 0.1
 _PATIENCE_SECONDS = 2.0
 
 
@@ -73,9 +70,8 @@ class ControlLoop:
         except Fault as fault:
             self.fault(str(fault), now)
             if isinstance(fault, CodeFault) and self._plan.clear_faults and not self._plan.training:
-                self.failure = str(
-                    fault
-                )  # an evaluation that went on would report a score that means nothing
+                # An evaluation that went on would report a score that means nothing.
+                self.failure = str(fault)
             return
         if ending:
             if self.recorder.steps == self._plan.max_steps:
@@ -222,21 +218,12 @@ class ControlLoop:
             ("the run has ended" if self.finished else None)
             or self._policy.obstacle(now)
             or self.readings.silence(now)
-            or (None if self._plan.simulated else self._stepper.inspect(now) or self._pose_out_of_range())
+            or (None if self._plan.simulated else self._unsafe_start(now))
             or self._port.obstacle()
         )
 
-    def _pose_out_of_range(self) -> str | None:
-        if self._robot.action.interface != "position":
-            return None
-        limits, pose = self._description.command_limits, self._description.actions.pose(self.readings.values)
-        excess = np.maximum(limits.low - pose, pose - limits.high)
-        if excess.max() <= _POSE_TOLERANCE:
-            return None
-        joint = self._robot.action.joints[excess.argmax()]
-        return (
-            f"'{joint}' is at {pose[excess.argmax()]:.3g}, outside the command range, and would jump into it"
-        )
+    def _unsafe_start(self, now: float) -> str | None:
+        return self._stepper.inspect(now) or self._description.stance.out_of_range(self.readings.values)
 
     def _arm_unasked(self, now: float) -> None:
         refusal = self.arm(now)

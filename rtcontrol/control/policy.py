@@ -8,6 +8,8 @@ from rtcontrol.robot.values import Vector32
 class Policy(Protocol):
     version: int
     """The learner's number for the weights in use, or 0 for a policy file."""
+    extras: Vector32 | None
+    """What it said of its last draw, in an array that the caller may keep."""
 
     def obstacle(self, now: float) -> str | None:
         """Why it should not act now, if it should not."""
@@ -26,6 +28,7 @@ class FixedPolicy:
     """The part that all policies read from a file share."""
 
     version = 0
+    extras: Vector32 | None = None
 
     def obstacle(self, now: float) -> str | None:
         return None

@@ -4,7 +4,7 @@ from enum import Enum
 
 import numpy as np
 
-from rtcontrol.robot.limits import CommandLimits
+from rtcontrol.robot.command_limits import CommandLimits
 from rtcontrol.robot.values import Vector, all_finite
 
 
@@ -25,7 +25,8 @@ class Safety:
         self._limits = limits
         self._enter(Mode.DISARMED)
         self.estop_pressed = False
-        self.stop_command = self.in_range(np.zeros_like(limits.low)) if limits.stop is None else limits.stop
+        self._holds = np.isnan(limits.stop)
+        self.stop_command = self.in_range(np.nan_to_num(limits.stop))
         self.last_command = self._blend_from = self.stop_command
         self._blended_ticks = 0
 
@@ -70,8 +71,8 @@ class Safety:
 
     def measure(self, pose: Vector) -> None:
         """Keep `hold` at the last good pose. Once stopped it stays put, or a loaded joint would creep."""
-        if self._limits.stop is None and self.armed and all_finite(pose):
-            self.stop_command = self.in_range(pose)
+        if self.armed and all_finite(pose):
+            self.stop_command = np.where(self._holds, self.in_range(pose), self._limits.stop)
 
     def start_from(self, target: Vector, command: Vector) -> None:
         """Anchor blending and the slew limit at the target and the command of standing still."""
@@ -88,7 +89,7 @@ class Safety:
         self._blended_ticks += 1
         if self._blended_ticks >= self._limits.blend_ticks:
             self._enter(Mode.RUNNING)
-        return self._blend_from + share * (target - self._blend_from)
+        return self._blend_from + share * self._limits.blends * (target - self._blend_from)
 
     def limit(self, command: Vector) -> Vector:
         """What may be sent in place of `command`: within range and slew while armed, and else the stop."""

@@ -15,7 +15,7 @@ from rtcontrol.robot.description import Description
 from rtcontrol.robot.readings import Readings
 from rtcontrol.robot.step import Step
 from rtcontrol.robot.task import State, Task
-from rtcontrol.robot.tasks import describe_failure
+from rtcontrol.robot.user_code import describe_failure
 from rtcontrol.robot.values import Vector, Vector32, all_finite
 
 T = TypeVar("T")
@@ -58,13 +58,15 @@ class Stepper:
         plan: Plan,
         send: Callable[[Vector], None],
     ) -> None:
-        self._description, self._actions = description, description.actions
+        self._description, self._actions, self._stance = description, description.actions, description.stance
         self._task, self._policy, self._recorder, self._plan, self._send = task, policy, recorder, plan, send
         self._episode_steps = description.robot.episode_steps if plan.time_limit else None
+        self._max_action_ticks = description.robot.max_action_ticks
+        self._reported_periods = description.gymnasium_sensor and f"{description.gymnasium_sensor}.duration"
         self.safety = Safety(description.command_limits)
         self.readings = Readings(description.robot, description.layout)
         self._episode: Episode | None = None
-        self._understudy = Episode(description, np.zeros(self._actions.size, np.float32))
+        self._understudy = Episode(description, np.zeros(self._actions.command_size))
         self._open: tuple[Step, State] | None = None
         """Step t and sₜ, from tick t until tick t+1 completes them."""
 
@@ -76,21 +78,18 @@ class Stepper:
         """What is wrong with the readings, if anything. Only good ones move the pose that `hold` keeps."""
         values = self.readings.values
         problem = self.readings.problem(now) or self._description.hard_limits.violation(values)
-        if not problem and self._actions.targets_are_positions:
-            self.safety.measure(self._actions.pose(values))
+        if not problem and self._stance.holds:
+            self.safety.measure(self._stance.target(values, self.safety.stop_command))
         return problem
 
     def begin(self) -> None:
         """Begin an episode from the present readings."""
-        values = self.readings.values.copy()
-        target = command = self.safety.stop_command
-        if self._actions.targets_are_positions:
-            target = self._actions.pose(values)
-            command = command if self._actions.gains else target
-        self.safety.start_from(target, command)
+        stop = self.safety.stop_command
+        target = self._stance.target(self.readings.values, stop)
+        self.safety.start_from(target, self._stance.command(target, stop))
         self._guarded("the task", self._task.reset)
         self._policy.reset()
-        self._episode = Episode(self._description, self._actions.action_for(target))
+        self._episode = Episode(self._description, target)
 
     def abandon(self) -> None:
         """Cut the episode short at the last good observation, and empty the queue."""
@@ -119,19 +118,20 @@ class Stepper:
 
         learnable = self.safety.mode is Mode.RUNNING and not self._plan.shadow
         delayed = episode.delayed_action()
+        if delayed is not None:  # sent first, so that inference cannot jitter it
+            command = self._command(episode, delayed, values)
+        held = self._goes_on(episode, state)
+        if held:
+            action, version, extras = held.action, held.policy_version, held.extras
+        else:
+            action, version, extras = self._act(observation), self._policy.version, self._policy.extras
         if delayed is None:
-            action = self._act(observation)
-            command = self._command(action, values)
-        else:  # sent first, so that inference cannot jitter it
-            command = self._command(delayed, values)
-            action = self._act(observation)
-        episode.advance(action)
+            command = self._command(episode, action, values)
+        episode.advance(action, held is not None)
         self._complete(now, observation, state, after_gap)
-        version, number, ages = self._policy.version, self._recorder.episodes, self.readings.ages(now)
-        self._open = (
-            Step(now, version, number, observation, action, command, ages, learnable, observation),
-            state,
-        )
+        number, ages = self._recorder.episodes, self.readings.ages(now)
+        step = Step(now, version, number, observation, action, command, ages, learnable, observation, extras)
+        self._open = step, state
         return None
 
     def warm(self) -> None:
@@ -141,7 +141,9 @@ class Stepper:
             self._understudy.observe(values, step.command)
             with contextlib.suppress(Exception):  # the tick reports a policy that fails
                 self._policy.warm()
-            self.safety.in_range(self._actions.command(self._actions.target(step.action), values))
+            self.safety.in_range(
+                self._actions.command(self._actions.target(step.action, step.command), values)
+            )
 
     def _ending(self, episode: Episode, values: Vector, state: State) -> str | None:
         """Whether the open step ends the episode. Known before the next command, which then is the stop."""
@@ -156,8 +158,20 @@ class Stepper:
             episode.ticks == self._episode_steps
         )
         if step.terminated or step.truncated:
+            step.success = bool(self._guarded("the task", self._task.succeeded, state))
             return outside or "the task ended the episode"
         return "the last step" if self._recorder.steps + 1 == self._plan.max_steps else None
+
+    def _goes_on(self, episode: Episode, state: State) -> Step | None:
+        """The open step, if its action lasts for this tick too."""
+        if self._open is None or episode.ticks_held >= self._max_action_ticks:
+            return None
+        step = self._open[0]
+        target = self._actions.target(step.action, episode.standing_still)
+        step.action_goes_on = not self._guarded(
+            "the task", self._task.action_done, target, episode.ticks_held, state
+        )
+        return step if step.action_goes_on else None
 
     def _complete(self, now: float, observation: Vector32, state: State, after_gap: bool) -> None:
         if self._open is None:
@@ -167,6 +181,8 @@ class Stepper:
         if not abs(step.reward) <= _LARGEST_REWARD:
             raise CodeFault(f"the task's reward is {step.reward:g}, not a finite number")
         step.next_observation, step.duration = observation, now - step.time
+        if self._reported_periods:
+            step.periods = self._guarded("the environment", state.__getitem__, self._reported_periods).item()
         step.learnable &= not after_gap
         self._recorder.add(step)
 
@@ -176,8 +192,8 @@ class Stepper:
             raise CodeFault("the policy's output is NaN or infinite")
         return action
 
-    def _command(self, action: Vector32, values: Vector) -> Vector:
-        target = self.safety.blend(self._actions.target(action))
+    def _command(self, episode: Episode, action: Vector32, values: Vector) -> Vector:
+        target = self.safety.blend(self._actions.target(action, episode.standing_still))
         command = self.safety.limit(self._actions.command(target, values))
         if not self.safety.armed:
             raise Fault(self.safety.reason)

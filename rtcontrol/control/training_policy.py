@@ -6,7 +6,7 @@ import numpy as np
 
 from rtcontrol.control.onnx_session import CPU, BoundCall, open_session
 from rtcontrol.robot.description import Description
-from rtcontrol.robot.policy_update import ACTION, NOISE, OBSERVATION, PolicyUpdate
+from rtcontrol.robot.policy_update import ACTION, EXTRAS, NOISE, OBSERVATION, PolicyUpdate
 from rtcontrol.robot.spaces import Spaces
 from rtcontrol.robot.values import Vector32
 
@@ -19,7 +19,11 @@ class TrainingGraph:
         observation = np.zeros((1, spaces.observation_size), np.float32)
         action = np.zeros((1, spaces.action_size), np.float32)
         self.noise = np.zeros(self.shapes[NOISE], np.float32)
-        self.call = BoundCall(session, {OBSERVATION: observation, NOISE: self.noise}, {ACTION: action})
+        outputs = {ACTION: action}
+        if EXTRAS in (port.name for port in session.get_outputs()):
+            outputs[EXTRAS] = np.zeros((1, spaces.action_size + 1), np.float32)
+        self.extras = outputs.get(EXTRAS)
+        self.call = BoundCall(session, {OBSERVATION: observation, NOISE: self.noise}, outputs)
         self._observation, self._action = observation[0], action[0]
 
     def use(self, weights: dict[str, Vector32]) -> None:
@@ -41,6 +45,7 @@ class TrainingPolicy:
         self._random_hold_steps = self._steps_left = 0
         self._held = np.zeros(self._spaces.action_size, np.float32)
         self.version = 0
+        self.extras: Vector32 | None = None
         self.updated_at = -math.inf
 
     def apply(self, update: PolicyUpdate, now: float) -> None:
@@ -69,10 +74,20 @@ class TrainingPolicy:
     def act(self, observation: Vector32) -> Vector32:
         if self._random_hold_steps:
             if self._steps_left <= 0:
-                self._held = self._random.uniform(-1, 1, self._spaces.action_size).astype(np.float32)
-                self._steps_left = self._random_hold_steps
+                self._held, self.extras, self._steps_left = (
+                    self._random_action(),
+                    None,
+                    self._random_hold_steps,
+                )
             self._steps_left -= 1
             return self._held
         assert self._graph is not None
         self._random.standard_normal(dtype=np.float32, out=self._graph.noise)
-        return self._graph.run(observation)
+        action, extras = self._graph.run(observation), self._graph.extras
+        self.extras = None if extras is None else extras[0].copy()
+        return action
+
+    def _random_action(self) -> Vector32:
+        groups = [np.arange(count) == self._random.integers(count) for count in self._spaces.choices]
+        continuous = self._random.uniform(-1, 1, self._spaces.continuous_size)
+        return np.concatenate((continuous, *groups), dtype=np.float32)

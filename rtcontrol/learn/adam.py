@@ -1,5 +1,7 @@
 """Adam over flat buffers. torch.optim does the same sums, but takes seconds to import and loops in Python."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
@@ -10,14 +12,20 @@ from rtcontrol.learn.report import Report
 
 class Adam:
     def __init__(self, settings: AlgorithmSettings, **networks: Network) -> None:
-        self._lr = settings.lr
+        self._first_lr = settings.lr
         self._max_norm = settings.max_gradient_norm
         self._networks = networks
         self._values = [network.values for network in networks.values()]
         self._gradients = [network.gradients for network in networks.values()]
         self._first_moments = [torch.zeros_like(values) for values in self._values]
         self._second_moments = [torch.zeros_like(values) for values in self._values]
+        # In a tensor if it changes, so that a recorded update sees that.
+        self._lr: Any = self._values[0].new_tensor(settings.lr) if settings.decay_steps else settings.lr
         self._steps = [values.new_zeros(()) for values in self._values]
+
+    def slow_to(self, share: float) -> None:
+        """Only with `decay_steps`."""
+        self._lr.fill_(share * self._first_lr)
 
     def minimize(self, loss: Tensor) -> Report:
         """Take one step down `loss`."""

@@ -1,15 +1,17 @@
 """What an algorithm is to the trainer: some networks, and a rule that updates them from a batch."""
 
+from functools import cached_property
 from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
 
 from rtcontrol.learn.adam import Adam
-from rtcontrol.learn.hyperparameters import AlgorithmSettings
+from rtcontrol.learn.hyperparameters import AlgorithmSettings, TargetSettings
+from rtcontrol.learn.memory import Transitions
 from rtcontrol.learn.networks import Actor
 from rtcontrol.learn.normalizer import Normalizer
-from rtcontrol.learn.replay import Batch
+from rtcontrol.learn.replay import Replay
 from rtcontrol.learn.report import Report
 from rtcontrol.robot.spaces import Spaces
 
@@ -18,43 +20,73 @@ class Algorithm(nn.Module):
     """Every module and every Adam that is set as an attribute goes into the checkpoint."""
 
     settings_type: ClassVar[type[AlgorithmSettings]]
+    on_policy: ClassVar[bool] = False
+    """Whether it learns only from its own draws, so that random actions would be of no use to it."""
     actor: Actor
-    n_step: int = 1
-    """The longest run of transitions that one row of a batch may sum."""
     period: int = 1
     """The rule repeats after this many updates; `phase` counts through them."""
+    recordable: bool = True
 
     def __init__(self, settings: Any, spaces: Spaces, seed: int, device: torch.device) -> None:
         super().__init__()
-        self.device = device
+        self.settings, self.spaces, self.device = settings, spaces, device
+        self.n_step: int = getattr(settings, "n_step", 1)
+        """The longest run of transitions that one row of a batch may sum."""
         self.weight_generator = torch.Generator().manual_seed(seed)  # on the CPU, to start alike anywhere
         self.generator = torch.Generator(device)
         self.normalizer = Normalizer(spaces.observation_size, settings.normalize_observations).to(device)
-        self._noise_shape = (settings.batch_size, spaces.action_size)
 
     @staticmethod
     def misfit(spaces: Spaces) -> str | None:
         """Why this algorithm cannot train such a robot, if it cannot."""
-        return None
+        return "needs continuous actions, and this robot's have choices" if spaces.choices else None
 
-    def update(self, batch: Batch, phase: int) -> Report:
+    @staticmethod
+    def rehearse(settings: Any, spaces: Spaces) -> None:
+        """Raise UserError for what is wrong with the settings beyond their types."""
+
+    @cached_property
+    def memory(self) -> Any:
+        """A `Memory`."""
+        return Replay(self.settings.replay_size, self.settings.gamma, self.spaces, self.device)
+
+    def remember(self, stream: int, transitions: Transitions) -> None:
+        self.memory.add(stream, transitions)
+
+    def at_step(self, steps: int) -> None:
+        """Move what follows a schedule on to this many steps of the robots."""
+        if self.settings.decay_steps:
+            for adam in self._adams():
+                adam.slow_to(self.share_left(steps))
+
+    def share_left(self, steps: int) -> float:
+        return max(0.0, 1 - steps / self.settings.decay_steps) if self.settings.decay_steps else 1.0
+
+    def sample(self) -> Any:
+        """The batch for an update. It is recorded with it."""
+        return self.memory.gather(self.memory.draw(self.settings.batch_size, self.generator), self.n_step)
+
+    def update(self, batch: Any, phase: int) -> Report:
         """One update.
 
-        It is recorded once and replayed, so it may keep state only in its modules and Adams,
+        It is recorded once and replayed, so it may keep state only in its modules, its Adams and its memory,
         and may neither read a tensor's value on the host nor vary a shape.
         """
         raise NotImplementedError
 
     def noise(self) -> Tensor:
         """Fresh standard normal draws, (B, act)."""
-        return torch.randn(self._noise_shape, generator=self.generator, device=self.device)
+        shape = self.settings.batch_size, self.spaces.action_size
+        return torch.randn(shape, generator=self.generator, device=self.device)
 
     def network_tensors(self) -> dict[str, Tensor]:
         return {f"networks/{name}": tensor for name, tensor in self.state_dict().items()}
 
     def optimizer_tensors(self) -> dict[str, Tensor]:
-        optimizers = [value for value in vars(self).values() if isinstance(value, Adam)]
-        return {f"adam/{name}": tensor for adam in optimizers for name, tensor in adam.tensors().items()}
+        return {f"adam/{name}": tensor for adam in self._adams() for name, tensor in adam.tensors().items()}
+
+    def _adams(self) -> list[Adam]:
+        return [value for value in vars(self).values() if isinstance(value, Adam)]
 
 
 def same_shape(*shapes: torch.Size) -> None:
@@ -77,6 +109,14 @@ def regression_loss(values: Tensor, target: Tensor) -> Tensor:
 
 
 def soft_value(value: Tensor, alpha: Tensor, log_prob: Tensor) -> Tensor:
-    """v − α log π, both (B,)."""
-    same_shape(value.shape, log_prob.shape)
-    return torch.addcmul(value, alpha, log_prob, value=-1)
+    """v − Σ α log π, from v (B,), α (terms,) and log π (B, terms)."""
+    same_shape(value.shape + alpha.shape, log_prob.shape)
+    return torch.addmv(value, log_prob, alpha, alpha=-1)
+
+
+def bounded(target: Tensor, settings: TargetSettings) -> Tensor:
+    """Within ±cR/(1 − γ), if a `reward_bound` R is stated."""
+    if settings.reward_bound is None:
+        return target
+    bound = settings.reward_scale * settings.reward_bound / (1 - settings.gamma)
+    return target.clamp(-bound, bound)

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from rtcontrol.learn.networks import Actor
 from rtcontrol.learn.normalizer import Normalizer
+from rtcontrol.robot.policy_update import ACTION, EXTRAS, NOISE, OBSERVATION
 
 # The newest that the ONNX Runtime of older robots reads.
 _IR_VERSION = 8
@@ -38,6 +39,8 @@ class Policy(nn.Module):
         policy = self._for_acting()
         weights = dict(policy.named_parameters())
         inputs = (torch.zeros(1, self.observation_size), torch.zeros(1, self.actor.noise_size))
+        with torch.no_grad():
+            outputs = [ACTION, EXTRAS][: len(policy.actor.explore(*inputs))]
         file = io.BytesIO()
         # The tracing exporter takes milliseconds, where the newer one takes seconds and another package.
         with _tracing():
@@ -45,8 +48,8 @@ class Policy(nn.Module):
                 _WeightsAsInputs(policy).eval(),
                 (*inputs, *(weight.detach() for weight in weights.values())),
                 file,  # type: ignore[arg-type]
-                input_names=["observation", "noise", *weights],
-                output_names=["action"],
+                input_names=[OBSERVATION, NOISE, *weights],
+                output_names=outputs,
                 opset_version=_OPSET,
                 dynamo=False,
             )
@@ -73,13 +76,13 @@ class _WeightsAsInputs(nn.Module):
         super().__init__()
         self._policy = (policy,)  # in a tuple, so that the exporter does not find its weights and embed them
 
-    def forward(self, observation: Tensor, noise: Tensor, *weights: Tensor) -> Tensor:
+    def forward(self, observation: Tensor, noise: Tensor, *weights: Tensor) -> tuple[Tensor, ...]:
         (policy,) = self._policy
         for (name, _), weight in zip(list(policy.named_parameters()), weights, strict=True):
             owner, _, attribute = name.rpartition(".")
             delattr(policy.get_submodule(owner), attribute)
             setattr(policy.get_submodule(owner), attribute, weight)
-        return policy(observation, noise)
+        return policy.actor.explore(policy.normalizer(observation), noise)
 
 
 class _WithoutNoise(nn.Module):
@@ -99,6 +102,7 @@ def _tracing() -> Iterator[None]:
         # torch deprecates its tracer, which a user can do nothing about.
         warnings.simplefilter("ignore", DeprecationWarning)
         warnings.simplefilter("ignore", FutureWarning)
+        warnings.simplefilter("ignore", torch.jit.TracerWarning)  # a network's widths are meant as constants
         yield
 
 

@@ -3,7 +3,7 @@
 import math
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, model_validator
 
 from rtcontrol.settings import Settings
 
@@ -23,10 +23,11 @@ Width = Annotated[int, Field(ge=1, le=16384)]
 
 class AlgorithmSettings(Settings):
     lr: float = Field(default=3e-4, gt=0)
+    decay_steps: int | None = Field(default=None, ge=1)
+    """The robots' steps over which `lr` falls to 0."""
     batch_size: int = Field(default=256, ge=1, le=65536)
     hidden: list[Width] = Field(default=[256, 256], min_length=1, max_length=16)
     gamma: float = Field(default=0.99, ge=0, le=1)
-    tau: float = Field(default=0.005, gt=0, le=1)
     warmup: int = Field(default=1000, ge=0)
     """Steps of random actions before the first update."""
     warmup_hold_seconds: float = Field(default=0.1, ge=0)
@@ -41,3 +42,17 @@ class AlgorithmSettings(Settings):
     """Each network's gradient is scaled down to this length."""
     precision: Literal["float32", "bfloat16"] = "float32"
     """Of the products between hidden layers during an update. Weights and acting stay in float32."""
+
+
+class TargetSettings(AlgorithmSettings):
+    """Of an algorithm that bootstraps from target networks."""
+
+    tau: float = Field(default=0.005, gt=0, le=1)
+    reward_bound: float | None = Field(default=None, gt=0)
+    """R, the largest size of one step's reward before scaling. Targets are clamped to ±cR/(1 − γ)."""
+
+    @model_validator(mode="after")
+    def _bound_is_finite(self) -> "TargetSettings":
+        if self.reward_bound is not None and self.gamma == 1:
+            raise ValueError("reward_bound needs gamma below 1")
+        return self

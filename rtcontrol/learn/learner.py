@@ -40,7 +40,7 @@ class Learner:
         self.settings = algorithms.configure(name, self._run_settings.algo, self._spaces)
         self.trainer = Trainer(name, self.settings, self._spaces, self._run_settings.seed, device)
         self._graph = self.trainer.policy_graph()
-        self._intakes: defaultdict[int, Intake] = defaultdict(Intake)
+        self._intakes: defaultdict[int, Intake] = defaultdict(lambda: Intake(self.settings.gamma))
         self._returns: deque[float] = deque(maxlen=5)
         self._warned: set[str] = set()
         self.push_seconds = description.robot.realtime.push_seconds
@@ -53,16 +53,15 @@ class Learner:
             for session, records in self.journal.load():
                 self._learn_from(session, records)
             self._restore()
+            self.trainer.algorithm.at_step(self.received)
             self._board = SummaryWriter(str(run.tensorboard), flush_secs=5)
         self._measured = time.monotonic(), self.trainer.updates
         self._updates_per_second = 0.0
         self._next_checkpoint = -math.inf
 
     def open(self, session: Session) -> int:
-        if (session.observation_size, session.action_size) != (
-            self._spaces.observation_size,
-            self._spaces.action_size,
-        ):
+        spaces = self._spaces
+        if (session.observation_size, session.action_size) != (spaces.observation_size, spaces.action_size):
             raise DamagedStepsError("its steps do not have the shapes that its contract states")
         with self._writing():
             return self.journal.open(session)
@@ -75,6 +74,7 @@ class Learner:
         if len(new):
             for value in self._learn_from(self.journal.sessions[session], new):
                 self._board.add_scalar("episode/return", value, self.received)
+            self.trainer.algorithm.at_step(self.received)
         return self.journal.counts[session]
 
     def sync(self) -> None:
@@ -83,15 +83,15 @@ class Learner:
 
     @property
     def updates_due(self) -> int:
-        if self.trouble or not len(self.trainer.replay):
+        if self.trouble:
             return 0
         ceiling = math.floor(self.settings.updates_per_step * (self.received - self.settings.warmup) + 1e-9)
-        return max(0, ceiling - self.trainer.updates)
+        return int(min(max(0, ceiling - self.trainer.updates), self.trainer.memory.updates_ready()))
 
     def train(self, seconds: float = math.inf) -> None:
         """Make the updates that are due, or as many as fit the time."""
         deadline = time.monotonic() + seconds
-        for _ in range(self.updates_due):
+        while self.updates_due:
             self.trainer.update()
             if time.monotonic() > deadline:
                 return
@@ -101,6 +101,7 @@ class Learner:
         if not self._is_sound():
             return None
         self.policy_version += 1
+        self.trainer.memory.published(self.policy_version)
         return self._policy()
 
     def upkeep(self) -> None:
@@ -137,7 +138,7 @@ class Learner:
             "recent_return": round(fmean(self._returns), 3) if self._returns else None,
             "device": str(self.trainer.device),
             "diverged": self.trouble,
-        }
+        } | self.trainer.memory.status()
 
     def close(self) -> None:
         try:
@@ -175,8 +176,8 @@ class Learner:
         return returns
 
     def _policy(self) -> PolicyUpdate:
-        # Networks from another run already know better than to act at random.
-        warming_up = self.received < self.settings.warmup and not self._run_settings.init_from
+        knows_better = self._run_settings.init_from or self.trainer.algorithm.on_policy
+        warming_up = self.received < self.settings.warmup and not knows_better
         hold = max(1, round(self.settings.warmup_hold_seconds * self._spaces.rate_hz)) if warming_up else 0
         return PolicyUpdate(
             self.policy_version, self._contract, self._graph, self.trainer.policy_weights(), hold
@@ -189,9 +190,9 @@ class Learner:
         return not self.trouble
 
     def _log_metrics(self) -> None:
-        for name, value in (
-            self.trainer.metrics() | {"speed/updates_per_second": self._updates_per_second}
-        ).items():
+        metrics = self.trainer.metrics() | {"speed/updates_per_second": self._updates_per_second}
+        metrics |= {f"memory/{name}": value for name, value in self.trainer.memory.status().items()}
+        for name, value in metrics.items():
             self._board.add_scalar(name, value, self.received)
         for warning in self.trainer.warnings():
             self._warn(warning)

@@ -7,6 +7,7 @@ from typing import TypeVar
 import torch
 from torch import Tensor, nn
 
+from rtcontrol.learn.choices import entropy, gumbel, join_parts, one_hot_of_best, split_parts
 from rtcontrol.learn.hyperparameters import AlgorithmSettings
 from rtcontrol.learn.mlp import MLP
 from rtcontrol.learn.squash import LOG_STD_RANGE, squashed_sample
@@ -18,6 +19,7 @@ NetworkT = TypeVar("NetworkT", bound="Network")
 class Network(nn.Module):
     """After `flatten`, every parameter is a view of `values`, and its `.grad` a view of `gradients`."""
 
+    mlp: MLP
     values: Tensor
     gradients: Tensor
 
@@ -43,7 +45,7 @@ class Network(nn.Module):
     def target_copy(self: NetworkT) -> NetworkT:
         return copy.deepcopy(self).flatten(self.values.device, trainable=False)
 
-    def move_towards(self, online: "Network", tau: float) -> None:
+    def move_towards(self, online: "Network", tau: float | Tensor) -> None:
         self.values.lerp_(online.values, tau)
 
 
@@ -55,23 +57,46 @@ class Actor(Network):
 
     noise_size: int
 
+    def explore(self, x: Tensor, noise: Tensor) -> tuple[Tensor, ...]:
+        """The action and, if its algorithm needs them, extras (B, act + 1) for the robot to record with it."""
+        return (self(x, noise),)
 
-class GaussianActor(Actor):
-    """π(a|x): a diagonal Gaussian, squashed by tanh."""
+
+class StochasticActor(Actor):
+    """π(a|x): a diagonal Gaussian, squashed by tanh, and a categorical for each discrete part."""
 
     def __init__(self, spaces: Spaces, settings: AlgorithmSettings, generator: torch.Generator) -> None:
         super().__init__()
-        self.noise_size = spaces.action_size
-        sizes = [spaces.observation_size, *settings.hidden, 2 * spaces.action_size]
+        self.noise_size, self._choices = spaces.action_size, spaces.choices
+        sizes = [spaces.observation_size, *settings.hidden, spaces.continuous_size + spaces.action_size]
         self.mlp = MLP(sizes, generator, precision=settings.precision)
 
     def forward(self, x: Tensor, noise: Tensor) -> Tensor:
-        mean, log_std = self.mlp(x).split(self.noise_size, dim=1)
-        return (mean + log_std.clamp(*LOG_STD_RANGE).exp() * noise).tanh()
+        (gaussian, logits), (normal, draws) = (
+            split_parts(part, self._choices) for part in (self.mlp(x), noise)
+        )
+        parts = [one_hot_of_best(one + gumbel(draw)) for one, draw in zip(logits, draws, strict=True)]
+        if gaussian is not None and normal is not None:
+            mean, log_std = gaussian.split(int(normal.shape[1]), dim=1)
+            parts.insert(0, (mean + log_std.clamp(*LOG_STD_RANGE).exp() * normal).tanh())
+        return join_parts(parts)
 
     def sample(self, x: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
-        """The same action (B, act), with its log-probability (B,)."""
-        return squashed_sample(self.mlp(x), noise)
+        """The same action (B, act), with gradients, and log π (B, terms).
+
+        The continuous values make one term. Each discrete part makes another, which is its exact expectation.
+        """
+        (gaussian, logits), (normal, draws) = (
+            split_parts(part, self._choices) for part in (self.mlp(x), noise)
+        )
+        parts = [] if gaussian is None or normal is None else [squashed_sample(gaussian, normal)]
+        for one, draw in zip(logits, draws, strict=True):
+            scores = one + gumbel(draw)
+            soft = scores.softmax(1)  # straight through: its gradient, with the one-hot's value
+            parts.append((one_hot_of_best(scores) + (soft - soft.detach()), -entropy(one.log_softmax(1))))
+        return join_parts([action for action, _ in parts]), join_parts(
+            [term.unsqueeze(1) for _, term in parts]
+        )
 
 
 class DeterministicActor(Actor):

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from rtcontrol.learn.moments import Moments
-from rtcontrol.learn.networks import Critics
+from rtcontrol.learn.networks import Network
 from rtcontrol.learn.report import Report
 
 # The first estimates jump far, and until then the critics know nothing that is worth preserving.
@@ -19,7 +19,7 @@ class PopArt(nn.Module):
     mu: Tensor
     sigma: Tensor
 
-    def __init__(self, *critics: Critics, enabled: bool) -> None:
+    def __init__(self, *critics: Network, enabled: bool) -> None:
         super().__init__()
         self._heads = [critic.mlp.layers[-1] for critic in critics]
         self._enabled = enabled

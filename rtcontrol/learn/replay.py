@@ -5,6 +5,7 @@ observations and at the transition that continues it. That link points forward i
 overwritten first, so it can never lead to a row that has been replaced.
 """
 
+import math
 import os
 from bisect import bisect_left
 from typing import NamedTuple
@@ -14,6 +15,7 @@ import torch
 from torch import Tensor
 
 from rtcontrol.errors import UserError
+from rtcontrol.learn.memory import Memory, Transitions
 from rtcontrol.robot.spaces import Spaces
 
 # How far back, in stored observations, a transition may point. A stream that stays silent for longer has its
@@ -21,25 +23,8 @@ from rtcontrol.robot.spaces import Spaces
 _REACH = 4096
 
 
-class Transitions(NamedTuple):
-    """n rows from one stream, in the order they happened."""
-
-    observation: np.ndarray
-    """(n, obs) float32"""
-    action: np.ndarray
-    """(n, act) float32, in [-1, 1]"""
-    reward: np.ndarray
-    """(n,) float32"""
-    next_observation: np.ndarray
-    """(n, obs) float32"""
-    terminated: np.ndarray
-    """(n,) bool"""
-    follows: np.ndarray
-    """(n,) bool: the row continues the stream's previous one, whose next_observation is its observation."""
-
-
 class Batch(NamedTuple):
-    """B runs of k ≤ n_step transitions each."""
+    """B runs of up to n_step transitions, which last k periods in all."""
 
     observation: Tensor
     """(B, obs)"""
@@ -60,16 +45,16 @@ class _Tail(NamedTuple):
     observation: int
 
 
-class Replay:
+class Replay(Memory):
     """Holds the newest `capacity` transitions.
 
     Each unbroken run needs one observation more than it has steps. There is room for runs of 16 steps on
     average; with shorter ones a large replay holds fewer transitions, down to half of `capacity`.
     """
 
-    def __init__(self, capacity: int, spaces: Spaces, device: torch.device) -> None:
+    def __init__(self, capacity: int, gamma: float, spaces: Spaces, device: torch.device) -> None:
         self.capacity = capacity
-        self._device = device
+        self._gamma, self._device = gamma, device
         self._slots = capacity + capacity // 16 + 2 * _REACH
         self.bytes = 4 * self._slots * spaces.observation_size + capacity * (4 * spaces.action_size + 40)
         too_large = UserError(
@@ -80,7 +65,7 @@ class Replay:
             raise too_large
         try:
             self._observations = torch.empty(self._slots, spaces.observation_size, device=device)
-            # Columns: reward, 1 − d, then the action.
+            # Columns: reward, γᵏ(1 − d), then the action.
             self._values = torch.empty(capacity, 2 + spaces.action_size, device=device)
             # Columns: the observation's slot, the next observation's slot, the following row or else itself.
             self._links = torch.empty(capacity, 3, dtype=torch.int64, device=device)
@@ -96,29 +81,35 @@ class Replay:
     def __len__(self) -> int:
         return self._added - self._oldest
 
+    def updates_ready(self) -> float:
+        return math.inf if len(self) else 0
+
     def add(self, stream: int, transitions: Transitions) -> None:
         """The result depends on the order of the rows alone, not on how they are split between calls."""
         piece = min(self.capacity, self._slots // 2)  # so that no piece wraps around onto itself
         for start in range(0, len(transitions.reward), piece):
-            self._append(stream, Transitions(*(column[start : start + piece] for column in transitions)))
+            self._append(stream, transitions.rows(slice(start, start + piece)))
             self._forget_overwritten()
         self._device_oldest.fill_(self._oldest)
         self._device_length.fill_(len(self))
 
-    def sample(self, size: int, gamma: float, n_step: int, generator: torch.Generator) -> Batch:
-        """Uniformly, with replacement. A run is cut short where no stored row continues it."""
+    def draw(self, size: int, generator: torch.Generator) -> Tensor:
+        """Rows, uniformly and with replacement."""
         draws = torch.randint(2**62, (size,), generator=generator, device=self._device)
-        rows = (draws % self._device_length + self._device_oldest) % self.capacity
+        return (draws % self._device_length + self._device_oldest) % self.capacity
+
+    def gather(self, rows: Tensor, n_step: int) -> Batch:
+        """The runs that start at these rows. One is cut short where no stored row continues it."""
         first_links = links = self._links.index_select(0, rows)
         values = self._values.index_select(0, rows)
-        reward, discount = values[:, 0], gamma * values[:, 1]
+        reward, discount = values[:, 0], values[:, 1]
         for _ in range(n_step - 1):
             goes_on = links[:, 2] != rows
             rows = links[:, 2]
             links = self._links.index_select(0, rows)
             later = self._values.index_select(0, rows)
             reward = torch.where(goes_on, reward + discount * later[:, 0], reward)
-            discount = torch.where(goes_on, discount * gamma * later[:, 1], discount)
+            discount = torch.where(goes_on, discount * later[:, 1], discount)
         return Batch(
             observation=self._observations.index_select(0, first_links[:, 0]),
             action=values[:, 2:],
@@ -126,12 +117,6 @@ class Replay:
             next_observation=self._observations.index_select(0, links[:, 1]),
             discount=discount,
         )
-
-    def recent_outcomes(self, count: int) -> tuple[Tensor, Tensor]:
-        """The rewards and the `terminated` flags of the newest `count` transitions, or of all if fewer."""
-        numbers = torch.arange(max(self._oldest, self._added - count), self._added, device=self._device)
-        values = self._values[numbers % self.capacity]
-        return values[:, 0], values[:, 1] == 0
 
     def _append(self, stream: int, new: Transitions) -> None:
         tail = self._tails.pop(stream, None)
@@ -159,9 +144,11 @@ class Replay:
         if tail is not None:
             self._links[tail.transition % self.capacity, 2] = int(rows[0])
         links = np.column_stack([numbers % self._slots, next_numbers % self._slots, following])
-        _write_ring(self._links, self._added, links)
-        _write_ring(self._values, self._added, np.column_stack([new.reward, ~new.terminated, new.action]))
-        _write_ring(self._observations, self._stored_observations, observations)
+        write_ring(self._links, self._added, links)
+        write_ring(
+            self._values, self._added, np.column_stack([new.reward, new.discount(self._gamma), new.action])
+        )
+        write_ring(self._observations, self._stored_observations, observations)
         self._next_observation_numbers[rows] = next_numbers
 
         self._added += len(rows)
@@ -183,7 +170,8 @@ class Replay:
             del self._tails[stream]
 
 
-def _write_ring(ring: Tensor, number: int, rows: np.ndarray) -> None:
+def write_ring(ring: Tensor, number: int, rows: np.ndarray) -> None:
+    """Store rows that are numbered from `number` on."""
     start = number % len(ring)
     fitting = min(len(rows), len(ring) - start)
     ring[start : start + fitting] = torch.from_numpy(rows[:fitting])

@@ -1,5 +1,7 @@
 """α, the weight of entropy against reward."""
 
+import math
+
 import torch
 from torch import Tensor, nn
 
@@ -7,16 +9,24 @@ from rtcontrol.learn.adam import Adam
 from rtcontrol.learn.hyperparameters import Alpha
 from rtcontrol.learn.networks import Network
 from rtcontrol.learn.report import Report
+from rtcontrol.robot.spaces import Spaces
 
 
 class Temperature(Network):
-    """A fixed number, or with "auto" learned from 1 so that the policy's entropy goes to −dim(a)."""
+    """One α for each term of log π: a fixed number, or with "auto" learned from 1 towards an entropy.
 
-    def __init__(self, alpha: Alpha, action_size: int) -> None:
+    That is −dim(a) for the continuous values, and `choice_entropy` of its highest for each discrete part.
+    """
+
+    target_entropy: Tensor
+
+    def __init__(self, alpha: Alpha, spaces: Spaces, choice_entropy: float = 0.0) -> None:
         super().__init__()
         self._fixed = None if alpha == "auto" else float(alpha)
-        self._target_entropy = -action_size
-        self.log_alpha = nn.Parameter(torch.zeros(()))
+        targets = [-float(spaces.continuous_size)] if spaces.continuous_size else []
+        targets += [choice_entropy * math.log(count) for count in spaces.choices]
+        self.register_buffer("target_entropy", torch.tensor(targets), persistent=False)
+        self.log_alpha = nn.Parameter(torch.zeros(len(targets)))
 
     def forward(self) -> Tensor:
         log_alpha = self.log_alpha.detach()
@@ -24,8 +34,8 @@ class Temperature(Network):
 
     def tune(self, log_prob: Tensor, optimizer: Adam) -> Report:
         """If α is learned, take one step down log α · (entropy − target)."""
-        entropy = -log_prob.detach().mean()
+        entropy = -log_prob.detach().mean(0)
         if self._fixed is None:
-            torch.sub(entropy.unsqueeze(0), self._target_entropy, out=self.gradients)
+            torch.sub(entropy, self.target_entropy, out=self.gradients)
             optimizer.step()
-        return {"policy/entropy": entropy, "policy/alpha": self.forward}
+        return {"policy/entropy": entropy.squeeze(), "policy/alpha": lambda: self().squeeze()}

@@ -1,4 +1,4 @@
-"""An algorithm with its replay memory: steps go in, and policies and checkpoints come out."""
+"""An algorithm with its memory: steps go in, and policies and checkpoints come out."""
 
 from collections.abc import Mapping
 from functools import partial
@@ -13,15 +13,16 @@ from rtcontrol.learn.capture import CaptureError, Step, capture, record_cuda_gra
 from rtcontrol.learn.export import Policy
 from rtcontrol.learn.hyperparameters import AlgorithmSettings
 from rtcontrol.learn.machine import pick_device, tune_process
-from rtcontrol.learn.replay import Replay, Transitions
+from rtcontrol.learn.memory import Memory, Transitions
 from rtcontrol.learn.report import Report, summarize
+from rtcontrol.learn.reward_watch import RewardWatch
 from rtcontrol.learn.tape import record_tape
 from rtcontrol.robot.spaces import Spaces
 
 __all__ = ["Trainer", "pick_device", "tune_process"]
 
-_REWARDS_TO_JUDGE = 1000, 20_000  # at least, and at most
-_LARGEST_MEAN_TO_SPREAD = 50
+_VERY_LARGE_GRADIENT = 1000
+_MEMORY = "memory/"
 
 
 class Trainer:
@@ -31,9 +32,10 @@ class Trainer:
         self.settings = settings
         self.device = pick_device(device)
         self.updates = 0
-        self.replay = Replay(settings.replay_size, spaces, self.device)
         weight_seed, self._seed = np.random.SeedSequence(seed % 2**64).generate_state(2).tolist()
         self.algorithm = algorithms.find(name)(settings, spaces, weight_seed, self.device)
+        self.memory: Memory = self.algorithm.memory
+        self._rewards = RewardWatch()
         self.policy = Policy(self.algorithm.normalizer, self.algorithm.actor, spaces.observation_size)
         self._networks = self.algorithm.network_tensors()
         self._optimizers = self.algorithm.optimizer_tensors()
@@ -42,14 +44,16 @@ class Trainer:
         self._steps: list[Step] = [
             partial(self.eager_update, phase) for phase in range(self.algorithm.period)
         ]
-        self._capture_pending = True
+        self._capture_pending = self.algorithm.recordable
         self._capture_failure: str | None = None
 
     def add(self, stream: int, transitions: Transitions) -> None:
-        self.replay.add(stream, transitions)
+        self.algorithm.remember(stream, transitions)
+        self._rewards.add(transitions)
 
     def update(self) -> None:
-        """Sample a batch and learn from it. Replay must not be empty."""
+        """Sample a batch and learn from it. The memory must have an update ready."""
+        self.memory.prepare(self._seed + self.updates)
         if self._capture_pending:
             self._capture()
         # Seeded anew each time, the random state is two integers that mean the same on any device.
@@ -59,8 +63,8 @@ class Trainer:
 
     def eager_update(self, phase: int) -> Report:
         """What `update` records and replays, without its seeding and counting."""
-        algorithm, settings = self.algorithm, self.settings
-        batch = self.replay.sample(settings.batch_size, settings.gamma, algorithm.n_step, algorithm.generator)
+        algorithm = self.algorithm
+        batch = algorithm.sample()
         algorithm.normalizer.update(batch.observation)
         report = algorithm.update(batch, phase)
         for name, value in report.items():
@@ -91,15 +95,14 @@ class Trainer:
         warnings = []
         if self._capture_failure:
             warnings.append(f"updates run eagerly, which is slower: {self._capture_failure}")
-        fewest, most = _REWARDS_TO_JUDGE
-        rewards, terminated = self.replay.recent_outcomes(most)
-        # Where episodes can end early, an offset is a bonus for staying alive and part of the task.
-        judgeable = len(rewards) >= fewest and not terminated.any()
-        if judgeable and rewards.mean().abs() > _LARGEST_MEAN_TO_SPREAD * rewards.std() > 0:
-            warnings.append(
-                f"the rewards' mean is over {_LARGEST_MEAN_TO_SPREAD} times their spread, which hinders "
-                "learning. PopArt corrects their scale but not their offset: subtract a constant in the task"
-            )
+        for name, value in self.metrics().items():
+            if name.startswith("gradient_norm/") and value > _VERY_LARGE_GRADIENT:
+                warnings.append(
+                    f"the {name.partition('/')[2]}'s gradient has been longer than {_VERY_LARGE_GRADIENT:,}: "
+                    "check the scale of rewards and observations, or set algo.normalize_observations"
+                )
+        if offset := self._rewards.warning():
+            warnings.append(offset)
         return warnings
 
     def policy_graph(self) -> bytes:
@@ -114,13 +117,17 @@ class Trainer:
         return self.policy.torchscript()
 
     def state(self) -> dict[str, Tensor]:
-        """Everything but replay, as CPU copies. The keys are a stored format."""
+        """Everything but the steps, as CPU copies. The keys are a stored format."""
         tensors = self._networks | self._optimizers | self._counters()
+        tensors |= {_MEMORY + name: tensor for name, tensor in self.memory.state().items()}
         return {name: tensor.to("cpu", copy=True) for name, tensor in tensors.items()}
 
     def load_state(self, state: Mapping[str, Tensor]) -> None:
         counters = self._counters()
-        self._load(state, self._networks | self._optimizers | counters)
+        memory = {name.removeprefix(_MEMORY): state[name] for name in state if name.startswith(_MEMORY)}
+        rest = {name: state[name] for name in state if not name.startswith(_MEMORY)}
+        self._load(rest, self._networks | self._optimizers | counters)
+        self.memory.load_state(memory)
         self.updates, self._seed = int(counters["updates"]), int(counters["random_seed"])
 
     def load_networks(self, state: Mapping[str, Tensor]) -> None:
@@ -132,7 +139,12 @@ class Trainer:
 
     def _capture(self) -> None:
         self._capture_pending = False
-        state = self._networks | self._optimizers | {"the losses": self._loss_total}
+        state = (
+            self._networks
+            | self._optimizers
+            | self.memory.changed_by_updates()
+            | {"the losses": self._loss_total}
+        )
         record = record_cuda_graph if self.device.type == "cuda" else record_tape
         try:
             self._steps = capture(self._steps, state, self.algorithm.generator, record)

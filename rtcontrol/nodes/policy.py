@@ -47,7 +47,7 @@ class PolicyNode:
         )
         estop = EstopListener(node, self._spinner, plan.resolve(robot.safety.estop_topic), self._on_estop)
         self._port = RobotPort(
-            node, self._spinner, plan, robot, self._queue, estop, reporter.notify, self._on_reset
+            node, self._spinner, plan, description, self._queue, estop, reporter.notify, self._on_reset
         )
         recorder = Recorder(
             session, time.time_ns() - time.monotonic_ns(), self._queue.put if self._queue else None

@@ -12,7 +12,7 @@ from rtcontrol.nodes.graph import POLICY_NODE, SIM_RESET_SERVICE, WATCHDOG_NODE,
 from rtcontrol.nodes.pulse import Pulse
 from rtcontrol.nodes.ros import CommandPublisher, Spinner
 from rtcontrol.nodes.step_queue import PolicySide
-from rtcontrol.robot.spec import Robot
+from rtcontrol.robot.description import Description
 from rtcontrol.robot.values import Vector
 
 _DISCOVERY_SECONDS = 1.0
@@ -27,24 +27,23 @@ class RobotPort:
         node: Any,
         spinner: Spinner,
         plan: RobotPlan,
-        robot: Robot,
+        description: Description,
         queue: PolicySide | None,
         estop: EstopListener,
         notify: Callable[[str], None],
         on_reset: Callable[[bool, str], None],
     ) -> None:
+        robot, actions = description.robot, description.actions
         self._node, self._plan, self._robot, self._queue, self._on_reset = node, plan, robot, queue, on_reset
         self._estop, self._notify = estop, notify
-        self._commands = (
-            None if plan.shadow else CommandPublisher(node, plan.resolve(robot.action.topic), robot.action)
-        )
+        self._commands = None if plan.shadow else CommandPublisher(node, plan, actions.channels)
         # A deployed robot is never reset behind its operator's back, unless it is the run's own simulator.
         self._own_reset = robot.reset.service if plan.policy_file is None and not plan.simulated else None
         self._reset = spinner.client(self._own_reset or SIM_RESET_SERVICE, self._reset_answered)
         self._takes_any_simulator = plan.policy_file is None or robot.sim.gymnasium is not None
         self._reset_call: int | None = None
         self._started = time.monotonic()
-        self.pulse = Pulse(plan.pulse_file, len(robot.action.joints))
+        self.pulse = Pulse(plan.pulse_file, actions.command_size)
         self.latency = LatencyHistogram()
         self.tick_began: float | None = None
 
@@ -70,8 +69,9 @@ class RobotPort:
             return "the logger is not running"
         if self._commands is None:
             return None
-        if not (self._commands.is_heard and self.pulse.slots[slot.WATCHDOG_HEARD]):
-            return f"nothing subscribes to {self._commands.topic}: is the robot's controller active?"
+        unheard = self._commands.unheard
+        if unheard or not self.pulse.slots[slot.WATCHDOG_HEARD]:
+            return f"nothing subscribes to {unheard or self._commands.topics[0]}: is the robot's controller active?"
         if (self._plan.simulated or self._own_reset) and not self._reset.service_is_ready():
             return f"the reset service {self._reset.srv_name} is not offered"
         if not self._plan.simulated and now - self._started < _DISCOVERY_SECONDS:
@@ -84,7 +84,7 @@ class RobotPort:
             return None
         self._estop.obstacle(now)
         # A name arrives after its publisher does, so count first: ours may still be nameless.
-        crowded = self._commands and self._node.count_publishers(self._commands.topic) > 2
+        crowded = self._commands and max(map(self._node.count_publishers, self._commands.topics)) > 2
         return self._stranger() if crowded else None
 
     def request_reset(self) -> bool:
@@ -108,7 +108,10 @@ class RobotPort:
     def _stranger(self) -> str | None:
         if self._commands is None or self._robot.safety.allow_other_publishers:
             return None
-        topic, here = self._commands.topic, self._node.get_namespace().rstrip("/")
+        return next(filter(None, map(self._stranger_on, self._commands.topics)), None)
+
+    def _stranger_on(self, topic: str) -> str | None:
+        here = self._node.get_namespace().rstrip("/")
         publishers = self._node.get_publishers_info_by_topic(topic)
         # Another rtcontrol's nodes have our names, so ours are counted off and not filtered out.
         found = Counter(f"{info.node_namespace.rstrip('/')}/{info.node_name}" for info in publishers)

@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib
+import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -15,8 +16,9 @@ from rclpy.signals import SignalHandlerOptions
 from std_srvs.srv import Trigger
 
 from rtcontrol.errors import UserError
+from rtcontrol.nodes.graph import RobotPlan
+from rtcontrol.robot.actions import Channel
 from rtcontrol.robot.message_types import COMMAND_TYPES
-from rtcontrol.robot.spec import Action
 from rtcontrol.robot.values import Vector
 
 # A best-effort subscription and a reliable publisher each match any peer.
@@ -57,22 +59,32 @@ def open_node(name: str, namespace: str) -> Iterator[Any]:
 
 
 class CommandPublisher:
-    def __init__(self, node: Any, topic: str, action: Action) -> None:
-        kind = COMMAND_TYPES[action.type]
-        self._fill, self._message = kind.fill, message_class(kind.ros_type)()
-        self._publisher = node.create_publisher(type(self._message), topic, RELIABLE)
-        self.topic: str = self._publisher.topic_name
+    """Sends each part of a command on its topic."""
+
+    def __init__(self, node: Any, plan: RobotPlan, channels: list[Channel]) -> None:
+        self._outputs = []
+        for channel in channels:
+            kind = COMMAND_TYPES[channel.type]
+            message = message_class(kind.ros_type)()
+            publisher = node.create_publisher(type(message), plan.resolve(channel.topic), RELIABLE)
+            self._outputs.append((publisher, message, kind.fill, channel.places.tolist()))
+        self.topics: list[str] = [publisher.topic_name for publisher, *_ in self._outputs]
 
     @property
-    def is_heard(self) -> bool:
-        return bool(self._publisher.get_subscription_count())
+    def unheard(self) -> str | None:
+        """A topic that nothing subscribes to, if there is one."""
+        return next((one.topic_name for one, *_ in self._outputs if not one.get_subscription_count()), None)
 
     def send(self, command: Vector) -> None:
-        self._fill(self._message, command.tolist())
-        self._publisher.publish(self._message)
+        values = command.tolist()
+        for publisher, message, fill, places in self._outputs:
+            fill(message, values if len(places) == len(values) else [values[place] for place in places])
+            publisher.publish(message)
 
     def wait_until_delivered(self) -> None:
-        self._publisher.wait_for_all_acked(Duration(seconds=0.3))
+        give_up_at = time.monotonic() + 0.3
+        for publisher, *_ in self._outputs:
+            publisher.wait_for_all_acked(Duration(seconds=max(0.0, give_up_at - time.monotonic())))
 
 
 class Spinner:

@@ -3,6 +3,7 @@
 import gc
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from rtcontrol.nodes import ros
 from rtcontrol.nodes.graph import SIM_NODE, SIM_RESET_SERVICE, RobotPlan
 from rtcontrol.nodes.realtime import raise_priority, wake_promptly
 from rtcontrol.process import StopRequest
+from rtcontrol.robot.actions import Channel
 from rtcontrol.robot.message_types import COMMAND_TYPES, SENSOR_TYPES
 from rtcontrol.robot.values import Vector
 from rtcontrol.simulation.simulated_robot import SimulatedRobot
@@ -35,9 +37,11 @@ class SimNode:
                 node.create_publisher(kind, plan.resolve(sensor.topic), ros.RELIABLE),
                 kind(),
             )
-        self._command_type = COMMAND_TYPES[robot.action.type]
-        kind = ros.message_class(self._command_type.ros_type)
-        self._spinner.subscribe(kind, plan.resolve(robot.action.topic), ros.RELIABLE, self._on_command)
+        for channel in description.actions.channels:
+            kind = ros.message_class(COMMAND_TYPES[channel.type].ros_type)
+            self._spinner.subscribe(
+                kind, plan.resolve(channel.topic), ros.RELIABLE, partial(self._on_command, channel)
+            )
         self._spinner.serve(SIM_RESET_SERVICE, self._reset)
         self._complained = False
         self._start_clock()
@@ -73,15 +77,18 @@ class SimNode:
         self._start_clock()
         return True, ""
 
-    def _on_command(self, message: Any) -> None:
+    def _on_command(self, channel: Channel, message: Any) -> None:
         if not self._listening:
             return
-        command = np.array(self._command_type.read(message), dtype=np.float64)
+        command = np.array(COMMAND_TYPES[channel.type].read(message), dtype=np.float64)
         now = (time.monotonic() - self._origin) / self._robot.substep_seconds
         # One that is here before its substep has been simulated is in time for it, however late we are.
-        if not self._robot.send(command, min(now, self._robot.next_reading() - 0.5)) and not self._complained:
+        taken = self._robot.send(command, min(now, self._robot.next_reading() - 0.5), channel.places)
+        if not taken and not self._complained:
             self._complained = True
-            self._notify(f"ignoring commands that are not {self._description.actions.size} finite numbers")
+            self._notify(
+                f"ignoring commands on {channel.topic} that are not {len(channel.places)} finite numbers"
+            )
 
     def _publish(self, name: str, reading: Vector) -> None:
         publisher, message = self._outputs[name]

@@ -21,15 +21,14 @@ _LINGER_SECONDS = 0.3
 
 def main(values: dict[str, Any], reporter: Reporter, stop: StopRequest) -> None:
     plan = RobotPlan.model_validate(values)
-    robot = plan.description().robot
-    pulse, limit = Pulse(plan.pulse_file, len(robot.action.joints)), robot.stale_after()
+    description = plan.description()
+    robot, actions = description.robot, description.actions
+    pulse, limit = Pulse(plan.pulse_file, actions.command_size), robot.stale_after()
     slots = pulse.slots
     wake_promptly()
     with open_node(plan.own(WATCHDOG_NODE), plan.namespace) as node:
         raise_priority(robot.realtime.priority)
-        commands = (
-            None if plan.shadow else CommandPublisher(node, plan.resolve(robot.action.topic), robot.action)
-        )
+        commands = None if plan.shadow else CommandPublisher(node, plan, actions.channels)
         diagnostics = Diagnostics(node, plan)
         next_stop, leave_at = 0.0, None
         while leave_at is None or (pulse.tripped and time.monotonic() < leave_at):
@@ -46,7 +45,7 @@ def main(values: dict[str, Any], reporter: Reporter, stop: StopRequest) -> None:
                 commands.send(pulse.stop_command)
                 next_stop = now + min(robot.period, 0.1)
             if not slots[slot.ARMED]:
-                slots[slot.WATCHDOG_HEARD] = float(commands is None or commands.is_heard)
+                slots[slot.WATCHDOG_HEARD] = float(commands is None or not commands.unheard)
             mode, reason = (Mode.STOPPED, TRIP_REASON) if pulse.tripped else pulse.shown()
             diagnostics.update(now, mode, reason, int(slots[slot.MISSED_DEADLINES]))
             # It wakes when the limit would pass, and otherwise seldom: each wake-up can delay a tick.

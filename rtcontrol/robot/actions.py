@@ -1,81 +1,105 @@
-"""From a policy's action to the robot's command: action → target → command."""
+"""From a policy's action to the robot's command: action → target → command.
+
+A target and a command have one value for each joint, in the file's order. An action has the values of the continuous
+parts, and then a one-hot group for each part with choices.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
-from rtcontrol.robot.readings import ReadingLayout
+from rtcontrol.robot.action_part import ActionPart
+from rtcontrol.robot.readings import Indices, ReadingLayout
 from rtcontrol.robot.spec import Robot
-from rtcontrol.robot.values import Vector, Vector32, spread
+from rtcontrol.robot.values import Vector, Vector32
 
 
-def default_pose(robot: Robot, joints: list[str], key: str) -> Vector:
-    pose = robot.default_pose
-    if pose is None:
-        raise ValueError(f"{key} is default_pose, but the file gives no default_pose")
-    if not isinstance(pose, dict):
-        in_action_order = spread(pose, robot.action.joints, "default_pose")
-        pose = dict(zip(robot.action.joints, in_action_order.tolist(), strict=True))
-    return spread({joint: pose[joint] for joint in joints if joint in pose}, joints, "default_pose")
+class Channel(NamedTuple):
+    """One message of a command. Parts that share a topic share its message."""
+
+    topic: str
+    type: str
+    places: Indices
 
 
 class ActionMap:
-    """target = offset + scale · clip(action). The command is the target, or a PD law's effort towards it."""
-
     def __init__(self, robot: Robot, layout: ReadingLayout) -> None:
-        action, joints = robot.action, robot.action.joints
-        self.size = len(joints)
-        self.low = spread(action.low, joints, "action.low")
-        self.high = spread(action.high, joints, "action.high")
-        for joint, low, high in zip(joints, self.low, self.high, strict=True):
-            if low >= high:
-                raise ValueError(f"action: low ({low:g}) must be below high ({high:g}) for '{joint}'")
-        self._middle, self._half_range = (self.high + self.low) / 2, (self.high - self.low) / 2
+        self.joints = robot.joints
+        self.parts: list[ActionPart] = []
+        for key, spec in robot.parts.items():
+            self.parts.append(ActionPart(robot, key, spec, self.parts[-1].place.stop if self.parts else 0))
+        self.command_size = len(self.joints)
+        if len(set(self.joints)) < self.command_size:
+            twice = next(joint for joint in self.joints if self.joints.count(joint) > 1)
+            raise ValueError(f"actions: '{twice}' is in two parts, and a joint takes only one command")
+        self.low = np.concatenate([part.low for part in self.parts])
+        self.high = np.concatenate([part.high for part in self.parts])
+        self._middle = (self.high + self.low) / 2
+        self._half_range = np.where(self.high > self.low, (self.high - self.low) / 2, 1.0)
 
-        if action.scale is None:
-            if action.pd or action.offset is not None:
-                raise ValueError("action.scale: this key is required with action.offset or action.pd")
-            self.scale, self.offset, self.clip = self._half_range, self._middle, action.clip or 1.0
-        else:
-            self.scale, self.clip = spread(action.scale, joints, "action.scale"), action.clip or np.inf
-            if not self.scale.all():
-                raise ValueError("action.scale: must not be 0")
-            self.offset = (
-                default_pose(robot, joints, "action.offset")
-                if action.offset == "default_pose"
-                else spread(action.offset or 0, joints, "action.offset")
-            )
+        self.continuous = self.places(lambda part: not part.choices)
+        self._scale = np.concatenate([part.scale for part in self.parts])
+        self._offset = np.concatenate([part.offset for part in self.parts])
+        self._clip = np.concatenate([np.full(len(part.scale), part.clip) for part in self.parts])
+        self._lowest_clip = min(part.clip for part in self.parts)
 
-        self.gains: tuple[Vector, Vector] | None = None
-        if action.pd:
-            if action.interface != "effort":
-                raise ValueError("action.pd: a PD law computes efforts, so it needs `interface: effort`")
-            self.gains = (
-                spread(action.pd.kp, joints, "action.pd.kp"),
-                spread(action.pd.kd, joints, "action.pd.kd"),
-            )
-            if min(gain.min() for gain in self.gains) < 0:
-                raise ValueError("action.pd: gains must not be negative")
-            self._velocity = layout.use_joints("velocity", joints, "action.pd")
-        self.targets_are_positions = action.interface == "position" or action.pd is not None
-        if self.targets_are_positions:
-            self._position = layout.use_joints("position", joints, "position control")
+        self.size = len(self.continuous)
+        self._groups: list[tuple[slice, slice, list[Vector]]] = []
+        for part in self.parts:
+            if part.choices:
+                group = slice(self.size, self.size + len(part.choices))
+                self._groups.append((group, part.place, list(part.choices.values())))
+                self.size = group.stop
+        self.choices = tuple(len(targets) for _, _, targets in self._groups)
 
-    def pose(self, readings: Vector) -> Vector:
-        return readings[self._position]
+        self._by_law = self.places(lambda part: part.gains is not None)
+        laws = [part.gains for part in self.parts if part.gains] or [(np.empty(0), np.empty(0))]
+        self._kp, self._kd = (np.concatenate(gains) for gains in zip(*laws, strict=True))
+        self._position = layout.use_joints("position", self.joints_at(self._by_law), "a PD law")
+        self._velocity = layout.use_joints("velocity", self.joints_at(self._by_law), "a PD law")
 
-    def target(self, action: Vector32) -> Vector:
-        values = action.astype(np.float64)
-        if self.clip < np.inf and max(map(abs, values.tolist())) > self.clip:
-            values = np.clip(values, -self.clip, self.clip)
-        return self.offset + self.scale * values
+        topics = {part.spec.topic: part.spec.type for part in self.parts}
+        self.channels = [
+            Channel(topic, kind, self.places(lambda part, topic=topic: part.spec.topic == topic))  # type: ignore[misc]
+            for topic, kind in topics.items()
+        ]
 
-    def action_for(self, target: Vector) -> Vector32:
-        return np.clip((target - self.offset) / self.scale, -self.clip, self.clip).astype(np.float32)
+    def places(self, wanted: Callable[[ActionPart], bool]) -> Indices:
+        """Where the wanted parts lie in a command."""
+        return np.flatnonzero([wanted(part) for part in self.parts for _ in part.joints])
+
+    def joints_at(self, places: Indices) -> list[str]:
+        return [self.joints[place] for place in places]
+
+    def target(self, action: Vector32, standing_still: Vector) -> Vector:
+        """A group picks by its largest value. One of all zeros picks nothing, and its part stands still."""
+        values = action[: len(self._scale)].astype(np.float64)
+        if self._lowest_clip < np.inf and max(map(abs, values.tolist())) > self._lowest_clip:
+            values = np.clip(values, -self._clip, self._clip)
+        values = self._offset + self._scale * values
+        if not self._groups:
+            return values
+        target = standing_still.copy()
+        target[self.continuous] = values
+        for group, place, targets in self._groups:
+            scores = action[group].tolist()
+            if any(scores):
+                target[place] = targets[scores.index(max(scores))]
+        return target
+
+    def action_for(self, standing_still: Vector) -> Vector32:
+        action, values = np.zeros(self.size, np.float32), standing_still[self.continuous]
+        action[: len(values)] = np.clip((values - self._offset) / self._scale, -self._clip, self._clip)
+        return action
 
     def command(self, target: Vector, readings: Vector) -> Vector:
-        if self.gains is None:
+        """The target itself, or a PD law's effort towards it."""
+        if not len(self._by_law):
             return target
-        kp, kd = self.gains
-        return kp * (target - readings[self._position]) - kd * readings[self._velocity]
+        command, error = target.copy(), target[self._by_law] - readings[self._position]
+        command[self._by_law] = self._kp * error - self._kd * readings[self._velocity]
+        return command
 
     def normalized(self, command: Vector) -> Vector:
         """A command's place between `low` (−1) and `high` (1)."""

@@ -4,7 +4,6 @@ from typing import Any
 
 from rtcontrol.errors import UserError
 from rtcontrol.robot.description import Description
-from rtcontrol.robot.terms import compact
 
 Contract = dict[str, Any]
 """Robot-file keys, such as `observation.1.scale`, and their values as plain data."""
@@ -25,14 +24,12 @@ def contract_of(description: Description) -> Contract:
         contract |= {f"observation.{number}.{key}": value for key, value in term.contract.items()}
     if robot.history.length > 1:
         contract |= {f"history.{key}": value for key, value in robot.history.model_dump().items()}
-    contract |= {"action.interface": robot.action.interface, "action.joints": robot.action.joints}
-    contract |= {
-        f"action.{key}": compact(getattr(actions, key)) for key in ("low", "high", "scale", "offset")
-    }
-    if robot.action.clip:
-        contract["action.clip"] = robot.action.clip
-    if actions.gains:
-        contract |= {"action.pd.kp": compact(actions.gains[0]), "action.pd.kd": compact(actions.gains[1])}
+    if robot.max_action_ticks > 1:
+        contract["max_action_seconds"] = robot.max_action_seconds
+    if robot.actions:
+        contract["actions"] = list(robot.actions)
+    for part in actions.parts:
+        contract |= part.contract()
     return contract
 
 

@@ -4,13 +4,15 @@ from typing import Any
 
 from rtcontrol.errors import UserError, unknown
 from rtcontrol.robot.actions import ActionMap
-from rtcontrol.robot.limits import StateGuard, command_limits
+from rtcontrol.robot.command_limits import command_limits
 from rtcontrol.robot.loading import Values, with_assignments
 from rtcontrol.robot.message_types import SENSOR_TYPES
 from rtcontrol.robot.observation import ObservationPlan
 from rtcontrol.robot.readings import ReadingLayout
 from rtcontrol.robot.spaces import Spaces
 from rtcontrol.robot.spec import Robot
+from rtcontrol.robot.stance import Stance
+from rtcontrol.robot.state_limits import StateGuard
 from rtcontrol.settings import validate
 
 
@@ -21,8 +23,9 @@ class Description:
             _check_sensors(robot)
             self.layout = ReadingLayout(robot)
             self.actions = ActionMap(robot, self.layout)
-            self.observation = ObservationPlan(robot, self.layout)
+            self.observation = ObservationPlan(robot, self.layout, self.actions)
             self.command_limits = command_limits(robot, self.actions)
+            self.stance = Stance(self.actions, self.command_limits, self.layout)
             self.soft_limits = StateGuard(robot, robot.safety.soft, self.layout, "safety.soft")
             self.hard_limits = StateGuard(robot, robot.safety.hard, self.layout, "safety.hard")
         except ValueError as error:
@@ -33,8 +36,11 @@ class Description:
 
     @property
     def spaces(self) -> Spaces:
-        plan = self.observation
-        return Spaces(plan.size, self.actions.size, self.robot.delay, self.robot.rate_hz, plan.action_copies)
+        plan, actions, robot = self.observation, self.actions, self.robot
+        holds = robot.max_action_ticks > 1
+        return Spaces(
+            plan.size, actions.size, robot.delay, robot.rate_hz, plan.action_copies, actions.choices, holds
+        )
 
     def changed(self, assignments: Values) -> "Description":
         """The same robot with other values for some dotted keys, as `--set` gives them."""

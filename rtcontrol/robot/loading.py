@@ -49,12 +49,15 @@ def _anchor_paths(values: Values, folder: Path) -> None:
     def anchored(path: str) -> str:
         return path if path.startswith(PACKAGE_URL) else str((folder / Path(path).expanduser()).resolve())
 
-    sim, task = values.get("sim"), values.get("task")
+    sim = values.get("sim")
     if isinstance(sim, dict) and isinstance(sim.get("scene"), str):
         sim["scene"] = anchored(sim["scene"])
-    if isinstance(task, str) and ".py:" in task:
-        file, _, name = task.rpartition(":")
-        values["task"] = f"{anchored(file)}:{name}"
+    algo = values.get("algo")
+    ppo = algo.get("ppo") if isinstance(algo, dict) else None
+    for section, key in ((values, "task"), (algo, "extra_loss"), (ppo, "extra_loss")):
+        if isinstance(section, dict) and isinstance(section.get(key), str) and ".py:" in section[key]:
+            file, _, name = section[key].rpartition(":")
+            section[key] = f"{anchored(file)}:{name}"
 
 
 def parse_assignments(assignments: Sequence[str]) -> Values:
@@ -65,7 +68,7 @@ def parse_assignments(assignments: Sequence[str]) -> Values:
         key = key.strip()
         if not equals or not all(key.split(".")):
             raise UserError(f"--set takes KEY=VALUE, such as algo.lr=3e-4, not '{assignment}'")
-        is_text = key in ("name", "task", "sim.scene") and text.strip() not in ("", "null")
+        is_text = key in ("name", "task", "sim.scene", "algo.extra_loss") and text.strip() not in ("", "null")
         parsed[key] = text if is_text else parse_yaml(text, f"--set {key}")
     return parsed
 

@@ -11,6 +11,8 @@ PER_JOINT = 0
 """A field with one value for each of the sensor's joints."""
 FROM_FILE = -1
 """A field whose length is the sensor's `size`."""
+GYMNASIUM_OUTCOME = ("reward", "terminated", "truncated", "step", "duration", "success")
+"""What follows the observation in a Gymnasium step's message."""
 
 
 @dataclass(frozen=True)
@@ -108,7 +110,7 @@ SENSOR_TYPES = {
     "TwistStamped": _twist("geometry_msgs/TwistStamped", "twist."),
     "Gymnasium": SensorType(
         "std_msgs/Float64MultiArray",
-        {"observation": FROM_FILE, "reward": 1, "terminated": 1, "truncated": 1, "step": 1},
+        {"observation": FROM_FILE} | dict.fromkeys(GYMNASIUM_OUTCOME, 1),
         attrgetter("data"),
         _fill_array,
     ),

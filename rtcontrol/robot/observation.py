@@ -6,6 +6,7 @@ from itertools import accumulate
 
 import numpy as np
 
+from rtcontrol.robot.actions import ActionMap
 from rtcontrol.robot.readings import ReadingLayout
 from rtcontrol.robot.spaces import ActionCopy
 from rtcontrol.robot.spec import Robot
@@ -14,11 +15,11 @@ from rtcontrol.robot.values import MAX_VECTOR_SIZE, Vector, Vector32
 
 
 class ObservationPlan:
-    def __init__(self, robot: Robot, layout: ReadingLayout) -> None:
+    def __init__(self, robot: Robot, layout: ReadingLayout, actions: ActionMap) -> None:
         self.terms: list[CompiledTerm] = []
         for number, term in enumerate(robot.observation):
             try:
-                self.terms.append(compile_term(robot, term, layout))
+                self.terms.append(compile_term(robot, term, layout, actions))
             except ValueError as error:
                 raise ValueError(f"observation.{number}: {error}") from None
         edges = [0, *accumulate(len(term.scale) for term in self.terms)]
@@ -26,9 +27,10 @@ class ObservationPlan:
         self.frame_size = edges[-1]
         self.history = robot.history
         self.stacked_size = self.frame_size * self.history.length
-        action_size = len(robot.action.joints)
         self.past_actions, self.reads_last_command = robot.past_actions, robot.reads_last_command
-        self.size = self.stacked_size + action_size * (self.past_actions + self.reads_last_command)
+        memory = [("past_actions", actions.size * self.past_actions)]
+        memory += [("last_command", actions.command_size * self.reads_last_command)]
+        self.size = self.stacked_size + sum(size for _, size in memory)
         if self.size > MAX_VECTOR_SIZE:
             raise ValueError(
                 f"the observation has {self.size:,} values, and the limit is {MAX_VECTOR_SIZE:,}"
@@ -49,12 +51,10 @@ class ObservationPlan:
 
         named = [(term.name, len(term.scale) * self.history.length) for term in self.terms]
         parts = named if by_term else [("frames", self.stacked_size)]
-        parts += [("past_actions", action_size * self.past_actions)]
-        parts += [("last_command", action_size * self.reads_last_command)]
-        self.parts = _field_names([(name, size) for name, size in parts if size])
+        self.parts = _field_names([(name, size) for name, size in parts + memory if size])
         """The named arrays that x is made of."""
 
-        copies = [ActionCopy(self.stacked_size, (1.0,) * action_size)] if self.past_actions else []
+        copies = [ActionCopy(self.stacked_size, (1.0,) * actions.size)] if self.past_actions else []
         for compiled, place in zip(self.terms, self.places, strict=True):
             if compiled.name == PREVIOUS_ACTION:
                 start = int(np.flatnonzero(self.stacking == place.start)[0])

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from rtcontrol.robot.contract import Contract
 from rtcontrol.robot.values import Vector32
 
-OBSERVATION, NOISE, ACTION = "observation", "noise", "action"
-"""The names in a training graph. Its other inputs are the weights."""
+OBSERVATION, NOISE, ACTION, EXTRAS = "observation", "noise", "action", "extras"
+"""The names in a training graph. Its other inputs are the weights. It need not have the output `extras`."""
 
 
 @dataclass(frozen=True)

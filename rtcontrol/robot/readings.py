@@ -27,7 +27,7 @@ def sensor_joints(robot: Robot, name: str) -> list[str]:
         return []
     if sensor.joints:
         return sensor.joints
-    named = list(robot.action.joints)
+    named = list(robot.joints)
     for term in robot.observation:
         if term.source.partition(".")[0] == name:
             named += term.joints or []

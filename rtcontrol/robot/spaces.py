@@ -21,3 +21,11 @@ class Spaces:
     rate_hz: float
     action_copies: tuple[ActionCopy, ...] = ()
     """Where step t's action appears in xₜ₊₁."""
+    choices: tuple[int, ...] = ()
+    """The sizes of the one-hot groups that an action ends with."""
+    holds_actions: bool = False
+    """Whether an action may last for several ticks."""
+
+    @property
+    def continuous_size(self) -> int:
+        return self.action_size - sum(self.choices)

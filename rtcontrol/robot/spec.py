@@ -3,11 +3,12 @@
 import math
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from rtcontrol.robot.message_types import COMMAND_TYPES, SENSOR_TYPES
 from rtcontrol.robot.values import (
     MAX_VECTOR_SIZE,
+    Choices,
     Joints,
     Numbers,
     Positive,
@@ -15,6 +16,7 @@ from rtcontrol.robot.values import (
     RosName,
     numbers_or,
     one_of,
+    word_or_numbers,
 )
 from rtcontrol.settings import Settings
 
@@ -56,19 +58,26 @@ class PdLaw(Settings):
     kd: Numbers
 
 
+class CommandSafety(Settings):
+    stop: Annotated[Any, word_or_numbers()] | None = None
+    low: Numbers | None = None
+    high: Numbers | None = None
+    slew: Numbers | None = None
+
+
 class Action(Settings):
     topic: RosName
     type: Annotated[str, one_of("command type", COMMAND_TYPES)] = "Float64MultiArray"
     interface: Literal["effort", "velocity", "position"]
     joints: Joints
-    low: Numbers
-    high: Numbers
+    low: Numbers | None = None
+    high: Numbers | None = None
     scale: Numbers | None = None
     offset: Annotated[Any, numbers_or("default_pose")] | None = None
     clip: Positive | None = None
     pd: PdLaw | None = None
-    discrete: bool = False
-    """Derived from a Gymnasium action space that has whole-number parts."""
+    choices: Choices | None = None
+    safety: CommandSafety | None = None
 
 
 class StateLimits(Settings):
@@ -77,12 +86,8 @@ class StateLimits(Settings):
     tilt: Annotated[float, Field(gt=0, le=math.pi)] | None = None
 
 
-class Safety(Settings):
+class Safety(CommandSafety):
     stale_after_ms: Positive | None = None
-    stop: Annotated[Any, numbers_or("zero", "hold")] | None = None
-    low: Numbers | None = None
-    high: Numbers | None = None
-    slew: Numbers | None = None
     blend_seconds: float = Field(default=1.0, ge=0)
     soft: StateLimits = Field(default_factory=StateLimits)
     hard: StateLimits = Field(default_factory=StateLimits)
@@ -134,11 +139,13 @@ class Robot(Settings):
     action_history: Annotated[int, Field(ge=0, le=1000)] | None = None
     observe_last_command: bool | None = None
     episode_seconds: Positive | None = None
+    max_action_seconds: Positive | None = None
     default_pose: Numbers | None = None
     sensors: dict[str, Sensor] = Field(min_length=1, max_length=64)
     observation: list[Term] = Field(min_length=1)
     history: History = Field(default_factory=History)
-    action: Action
+    action: Action | None = None
+    actions: Annotated[dict[str, Action], Field(min_length=1, max_length=256)] | None = None
     safety: Safety = Field(default_factory=Safety)
     task: str | None = None
     reset: Reset = Field(default_factory=Reset)
@@ -146,6 +153,27 @@ class Robot(Settings):
     policy: PolicyInterface = Field(default_factory=PolicyInterface)
     realtime: Realtime = Field(default_factory=Realtime)
     algo: dict[str, Any] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _has_one_kind_of_action(self) -> "Robot":
+        if self.action is None and self.actions is None:
+            raise ValueError("action: this key is required, or `actions` for an action of several parts")
+        if self.action and self.actions:
+            raise ValueError(
+                "give `action` or `actions`, not both. `action: null` drops one that was inherited"
+            )
+        return self
+
+    @property
+    def parts(self) -> dict[str, Action]:
+        """The parts of the action, each under its key in the file."""
+        named = {f"actions.{name}": part for name, part in (self.actions or {}).items()}
+        return {"action": self.action} if self.action else named
+
+    @property
+    def joints(self) -> list[str]:
+        """The commanded joints, in the order of the command."""
+        return [joint for part in self.parts.values() for joint in part.joints]
 
     @property
     def period(self) -> float:
@@ -163,9 +191,14 @@ class Robot(Settings):
 
     @property
     def reads_last_command(self) -> bool:
-        return (
-            self.safety.slew is not None if self.observe_last_command is None else self.observe_last_command
-        )
+        if self.observe_last_command is not None:
+            return self.observe_last_command
+        sections = [self.safety, *(part.safety for part in self.parts.values())]
+        return any(section and section.slew is not None for section in sections)
+
+    @property
+    def max_action_ticks(self) -> int:
+        return max(1, round((self.max_action_seconds or 0) * self.rate_hz))
 
     @property
     def episode_steps(self) -> int | None:

@@ -29,8 +29,9 @@ _ROS_TYPES = {
     "<f4": "float32",
     "?": "bool",
 }
+_PADDING = "padding"
 _HEAD = struct.Struct("<QQqq")
-_FLAGS = struct.Struct("<ffI????")
+_FLAGS = struct.Struct("<fffI??????xx")
 _CHECKSUM = struct.Struct("<I")
 
 Size = Annotated[int, Field(ge=1, le=MAX_VECTOR_SIZE)]
@@ -55,10 +56,17 @@ class Step:
     learnable: bool
     """False while blending in or shadowing, and across a skipped tick."""
     next_observation: Vector32
+    extras: Vector32 | None = None
+    """What the training graph said of its draw."""
     reward: float = 0.0
     duration: float = 0.0
+    periods: float = 1.0
+    """How often γ applies to it."""
     terminated: bool = False
     truncated: bool = False
+    success: bool = False
+    action_goes_on: bool = False
+    """Whether the next step holds this action, in place of choosing one."""
 
 
 class Session(Settings):
@@ -68,6 +76,7 @@ class Session(Settings):
     robot: str = Field(max_length=120)
     observation: dict[Annotated[str, Field(max_length=200)], Size] = Field(min_length=1, max_length=1024)
     action_size: Size
+    command_size: Size
     sensors: list[Annotated[str, Field(max_length=60)]] = Field(min_length=1, max_length=64)
 
     @model_validator(mode="after")
@@ -83,6 +92,7 @@ class Session(Settings):
             robot=robot,
             observation=description.observation.parts,
             action_size=description.actions.size,
+            command_size=description.actions.command_size,
             sensors=list(description.robot.sensors),
         )
 
@@ -96,26 +106,35 @@ class Session(Settings):
         return struct.pack("<I", len(text)) + text + bytes(-len(text) % 4)
 
     @cached_property
+    def _no_extras(self) -> bytes:
+        return np.full(self.action_size + 1, np.nan, "<f4").tobytes()
+
+    @cached_property
     def _fields(self) -> list[tuple[str, str, tuple[int, ...]]]:
-        # From the widest type down, so that CDR inserts no padding.
+        # From the widest type down, so that CDR pads only before the string.
         x, a = (self.observation_size,), (self.action_size,)
         return [
             ("session", "<u8", ()),
             ("sequence", "<u8", ()),
             ("time_ns", "<i8", ()),
             ("policy_version", "<i8", ()),
-            ("command", "<f8", a),
+            ("command", "<f8", (self.command_size,)),
             ("observation", "<f4", x),
             ("action", "<f4", a),
             ("next_observation", "<f4", x),
+            ("extras", "<f4", (self.action_size + 1,)),
             ("sensor_ages", "<f4", (len(self.sensors),)),
             ("reward", "<f4", ()),
             ("duration", "<f4", ()),
+            ("periods", "<f4", ()),
             ("episode", "<u4", ()),
             ("terminated", "?", ()),
             ("truncated", "?", ()),
             ("learnable", "?", ()),
             ("by_person", "?", ()),
+            ("success", "?", ()),
+            ("action_goes_on", "?", ()),
+            (_PADDING, "V2", ()),
             ("robot", f"V{len(self._robot_field)}", ()),
             ("checksum", "<u4", ()),
         ]
@@ -128,6 +147,8 @@ class Session(Settings):
         """The `ros2msg` schema, with the observation split into its named arrays."""
         lines = []
         for name, kind, shape in self._fields:
+            if name == _PADDING:
+                continue
             plain = _ROS_TYPES.get(kind, "string") + "".join(f"[{size}]" for size in shape)
             lines.append(f"{'rtcontrol_msgs/Observation' if name.endswith('observation') else plain} {name}")
         lines += ["=" * 80, "MSG: rtcontrol_msgs/Observation"]
@@ -143,15 +164,19 @@ class Session(Settings):
                 step.observation.tobytes(),
                 step.action.tobytes(),
                 step.next_observation.tobytes(),
+                self._no_extras if step.extras is None else step.extras.tobytes(),
                 struct.pack(f"<{len(step.sensor_ages)}f", *step.sensor_ages),
                 _FLAGS.pack(
                     step.reward,
                     step.duration,
+                    step.periods,
                     step.episode,
                     step.terminated,
                     step.truncated,
                     step.learnable,
                     False,
+                    step.success,
+                    step.action_goes_on,
                 ),
                 self._robot_field,
             )

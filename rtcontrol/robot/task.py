@@ -55,6 +55,14 @@ class Task:
         """Whether to cut the episode short, as a time limit does."""
         return False
 
+    def succeeded(self, after: State) -> bool:
+        """Whether the episode, which has just ended, was a success."""
+        return False
+
+    def action_done(self, target: Vector, ticks: int, now: State) -> bool:
+        """With `max_action_seconds`: whether the action for `target`, chosen `ticks` ago, has run its course."""
+        return False
+
     def reset(self) -> None:
         """Called as each episode begins, to forget the last one."""
 

@@ -1,11 +1,6 @@
 """The built-in tasks, and loading a user's own."""
 
-import importlib
-import importlib.util
 import math
-import sys
-import traceback
-from pathlib import Path
 from types import ModuleType
 
 import numpy as np
@@ -15,6 +10,7 @@ from rtcontrol.robot.description import Description
 from rtcontrol.robot.readings import UnknownReadingError
 from rtcontrol.robot.spec import Robot
 from rtcontrol.robot.task import State, Task
+from rtcontrol.robot.user_code import describe_failure, import_named
 from rtcontrol.robot.values import Vector
 
 
@@ -32,7 +28,7 @@ class SwingUp(Task):
         super().__init__(robot)
         sensor = _sensor_of_type(robot, "JointState")
         self._position, self._velocity = f"{sensor}.position", f"{sensor}.velocity"
-        self._joint = robot.action.joints[0]
+        self._joint = robot.joints[0]
 
     def reward(self, before: State, command: Vector, after: State) -> float:
         cosine = math.cos(after.joint(self._position, self._joint))
@@ -72,6 +68,9 @@ class FromGymnasium(Task):
     def truncated(self, after: State) -> bool:
         return bool(after[f"{self._sensor}.truncated"][0])
 
+    def succeeded(self, after: State) -> bool:
+        return bool(after[f"{self._sensor}.success"][0])
+
 
 BUILTIN_TASKS: dict[str, type[Task]] = {
     "swing_up": SwingUp,
@@ -87,7 +86,7 @@ def load_task(robot: Robot) -> Task:
     if not colon and name not in BUILTIN_TASKS:
         raise UserError(f"task: {unknown('task', name, BUILTIN_TASKS)}, or your own as my_task.py:Reach")
     try:
-        tasks = _tasks_in(_import(where)) if colon else BUILTIN_TASKS
+        tasks = _tasks_in(import_named(where, "task")) if colon else BUILTIN_TASKS
         if name not in tasks:
             raise UserError(f"task: in {where}, {unknown('subclass of rtcontrol.Task', name, tasks)}")
         return tasks[name](robot)
@@ -99,42 +98,24 @@ def load_task(robot: Robot) -> Task:
 
 def rehearse_task(description: Description) -> None:
     """Call the task once on made-up readings, so that a wrong name shows before the robot moves."""
-    task, state = (
-        load_task(description.robot),
-        State(description.layout, np.full(len(description.layout.labels), 0.5)),
-    )
+    task, command = load_task(description.robot), np.zeros(description.actions.command_size)
+    state = State(description.layout, np.full(len(description.layout.labels), 0.5))
+    if type(task).action_done is not Task.action_done and description.robot.max_action_seconds is None:
+        raise UserError(
+            "task: it has action_done, which is asked only where an action may last: "
+            "add max_action_seconds to the robot file"
+        )
     try:
         task.reset()
-        task.terminated(state, np.zeros(description.actions.size), state)
+        task.terminated(state, command, state)
         task.truncated(state)
-        float(task.reward(state, np.zeros(description.actions.size), state))
+        task.succeeded(state)
+        task.action_done(command, 1, state)
+        float(task.reward(state, command, state))
     except (UnknownReadingError, NameError, AttributeError, TypeError) as error:
         raise UserError(f"task: {describe_failure(error)}") from None
     except Exception:  # the made-up readings may be to blame
         return
-
-
-def describe_failure(error: Exception) -> str:
-    """An exception in one line, with the last place in the user's code that it passed."""
-    ours = str(Path(__file__).parents[1])
-    frames = traceback.extract_tb(error.__traceback__)
-    theirs = [frame for frame in frames if not frame.filename.startswith((ours, "<"))]
-    place = f" ({theirs[-1].filename}, line {theirs[-1].lineno})" if theirs else ""
-    return f"{type(error).__name__}: {error}{place}"
-
-
-def _import(where: str) -> ModuleType:
-    if not where.endswith(".py"):
-        return importlib.import_module(where)
-    if not Path(where).is_file():
-        raise UserError(f"task: there is no file {where}")
-    spec = importlib.util.spec_from_file_location(f"rtcontrol_task_{Path(where).stem}", where)
-    assert spec is not None and spec.loader is not None
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    if str(Path(where).parent) not in sys.path:
-        sys.path.append(str(Path(where).parent))  # so that it can import the files beside it
-    spec.loader.exec_module(module)
-    return module
 
 
 def _tasks_in(module: ModuleType) -> dict[str, type[Task]]:

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from rtcontrol.errors import unknown
-from rtcontrol.robot.actions import default_pose
+from rtcontrol.robot.action_part import default_pose
+from rtcontrol.robot.actions import ActionMap
 from rtcontrol.robot.geometry import projected_gravity
 from rtcontrol.robot.readings import ReadingLayout
 from rtcontrol.robot.spec import Robot, Term
-from rtcontrol.robot.values import Vector, Vector32, spread
+from rtcontrol.robot.values import Vector, Vector32, compact, spread
 
 Source = Callable[[Vector, Vector32, int], list[float]]
 """(readings, the previous action, ticks since the episode began) → a term's values before offset and scale.
@@ -37,7 +38,7 @@ class CompiledTerm:
     """All that decides the term's values."""
 
 
-def compile_term(robot: Robot, term: Term, layout: ReadingLayout) -> CompiledTerm:
+def compile_term(robot: Robot, term: Term, layout: ReadingLayout, actions: ActionMap) -> CompiledTerm:
     """values = clip(scale · (source − offset), ±clip)."""
     _check_keys(term, layout)
     contract = term.model_dump(by_alias=True, exclude_none=True, warnings=False)
@@ -45,7 +46,7 @@ def compile_term(robot: Robot, term: Term, layout: ReadingLayout) -> CompiledTer
     if term.source == PREVIOUS_ACTION:
         if term.offset != 0:
             raise ValueError(f"{PREVIOUS_ACTION} takes no offset")
-        joints, size = robot.action.joints, len(robot.action.joints)
+        joints, size = None if actions.choices else robot.joints, actions.size
         source: Source = lambda readings, action, ticks: action.tolist()  # noqa: E731
     elif value := term.value:
         size, source = len(value), lambda readings, action, ticks: value
@@ -58,9 +59,7 @@ def compile_term(robot: Robot, term: Term, layout: ReadingLayout) -> CompiledTer
     else:
         known = layout.joints[term.source.partition(".")[0]]
         if known:
-            joints = contract["joints"] = (
-                term.joints or [j for j in robot.action.joints if j in known] or known
-            )
+            joints = contract["joints"] = term.joints or [j for j in robot.joints if j in known] or known
         elif term.joints:
             raise ValueError(f"{term.source} has no joints: use `select` to pick values by position")
         places = layout.use(_selected(layout.find(term.source, joints), term.select))
@@ -86,12 +85,6 @@ def compile_term(robot: Robot, term: Term, layout: ReadingLayout) -> CompiledTer
     scale = spread(term.scale, names, "scale")
     contract.update(offset=compact(offset), scale=compact(scale))
     return CompiledTerm(term.source, source, offset, scale, term.clip, contract)
-
-
-def compact(values: Vector) -> float | list[float]:
-    """The same numbers read the same in a contract, however the file spelled them."""
-    rounded = [float(f"{value:.9g}") + 0.0 for value in values.tolist()]
-    return rounded[0] if len(set(rounded)) == 1 else rounded
 
 
 def _then(source: Source, function: Callable[[list[float]], list[float]]) -> Source:

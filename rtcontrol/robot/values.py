@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from rtcontrol.errors import unknown
 
@@ -16,6 +16,8 @@ Vector32 = NDArray[np.float32]
 
 MAX_VECTOR_SIZE = 65_536
 """The longest observation or action."""
+MAX_CHOICES = 1024
+"""In one discrete part of an action."""
 
 
 def all_finite(values: Vector | Vector32) -> bool:
@@ -43,6 +45,18 @@ def numbers_or(*words: str) -> AfterValidator:
         return value if value in words else _numbers(value)
 
     return AfterValidator(check)
+
+
+def word_or_numbers() -> AfterValidator:
+    """For a key whose words depend on other keys, and are checked with them."""
+    return AfterValidator(lambda value: value if isinstance(value, str) else _numbers(value))
+
+
+def _named_by_text(value: Any) -> Any:
+    """Gears are called 1 and 2, which YAML reads as numbers."""
+    if not isinstance(value, dict):
+        return value
+    return {str(name) if is_number(name) else name: command for name, command in value.items()}
 
 
 def one_of(kind: str, choices: Collection[str]) -> AfterValidator:
@@ -80,6 +94,9 @@ def ros_name(name: str) -> str:
 
 Numbers = Annotated[Any, numbers_or()]
 """One number for all, a list in order, or a number for each joint by name."""
+Choices = Annotated[
+    dict[str, Numbers], Field(min_length=1, max_length=MAX_CHOICES), BeforeValidator(_named_by_text)
+]
 Range = Annotated[Any, AfterValidator(_range)]
 Joints = Annotated[list[str], Field(min_length=1, max_length=4096), AfterValidator(_distinct)]
 RosName = Annotated[str, AfterValidator(ros_name)]
@@ -99,3 +116,9 @@ def spread(value: Any, names: Sequence[str], key: str, missing: float | None = N
     if isinstance(value, list) and len(value) != len(names):
         raise ValueError(f"{key}: has {len(value)} values, but needs one or {len(names)}")
     return np.full(len(names), value, dtype=np.float64)
+
+
+def compact(values: Vector) -> float | list[float]:
+    """The same numbers read the same in a contract, however the file spelled them."""
+    rounded = [float(f"{value:.9g}") + 0.0 for value in values.tolist()]
+    return rounded[0] if len(set(rounded)) == 1 else rounded

@@ -12,8 +12,8 @@ class Backend(Protocol):
     substeps: int
     """Calls of `step` in one control period."""
 
-    def reset(self, seed: int) -> None:
-        """Go to a start state, standing still."""
+    def reset(self, seed: int) -> Vector:
+        """Go to a start state. Returns the command that keeps it standing still."""
 
     def command(self, values: Vector) -> None:
         """Apply this from now on."""

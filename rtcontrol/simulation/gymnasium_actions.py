@@ -1,5 +1,7 @@
-"""Gymnasium's action spaces as one flat command."""
+"""Gymnasium's action spaces as the parts of a robot's action, and one flat command."""
 
+import math
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -7,33 +9,64 @@ import numpy as np
 from gymnasium import spaces
 
 from rtcontrol.errors import UserError
-from rtcontrol.robot.values import Vector
+from rtcontrol.robot.values import MAX_CHOICES, Vector
 
 
 class FlatActions:
     def __init__(self, space: spaces.Space[Any]) -> None:
         self._space = space
-        leaves = list(_leaves(space))
-        self._bounds = [_bounds(leaf) for leaf in leaves]
+        self._leaves = list(_leaves(space, ""))
+        self._bounds = [_bounds(leaf) for _, leaf in self._leaves]
         self.low, self.high = (np.concatenate(side) for side in zip(*self._bounds, strict=True))
-        self.discrete = not all(map(_is_continuous, leaves))
+        self._edges = np.cumsum([len(low) for low, _ in self._bounds])[:-1]
 
     def action(self, command: Vector) -> Any:
         """Whole-number parts are rounded."""
-        edges = np.cumsum([len(low) for low, _ in self._bounds])[:-1]
-        return _assemble(self._space, iter(np.split(np.clip(command, self.low, self.high), edges)))
+        command = np.minimum(np.maximum(command, self.low), self.high)
+        return _assemble(self._space, iter(np.split(command, self._edges) if len(self._edges) else [command]))
+
+    def parts(self) -> dict[str, dict[str, Any]]:
+        """A robot file's `actions`: one for each Box, and one for each whole number."""
+        parts: dict[str, dict[str, Any]] = {}
+        joints = (f"action_{index}" for index in range(self.low.size))
+
+        def add(name: str, count: int, **keys: Any) -> None:
+            name = re.sub(r"\W", "_", name).strip("_") or "0"
+            while name in parts:
+                name += "_"
+            own = [next(joints) for _ in range(count)]
+            parts[name] = {"topic": "commands", "interface": "effort", "joints": own, **keys}
+
+        for (name, leaf), (low, high) in zip(self._leaves, self._bounds, strict=True):
+            if _is_continuous(leaf):
+                add(name, len(low), low=low.tolist(), high=high.tolist())
+                continue
+            if (high - low).max() >= MAX_CHOICES:
+                raise UserError(
+                    f"the action space {leaf} has over {MAX_CHOICES:,} choices, which is the limit"
+                )
+            for index, (first, last) in enumerate(zip(map(int, low), map(int, high), strict=True)):
+                choices = {str(value): value for value in range(first, last + 1)}
+                add(
+                    f"{name}_{index}" if math.prod(leaf.shape) > 1 else name,
+                    1,
+                    low=first,
+                    high=last,
+                    choices=choices,
+                )
+        return parts
 
 
 def _is_continuous(leaf: Any) -> bool:
     return bool(np.issubdtype(leaf.dtype, np.floating))
 
 
-def _leaves(space: Any) -> Iterator[Any]:
+def _leaves(space: Any, name: str) -> Iterator[tuple[str, Any]]:
     if isinstance(space, spaces.Dict | spaces.Tuple):
-        for part in space.values() if isinstance(space, spaces.Dict) else space:
-            yield from _leaves(part)
+        for key, part in space.items() if isinstance(space, spaces.Dict) else enumerate(space):
+            yield from _leaves(part, f"{name}_{key}")
     else:
-        yield space
+        yield name, space
 
 
 def _bounds(leaf: Any) -> tuple[Vector, Vector]:

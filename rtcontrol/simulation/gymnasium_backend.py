@@ -1,5 +1,7 @@
 """Any Gymnasium environment as a robot."""
 
+import math
+from collections.abc import Callable
 from typing import Any
 
 import gymnasium
@@ -8,7 +10,8 @@ from gymnasium.spaces import Box, flatdim, flatten
 
 from rtcontrol.errors import RunError, UserError
 from rtcontrol.robot.description import Description
-from rtcontrol.robot.tasks import describe_failure
+from rtcontrol.robot.message_types import GYMNASIUM_OUTCOME
+from rtcontrol.robot.user_code import describe_failure
 from rtcontrol.robot.values import Vector
 from rtcontrol.simulation.gymnasium_actions import FlatActions
 from rtcontrol.simulation.viewer import require_display
@@ -37,22 +40,15 @@ def describe(name: str) -> dict[str, Any]:
             size = flatdim(env.observation_space)
         except (ValueError, NotImplementedError):
             raise UserError(f"'{name}' has observations of no fixed size: {env.observation_space}") from None
-    low, high = actions.low, actions.high
+    parts = actions.parts()
     return {
         "name": name,
         "rate_hz": round(1 / float(dt), 9) if dt else _DEFAULT_RATE_HZ,
         "delay": 1,
         "sensors": {"env": {"topic": "env_steps", "type": "Gymnasium", "size": size}},
         "observation": [{"from": "env.observation"}],
-        "action": {
-            "topic": "commands",
-            "interface": "effort",
-            "joints": [f"action_{index}" for index in range(low.size)],
-            "low": low.tolist(),
-            "high": high.tolist(),
-            "discrete": actions.discrete,
-        },
-        "safety": {"stop": np.clip(0.0, low, high).tolist(), "blend_seconds": 0},
+        **({"actions": parts} if len(parts) > 1 else {"action": next(iter(parts.values()))}),
+        "safety": {"stop": np.clip(0.0, actions.low, actions.high).tolist(), "blend_seconds": 0},
         "task": "gymnasium",
         "sim": {"gymnasium": name},
     }
@@ -72,21 +68,22 @@ class GymnasiumBackend:
         sizes = flatdim(self._env.observation_space), len(self._actions.low)
         stop = description.command_limits.stop
         if (
-            stop is None
+            description.stance.holds
             or not sensor
-            or sizes != (description.robot.sensors[sensor].size, description.actions.size)
+            or sizes != (description.robot.sensors[sensor].size, description.actions.command_size)
         ):
             raise UserError(
                 f"the robot does not fit '{name}', which needs a Gymnasium sensor of size {sizes[0]} "
                 f"and an effort action of {sizes[1]} joints"
             )
         self._standing_still = self._command = stop
-        self._reading = np.zeros(sizes[0] + 4)
+        self._reading = np.zeros(sizes[0] + len(GYMNASIUM_OUTCOME))
         self._steps, self._ended = 0, True
 
-    def reset(self, seed: int) -> None:
+    def reset(self, seed: int) -> Vector:
         self._command, self._steps = self._standing_still, 0
-        self._take(lambda: (self._env.reset(seed=seed)[0], 0.0, False, False))
+        self._take(lambda: (self._env.reset(seed=seed)[0], 0.0, False, False, {}))
+        return self._standing_still
 
     def command(self, values: Vector) -> None:
         self._command = values
@@ -94,7 +91,7 @@ class GymnasiumBackend:
     def step(self) -> None:
         if not self._ended:
             self._steps += 1
-            self._take(lambda: self._env.step(self._actions.action(self._command))[:4])
+            self._take(lambda: self._env.step(self._actions.action(self._command)))
 
     def read(self, sensor: str) -> Vector:
         return self._reading
@@ -102,15 +99,17 @@ class GymnasiumBackend:
     def close(self) -> None:
         self._env.close()
 
-    def _take(self, call: Any) -> None:
+    def _take(self, call: Callable[[], tuple[Any, ...]]) -> None:
         try:
-            observation, reward, terminated, truncated = call()
+            observation, reward, terminated, truncated, info = call()
             space = self._env.observation_space
             flat: Any = np.ravel(observation) if isinstance(space, Box) else flatten(space, observation)
-            outcome = [
-                np.asarray(value, float).item() for value in (reward, terminated, truncated, self._steps)
-            ]
-            self._reading = np.concatenate((flat, outcome), dtype=np.float64)
+            duration, success = info.get("duration", 1), info.get("is_success", info.get("success", False))
+            outcome = (reward, terminated, truncated, self._steps, duration, np.all(success))
+            numbers = [np.asarray(value, float).item() for value in outcome]
+            if not 0 < duration < math.inf:
+                raise ValueError(f'info["duration"] is {duration}, and should be a number of periods above 0')
+            self._reading = np.concatenate((flat, numbers), dtype=np.float64)
         except Exception as error:  # anyone's code
             raise RunError(f"the Gymnasium environment failed: {describe_failure(error)}") from None
         self._ended = bool(terminated or truncated)

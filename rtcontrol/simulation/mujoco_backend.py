@@ -8,10 +8,12 @@ import mujoco
 import numpy as np
 
 from rtcontrol.errors import RunError, UserError
+from rtcontrol.robot.action_part import ActionPart
 from rtcontrol.robot.assets import locate
 from rtcontrol.robot.description import Description
 from rtcontrol.robot.message_types import SENSOR_TYPES
-from rtcontrol.robot.tasks import describe_failure, load_task
+from rtcontrol.robot.tasks import load_task
+from rtcontrol.robot.user_code import describe_failure
 from rtcontrol.robot.values import Vector
 from rtcontrol.simulation.mujoco_sensors import SENSOR_MODELS, Scene
 from rtcontrol.simulation.viewer import Viewer
@@ -21,7 +23,7 @@ _BAD_VALUES = [int(getattr(mujoco.mjtWarning, f"mjWARN_BAD{name}")) for name in 
 
 class MujocoBackend:
     def __init__(self, description: Description, view: bool = False) -> None:
-        robot = self._robot = description.robot
+        robot, parts = description.robot, description.actions.parts
         self._task, self._stop = load_task(robot), description.command_limits.stop
         path = locate(robot.sim.scene or "")
         if not path.is_file():
@@ -30,9 +32,8 @@ class MujocoBackend:
             model = mujoco.MjModel.from_xml_path(str(path))
         except ValueError as error:
             raise UserError(f"sim.scene: MuJoCo cannot read {path}: {error}") from None
-        mujoco.set_mju_user_warning(
-            lambda text: None
-        )  # or it writes MUJOCO_LOG.TXT; `step` notices divergence
+        # Or it writes MUJOCO_LOG.TXT. `step` notices divergence.
+        mujoco.set_mju_user_warning(lambda text: None)
         fastest = min(model.opt.timestep, *map(robot.sensor_period, robot.sensors))
         self.substeps = robot.sim.substeps or math.ceil(robot.period / fastest - 1e-9)
         model.opt.timestep = robot.period / self.substeps
@@ -40,8 +41,9 @@ class MujocoBackend:
         self._scene = scene = Scene(model, self._data)
         self._diverged = False
         try:
-            joints = [scene.joint(name) for name in robot.action.joints]
-            self._drives = [self._drive(joint) for joint in joints]
+            joints = [scene.joint(name) for name in robot.joints]
+            self._drives = [self._drive(joint, part) for part in parts for joint in joints[part.place]]
+            self._by_position = [part.spec.interface == "position" for part in parts for _ in part.joints]
             self._positions = model.jnt_qposadr[joints]
             self._keyframe = scene.find("key", robot.sim.keyframe) if robot.sim.keyframe else None
             self._readers: dict[str, Callable[[], Vector]] = {}
@@ -56,7 +58,7 @@ class MujocoBackend:
             raise UserError(f"the robot does not fit the scene {path}: {error}") from None
         self._viewer = Viewer(model, self._data) if view else None
 
-    def reset(self, seed: int) -> None:
+    def reset(self, seed: int) -> Vector:
         if self._keyframe is None:
             mujoco.mj_resetData(self._model, self._data)
         else:
@@ -66,11 +68,12 @@ class MujocoBackend:
                 self._data.qpos[self._model.jnt_qposadr[self._scene.joint(joint)]] = position
         except Exception as error:
             raise UserError(f"task: start_pose failed: {describe_failure(error)}") from None
-        by_position = self._stop is None or self._robot.action.interface == "position"
-        self.command(self._data.qpos[self._positions] if by_position else self._stop)
+        standing_still = np.where(self._by_position, self._data.qpos[self._positions], self._stop)
+        self.command(standing_still)
         self._diverged = False
         self._scene.moved()
         self._scene.settle()
+        return standing_still
 
     def command(self, values: Any) -> None:
         for (array, index, factor), value in zip(self._drives, values, strict=True):
@@ -95,9 +98,9 @@ class MujocoBackend:
         if self._viewer:
             self._viewer.close()
 
-    def _drive(self, joint: int) -> tuple[Any, int, float]:
+    def _drive(self, joint: int, part: ActionPart) -> tuple[Any, int, float]:
         """The array, index and factor through which a command reaches this joint."""
-        model, interface = self._model, self._robot.action.interface
+        model, interface = self._model, part.spec.interface
         on_joint = (model.actuator_trntype == mujoco.mjtTrn.mjTRN_JOINT) & (
             model.actuator_trnid[:, 0] == joint
         )
@@ -111,7 +114,7 @@ class MujocoBackend:
             return self._data.qfrc_applied, model.jnt_dofadr[joint], 1.0
         raise ValueError(
             f"the joint '{model.joint(joint).name}' has no {interface} actuator. "
-            f"Valid choices for action.interface: {', '.join(kinds) or 'effort'}"
+            f"Valid choices for {part.key}.interface: {', '.join(kinds) or 'effort'}"
         )
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from rtcontrol.robot.description import Description
 from rtcontrol.robot.message_types import SENSOR_TYPES
+from rtcontrol.robot.readings import Indices
 from rtcontrol.robot.values import Vector
 from rtcontrol.simulation.backend import open_backend
 
@@ -19,7 +20,6 @@ class SimulatedRobot:
         self.substeps = self._backend.substeps
         self.substep_seconds = robot.period / self.substeps
         self._latency = [milliseconds / 1000 / self.substep_seconds for milliseconds in robot.latency_ms]
-        self._size = description.actions.size
         # The ticking sensor comes last, so that the others are fresh when it fires.
         names = sorted(robot.sensors, key=lambda name: name == robot.ticking_sensor)
         self.intervals = {
@@ -34,19 +34,21 @@ class SimulatedRobot:
 
     def reset(self) -> None:
         """The k-th reset uses the seed plus k."""
-        self._backend.reset(self._next_seed)
+        self._newest = self._backend.reset(self._next_seed)
         self._random = np.random.default_rng([self._next_seed, 1])
         self._next_seed += 1
         self._in_flight: list[tuple[float, Vector]] = []
         self._due = dict.fromkeys(self.intervals, 0.0)
         self.time = 0
 
-    def send(self, command: Vector, at: float) -> bool:
-        """Take a command that was sent at this time. False if no motor would take it."""
-        if command.shape != (self._size,) or not np.isfinite(command).all():
+    def send(self, command: Vector, at: float, places: Indices | slice = slice(None)) -> bool:
+        """Take a command, or these places of one, that was sent at this time. False if no motor would take it."""
+        if command.shape != self._newest[places].shape or not np.isfinite(command).all():
             return False
+        self._newest = self._newest.copy()
+        self._newest[places] = command
         low, high = self._latency
-        self._in_flight.append((at + (self._random.uniform(low, high) if high > low else low), command))
+        self._in_flight.append((at + (self._random.uniform(low, high) if high > low else low), self._newest))
         return True
 
     def next_reading(self) -> int:

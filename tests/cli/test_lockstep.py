@@ -32,14 +32,10 @@ def checkpoint(run):
 
 
 @pytest.mark.parametrize("algorithm", algorithms.names())
-def test_train_repeat_export_and_evaluate(rtcontrol, train, algorithm):
-    words = (
-        "--algo",
-        algorithm,
-        "--set",
-        "algo.normalize_observations=true",
-        "--set",
-        "algo.updates_per_step=0.5",
+def test_train_repeat_resume_export_and_evaluate(rtcontrol, train, algorithm):
+    words = ("--algo", algorithm, "--set=algo.normalize_observations=true", "--set=algo.updates_per_step=0.5")
+    words += {"dqn": ("CartPole-v1",), "ppo": ("--set=algo.rollout_steps=20", "--set=algo.epochs=20")}.get(
+        algorithm, ()
     )
     assert "rtcontrol eval one" in train("one", *words).out
     train("same", *words)
@@ -58,6 +54,8 @@ def test_train_repeat_export_and_evaluate(rtcontrol, train, algorithm):
         assert rtcontrol("export", "one", "--out", file).status == 0
         later = json.loads(rtcontrol("eval", file, "--episodes", 2, "--seed", 1, "--json").out)
         assert later["returns"] == pytest.approx(scores["returns"][1:], rel=1e-3)
+    train("one", "--resume", steps=200)
+    assert summary("one").items() >= {"steps": 200, "received": 200, "updates": 85}.items()
 
 
 def test_a_task_of_ones_own(rtcontrol, train, folder):
@@ -171,7 +169,7 @@ def test_replay_is_told_of_every_break(train):
     train("run", "--set", "safety.blend_seconds=0.04", "--set", "episode_seconds=0.1", steps=12)
     steps = logged("run").copy()
     steps["learnable"][7], steps["reward"][10] = False, np.nan
-    intake = Intake()
+    intake = Intake(0.99)
     first, second = intake.take(steps[:4]), intake.take(steps[4:])
     follows = [*first[0].follows, *second[0].follows]  # of steps 2, 3, 4, 5, 6, 8, 9 and 11
     assert follows == [False, True, True, False, True, False, True, False]

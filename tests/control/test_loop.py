@@ -14,10 +14,11 @@ from rtcontrol.control.stepper import Plan
 class Bench:
     """The loop's policy and port in one. The n-th action is n/100."""
 
-    version = 3
+    version, extras = 3, None
 
     def __init__(self, changes=None, task=Task, **plan):
         description = two_joints(changes)
+        self.size = description.actions.size
         self.session, self.data, self.now = session_of(description), bytearray(), 0.0
         self.sent, self.notices, self.order = [], [], []
         self.actions = self.resets = self.policy_resets = 0
@@ -44,7 +45,7 @@ class Bench:
     def act(self, observation):
         self.actions += 1
         self.order.append("act")
-        return np.full(2, self.actions / 100, np.float32)
+        return np.full(self.size, self.actions / 100, np.float32)
 
     def reset(self):
         self.policy_resets += 1

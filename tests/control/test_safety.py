@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rtcontrol.control.safety import Mode, Safety
-from rtcontrol.robot.limits import CommandLimits
+from rtcontrol.robot.command_limits import CommandLimits
 
 LOW, HIGH, CHANGE, STOP = (
     np.array([-1.0, 0.5]),
@@ -12,7 +12,7 @@ LOW, HIGH, CHANGE, STOP = (
     np.array([0.25, 0.1]),
     np.array([0.0, 1.0]),
 )
-ONES = np.ones(2)
+ONES, HOLD = np.ones(2), np.full(2, np.nan)
 D, B, R, S = Mode
 
 
@@ -65,7 +65,7 @@ def test_the_first_fault_stays_the_reason():
 
 
 def test_blending_goes_from_the_measured_pose_to_the_target_in_even_steps():
-    safety = machine(stop=None, change=None)
+    safety = machine(stop=HOLD, change=None)
     safety.arm()
     safety.start_from(np.array([-1.0, 3.0]), np.array([-1.0, 3.0]))
     np.testing.assert_allclose(
@@ -74,7 +74,7 @@ def test_blending_goes_from_the_measured_pose_to_the_target_in_even_steps():
 
 
 def test_hold_is_the_last_good_pose_and_does_not_creep():
-    safety = machine(stop=None)
+    safety = machine(stop=HOLD)
     safety.arm()
     safety.measure(np.array([1.5, 2.0]))
     safety.measure(np.array([np.nan, 2.5]))
@@ -92,7 +92,7 @@ INPUTS = st.tuples(
 @settings(max_examples=400)
 @given(st.booleans(), st.lists(INPUTS, min_size=10, max_size=60))
 def test_no_inputs_give_a_command_outside_range_or_slew(holds, inputs):
-    safety = machine(stop=None if holds else STOP)
+    safety = machine(stop=HOLD if holds else STOP)
     previous = safety.stop_command
     for event, values in inputs:
         if event == "t":

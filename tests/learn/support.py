@@ -1,50 +1,94 @@
 """A tiny delayed task, and trainers small enough to test with."""
 
-import numpy as np
+import dataclasses
 
-from rtcontrol.learn.algorithms import configure
-from rtcontrol.learn.replay import Transitions
+import numpy as np
+import torch
+
+from rtcontrol.learn.algorithms import configure, find
+from rtcontrol.learn.memory import Transitions
 from rtcontrol.learn.trainer import Trainer
 from rtcontrol.robot.spaces import ActionCopy, Spaces
 
 # x is a goal and the action in flight, two numbers each. The reward is for having that action at the goal.
 SPACES = Spaces(4, 2, delay=1, rate_hz=50.0, action_copies=(ActionCopy(2, (1.0, 1.0)),))
+TWO_CHOICES = dataclasses.replace(SPACES, choices=(2,))
+MIXED = Spaces(12, 6, delay=1, rate_hz=50.0, action_copies=(ActionCopy(6, (1.0,) * 6),), choices=(2, 3))
 SMALL = {"hidden": [32, 32], "batch_size": 64, "replay_size": 5000, "lr": 3e-3, "gamma": 0.5, "tau": 0.05}
+SMALL |= {"rollout_steps": 200, "epochs": 2, "normalize_observations": False}
 EPISODE = 10
 
 
-def random_steps(count=600, seed=0, reward_scale=1.0):
-    """Episodes of random actions. Every third one ends with `terminated`."""
+def spaces_for(name):
+    return TWO_CHOICES if find(name).misfit(SPACES) else SPACES
+
+
+def _uniform(random, spaces, count, bound):
+    groups = [np.eye(size)[random.integers(size, size=count)] for size in spaces.choices]
+    return np.hstack([random.uniform(-bound, bound, (count, spaces.continuous_size)), *groups])
+
+
+def random_steps(count=600, seed=0, reward_scale=1.0, spaces=SPACES, trainer=None):
+    """Episodes of random actions, or of `trainer`'s. Every third one ends with `terminated`."""
     random = np.random.default_rng(seed)
-    index = np.arange(count)
-    goal = random.uniform(-0.7, 0.7, (count // EPISODE + 1, 2))[index // EPISODE]
-    action = random.uniform(-1, 1, (count, 2))
+    index, size = np.arange(count), spaces.continuous_size
+    goal = _uniform(random, spaces, count // EPISODE + 1, 0.7)[index // EPISODE]
+    action = _uniform(random, spaces, count, 1)
+    log_prob = np.log((1 - action[:, :size] ** 2) / 2).sum(1) - np.log(spaces.choices).sum()
+    extras = np.column_stack([np.arctanh(action[:, :size]), action[:, size:], log_prob])
+    for tick in range(EPISODE if trainer else 0):
+        now = index[tick::EPISODE]
+        x = np.hstack([goal[now], action[now - 1] * (tick > 0)])
+        inputs = (
+            torch.tensor(v, device=trainer.device).float() for v in (x, random.normal(size=action[now].shape))
+        )
+        with torch.no_grad():
+            drawn = trainer.policy.actor.explore(trainer.policy.normalizer(next(inputs)), next(inputs))
+        action[now], extras[now] = (part.cpu().numpy() for part in drawn)
     follows = index % EPISODE > 0
     in_flight = np.roll(action, 1, axis=0) * follows[:, None]
-    return Transitions(
-        observation=np.hstack([goal, in_flight]).astype(np.float32),
-        action=action.astype(np.float32),
-        reward=(-reward_scale * np.square(in_flight - goal).sum(1)).astype(np.float32),
-        next_observation=np.hstack([goal, action]).astype(np.float32),
-        terminated=index % (3 * EPISODE) == 3 * EPISODE - 1,
-        follows=follows,
+    reward = -reward_scale * np.square(in_flight - goal).sum(1)
+    steps = Transitions.plain(
+        *(
+            v.astype(np.float32)
+            for v in (np.hstack([goal, in_flight]), action, reward, np.hstack([goal, action]))
+        ),
+        index % (3 * EPISODE) == 3 * EPISODE - 1,
+        follows,
+    )
+    return steps._replace(
+        extras=extras.astype(np.float32),
+        policy_version=np.ones(count, np.int64),
+        episode=index // EPISODE,
+        episode_return=np.where(index % EPISODE == EPISODE - 1, 0.0, np.nan),
+        success=index % (2 * EPISODE) == EPISODE - 1,
     )
 
 
-def rows(steps, start, stop):
-    return Transitions(*(column[start:stop] for column in steps))
+def steps_for(name, *arguments, **options):
+    return random_steps(*arguments, spaces=spaces_for(name), **options)
 
 
-def empty_trainer(name, seed=0, spaces=SPACES, device="cpu", **values):
-    return Trainer(name, configure(name, SMALL | values, spaces), spaces, seed, device)
+def empty_trainer(name, seed=0, spaces=None, device="cpu", **values):
+    spaces = spaces or spaces_for(name)
+    small = {key: value for key, value in SMALL.items() if key in find(name).settings_type.model_fields}
+    return Trainer(name, configure(name, small | values, spaces), spaces, seed, device)
+
+
+def train(trainer, updates, reward_scale=1.0):
+    """An on-policy learner is given new steps of its own as it needs them."""
+    for _ in range(updates):
+        if not trainer.memory.updates_ready():
+            spaces, count = trainer.algorithm.spaces, trainer.settings.rollout_steps
+            trainer.add(0, random_steps(count, trainer.updates, reward_scale, spaces, trainer))
+        trainer.update()
+    return trainer
 
 
 def trained(name, updates, steps=None, **options):
     trainer = empty_trainer(name, **options)
-    trainer.add(0, random_steps() if steps is None else steps)
-    for _ in range(updates):
-        trainer.update()
-    return trainer
+    trainer.add(0, random_steps(spaces=trainer.algorithm.spaces) if steps is None else steps)
+    return train(trainer, updates)
 
 
 def differing(first, second):

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 import torch
-from learn.support import SPACES, random_steps, trained
+from learn.support import MIXED, SPACES, TWO_CHOICES, random_steps, spaces_for, trained
 
 from rtcontrol.errors import UserError
 from rtcontrol.learn import algorithms
-from rtcontrol.learn.algorithms import configure, find, names
+from rtcontrol.learn.algorithms import configure, default, find, names
 from rtcontrol.learn.trainer import pick_device
 
 
@@ -44,7 +44,12 @@ def test_mistakes_are_named(name, values, words):
 
 
 @pytest.mark.parametrize(
-    ("change", "fix"), [({"delay": 0}, "--delay 1"), ({"action_copies": ()}, "action_history")]
+    ("change", "fix"),
+    [
+        ({"delay": 0}, "--delay 1"),
+        ({"action_copies": ()}, "action_history"),
+        ({"holds_actions": True}, "max_action_seconds"),
+    ],
 )
 def test_rtac_is_refused_where_a_new_action_is_not_queued(change, fix):
     with pytest.raises(UserError, match=f"{fix}.*Algorithms that fit: .*sac.*td3"):
@@ -53,15 +58,31 @@ def test_rtac_is_refused_where_a_new_action_is_not_queued(change, fix):
 
 @pytest.mark.parametrize("name", names())
 def test_settings_survive_being_stored(name):
-    settings = configure(name, {"replay_size": 1e5, "lr": 1, "updates_per_step": 0.25}, SPACES)
+    settings = configure(name, {"replay_size": 1e5, "lr": 1, "updates_per_step": 0.25}, spaces_for(name))
     assert settings.replay_size == 100_000
-    assert configure(name, settings.model_dump(mode="json"), SPACES) == settings
+    assert configure(name, settings.model_dump(mode="json"), spaces_for(name)) == settings
 
 
 @pytest.mark.parametrize("name", names())
 def test_the_manual_lists_every_setting(name):
     manual = (Path(__file__).parents[2] / "docs/algorithms.md").read_text(encoding="utf-8")
     assert {name, *find(name).settings_type.model_fields} <= set(re.findall(r"`([\w-]+)`", manual))
+
+
+@pytest.mark.parametrize(
+    ("spaces", "fitting", "chosen"),
+    [
+        (SPACES, "ddpg, ppo, rtac, sac, td3", "sac"),
+        (TWO_CHOICES, "dqn, ppo, sac", "dqn"),
+        (MIXED, "ppo, sac", "sac"),
+        (dataclasses.replace(MIXED, choices=(3, 3)), "ppo, sac", "sac"),
+    ],
+)
+def test_a_misfit_lists_what_fits_and_the_default_is_among_those(spaces, fitting, chosen):
+    assert default(spaces) == chosen
+    for name in set(names()) - set(fitting.split(", ")):
+        with pytest.raises(UserError, match=f"Algorithms that fit: {fitting}$"):
+            configure(name, {}, spaces)
 
 
 def test_devices(monkeypatch):

@@ -8,7 +8,7 @@ import onnxruntime
 import pytest
 import safetensors.torch
 import torch
-from learn.support import SPACES, differing, empty_trainer, random_steps, rows, trained
+from learn.support import differing, empty_trainer, random_steps, spaces_for, steps_for, train, trained
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
@@ -17,11 +17,11 @@ from rtcontrol.learn.algorithms import names
 
 pytestmark = pytest.mark.parametrize("name", names())
 
-EVERY_OPTION = {"normalize_observations": True, "max_gradient_norm": 0.5}
+EVERY_OPTION = {"normalize_observations": True, "max_gradient_norm": 0.5, "decay_steps": 10_000}
 
 
 def goal_error(trainer):
-    x = torch.from_numpy(random_steps(seed=1).observation)
+    x = torch.from_numpy(random_steps(seed=1, spaces=trainer.algorithm.spaces).observation)
     return (trainer.torchscript()(x) - x[:, :2]).abs().mean()
 
 
@@ -31,10 +31,9 @@ def goal_error(trainer):
     ids=["defaults", "huge rewards", "no popart", "every option", "bfloat16"],
 )
 def test_learns_a_tiny_task(name, reward_scale, options):
-    trainer = trained(name, 0, random_steps(2000, reward_scale=reward_scale), **options)
+    trainer = trained(name, 0, steps_for(name, 2000, reward_scale=reward_scale), lr=2e-3, **options)
     assert goal_error(trainer) > 0.3
-    for _ in range(600):
-        trainer.update()
+    train(trainer, 600, reward_scale)
     assert goal_error(trainer) < 0.12
     assert trainer.diverged() is None
     assert trainer.warnings() == []
@@ -51,21 +50,21 @@ def test_repeats_for_a_seed_and_leaves_the_global_generator_alone(name):
 
 
 def test_continues_identically_from_a_checkpoint(name):
-    steps, options = random_steps(), EVERY_OPTION | {"replay_size": 250}
+    steps, options = steps_for(name), options_of(name) | {"replay_size": 250}
     original = empty_trainer(name, **options)
-    for start in range(0, 500, 20):
-        original.add(0, rows(steps, start, start + 20))
-        original.update()
+    for start in range(0, 500, 100):
+        original.add(0, steps.rows(slice(start, start + 100)))
+        train(original, min(7, original.memory.updates_ready()))
+    updates = original.updates
     saved = safetensors.torch.save(original.state())
 
     resumed = empty_trainer(name, seed=7, **options)
-    resumed.add(0, rows(steps, 0, 500))
+    resumed.add(0, steps.rows(slice(500)))
     resumed.load_state(safetensors.torch.load(saved))
     for trainer in original, resumed:
-        trainer.add(0, rows(steps, 500, 600))
-        for _ in range(10):
-            trainer.update()
-    assert resumed.updates == 35
+        trainer.add(0, steps.rows(slice(500, 600)))
+        train(trainer, 10)
+    assert resumed.updates == updates + 10 > 20
     assert differing(original.state(), resumed.state()) == []
 
 
@@ -76,29 +75,31 @@ def test_targets_move_by_tau_towards_their_networks(name):
         trainer.update()
     after = trainer.state()
     targets = [key for key in after if "_target." in key]
-    assert targets
+    assert bool(targets) != trainer.algorithm.on_policy
     for key in targets:
         assert not after[key].equal(before[key])
         torch.testing.assert_close(after[key], before[key].lerp(after[key.replace("_target", "")], 0.05))
 
 
-def test_popart_rescales_the_target_critics_too(name):
-    trainer = trained(name, 10, tau=1e-9)
+def test_popart_rescales_every_critic(name):
+    trainer = trained(name, 21, lr=1e-12)
     before = trainer.state()
-    trainer.add(0, random_steps(5000, reward_scale=1000))
+    trainer.add(0, steps_for(name, 5000, reward_scale=1000))
     trainer.update()
     after = trainer.state()
-    sigma, weight = "networks/popart.sigma", "networks/critic_target.mlp.layer2.weight"
+    sigma = "networks/popart.sigma"
     assert after[sigma] > 100 * before[sigma]
-    torch.testing.assert_close(after[sigma] * after[weight], before[sigma] * before[weight])
+    for critic in ("critic",) if trainer.algorithm.on_policy else ("critic", "critic_target"):
+        weight = f"networks/{critic}.mlp.layer2.weight"
+        torch.testing.assert_close(after[sigma] * after[weight], before[sigma] * before[weight])
 
 
 def test_the_policy_carries_the_observations_statistics(name):
-    steps = random_steps()
+    steps = steps_for(name)
     steps = steps._replace(
         observation=50 * steps.observation + 9, next_observation=50 * steps.next_observation + 9
     )
-    weights = trained(name, 30, steps, normalize_observations=True).policy_weights()
+    weights = trained(name, 21, steps, normalize_observations=True).policy_weights()
     np.testing.assert_allclose(weights["normalizer.mean"], steps.observation.mean(0), atol=3)
     np.testing.assert_allclose(weights["normalizer.std"], steps.observation.std(0), rtol=0.1)
 
@@ -120,7 +121,7 @@ def test_refuses_a_checkpoint_that_does_not_fit(name, load):
     other = empty_trainer(name, seed=1).state()
     key = "networks/critic.mlp.layer1.bias"
     for state, words in [
-        (empty_trainer(name, hidden=[16, 32]).state(), r"actor.mlp.layer0.weight' has shape \(16, 4\)"),
+        (empty_trainer(name, hidden=[16, 32]).state(), r"mlp.layer0.weight' has shape \(16, 4\)"),
         (empty_trainer(name, normalize_observations=True).state(), "unexpected 'networks/normalizer"),
         ({k: value for k, value in other.items() if k != key}, f"lacks '{key}'"),
         (other | {key: other[key] * np.nan}, "damaged"),
@@ -134,8 +135,7 @@ def test_refuses_a_checkpoint_that_does_not_fit(name, load):
 def test_exports_match_torch(name, options, capfd, recwarn):
     trainer = trained(name, 0, **options)
     graph = trainer.policy_graph()
-    for _ in range(30):
-        trainer.update()
+    train(trainer, 30)
     session = onnxruntime.InferenceSession(graph)
     file = io.BytesIO()
     script = trainer.torchscript()
@@ -172,7 +172,8 @@ def test_the_graph_suits_old_runtimes_and_holds_no_weights(name):
         for value in [*model.graph.input, *model.graph.output]
     }
     weights = {key: array.shape for key, array in trainer.policy_weights().items()}
-    assert shapes == {"observation": (1, 4), "noise": (1, 2), "action": (1, 2)} | weights
+    ports = {"observation": (1, 4), "noise": (1, trainer.algorithm.actor.noise_size), "action": (1, 2)}
+    assert shapes == ports | weights | ({"extras": (1, 3)} if trainer.algorithm.on_policy else {})
 
 
 def test_acting_changes_nothing_and_hands_out_copies(name):
@@ -181,7 +182,7 @@ def test_acting_changes_nothing_and_hands_out_copies(name):
     x = torch.from_numpy(random_steps().observation)
     script = trainer.torchscript()
     torch.testing.assert_close(script(x)[:1], script(x[:1]))  # no statistics of the batch
-    trainer.policy(x, torch.zeros(len(x), 2))
+    trainer.policy(x, torch.zeros(len(x), trainer.algorithm.actor.noise_size))
     trainer.policy_graph()
     for array in trainer.policy_weights().values():
         assert array.dtype == np.float32
@@ -193,7 +194,8 @@ def test_reports_its_metrics(name):
     assert empty_trainer(name).metrics() == {}
     metrics = trained(name, 3).metrics()
     expected = {"popart/mu", "popart/sigma"}
-    expected |= {f"{kind}/{part}" for kind in ("loss", "gradient_norm") for part in ("actor", "critic")}
+    parts = ("critic",) if name == "dqn" else ("actor", "critic")
+    expected |= {f"{kind}/{part}" for kind in ("loss", "gradient_norm") for part in parts}
     assert expected <= metrics.keys()
     assert np.isfinite(list(metrics.values())).all()
     for value in "value/critic", "value/target":
@@ -203,13 +205,13 @@ def test_reports_its_metrics(name):
 def test_divergence_is_reported_and_remembered(name):
     trainer = trained(name, 2)
     healthy = trainer.state()
-    trainer.algorithm.actor.values[5] = np.inf
-    assert "actor.mlp.layer0.weight" in trainer.diverged()
+    trainer.algorithm.actor.mlp.layers[0].weight.data[1, 1] = np.inf
+    assert "mlp.layer0.weight" in trainer.diverged()
     trainer.load_state(healthy)
     assert trainer.diverged() is None
 
     trainer.algorithm.critic.values.mul_(1e30)
-    trainer.update()
+    train(trainer, 3)
     for key, tensor in trainer.algorithm.network_tensors().items():
         tensor.copy_(healthy[key])
     assert "a loss" in trainer.diverged()
@@ -237,13 +239,13 @@ def eager_period(trainer):
 
 
 def options_of(name):
-    more = {"n_step": 3, "reward_bound": 5, "alpha": "auto"}
+    more = {"n_step": 3, "reward_bound": 5, "alpha": "auto", "v_min": -9, "v_max": 0, "imitation_weight": 0.5}
     known = type(empty_trainer(name).settings).model_fields
     return EVERY_OPTION | {key: value for key, value in more.items() if key in known}
 
 
 def test_an_update_reads_nothing_on_the_host_and_keeps_its_shapes(name, monkeypatch):
-    trainer = trained(name, 0, random_steps(3), replay_size=100, **options_of(name))
+    trainer = trained(name, 0, steps_for(name, 3), replay_size=100, **options_of(name))
     with monkeypatch.context() as patch:
         for method in "item", "tolist", "numpy", "cpu", "__array__", "__bool__", "__float__", "__int__":
             patch.setattr(torch.Tensor, method, lambda *_, m=method: pytest.fail(f"the update calls {m}"))
@@ -251,43 +253,58 @@ def test_an_update_reads_nothing_on_the_host_and_keeps_its_shapes(name, monkeypa
     for op, _, _ in first:
         assert not {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape} & set(op.tags), op
         assert op != torch.ops.aten.lift_fresh.default, "the update copies data from the host"
-    trainer.add(1, random_steps(250))
-    for _ in range(12):
-        trainer.update()
+    trainer.add(1, steps_for(name, 250))
+    trainer.algorithm.at_step(253)
+    train(trainer, 12)
     assert eager_period(trainer) == first
 
 
-def test_the_recorded_update_equals_the_eager_one(name):
-    steps = random_steps()
-    recorded, eager = (empty_trainer(name, **options_of(name)) for _ in range(2))
-    for start in range(0, 600, 30):
-        for trainer in recorded, eager:
-            trainer.add(0, rows(steps, start, start + 30))
-        recorded.update()
-        eager.algorithm.generator.manual_seed(recorded.algorithm.generator.initial_seed())
-        eager.eager_update(start // 30 % eager.algorithm.period)
-    assert recorded.warnings() == []
-    assert differing(recorded.state(), eager.state()) == ["updates"]
+def test_the_recorded_update_equals_the_eager_one(name, monkeypatch):
+    def state():
+        trainer = empty_trainer(name, **options_of(name))
+        for start in range(0, 600, 30):
+            trainer.add(0, steps_for(name).rows(slice(start, start + 30)))
+            trainer.algorithm.at_step(start)
+            train(trainer, min(3, trainer.memory.updates_ready()))
+        assert trainer.warnings() == [] and trainer.updates > 15
+        return trainer.state()
+
+    recorded = state()
+    monkeypatch.setattr("rtcontrol.learn.trainer.capture", lambda steps, *_: steps)
+    assert differing(recorded, state()) == []
+
+
+def test_the_learning_rate_decays_by_the_robots_steps(name):
+    def change(steps):
+        trainer = trained(name, 2, decay_steps=1000, popart=False)
+        before = trainer.algorithm.critic.values.clone()
+        trainer.algorithm.at_step(steps)
+        trainer.update()
+        return trainer.algorithm.critic.values - before
+
+    torch.testing.assert_close(change(750), change(0) / 4, atol=1e-6, rtol=0)
+    assert change(0).any() and not change(2000).any()
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 class TestOnCuda:
     def test_learns_inside_a_graph(self, name):
-        trainer = trained(name, 600, random_steps(2000, reward_scale=4), device="cuda")
+        trainer = trained(name, 600, steps_for(name, 2000, reward_scale=4), device="cuda")
         assert trainer.warnings() == []
         assert goal_error(trainer) < 0.12
 
     def test_an_update_matches_the_cpus(self, name):
-        cpu = trained(name, 12, **options_of(name))
-        gpu = empty_trainer(name, device="cuda", **options_of(name))
+        options = {key: value for key, value in options_of(name).items() if key != "imitation_weight"}
+        cpu, gpu = trained(name, 12, **options), trained(name, 0, device="cuda", **options)
         gpu.load_state(cpu.state())
-        batch = cpu.replay.sample(64, 0.5, 1, torch.Generator())
-        noise = torch.randn(64, SPACES.action_size, generator=torch.Generator())
+        batch = cpu.algorithm.sample()
+        noise = torch.randn(64, spaces_for(name).action_size, generator=torch.Generator())
         for trainer in cpu, gpu:
             trainer.algorithm.noise = noise.to(trainer.device).clone
             moved = type(batch)(*(column.to(trainer.device) for column in batch))
             trainer.algorithm.update(moved, trainer.algorithm.period - 1)
-        torch.testing.assert_close(gpu.state(), cpu.state(), atol=1e-4, rtol=1e-3)
+        found, expected = ({k: v for k, v in one.state().items() if "memory/" not in k} for one in (gpu, cpu))
+        torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-3)
         cpu.load_state(gpu.state())
 
     def test_an_update_never_waits_for_the_card(self, name):

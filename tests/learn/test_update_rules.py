@@ -1,84 +1,14 @@
-"""Each rule against its equations, written again here in float64 with plain autograd and no shared code."""
+"""The rules for continuous actions, against their equations."""
 
 import dataclasses
 
 import pytest
 import torch
+from learn.reference import Update, assert_close
 from learn.support import SPACES, differing, trained
-from torch.distributions import Normal
 
 from rtcontrol.learn.algorithm import regression_loss, soft_value, td_target
-from rtcontrol.learn.report import summarize
 from rtcontrol.robot.spaces import ActionCopy
-
-
-class Weights:
-    """A checkpoint, as plain functions."""
-
-    def __init__(self, trainer):
-        self.state = trainer.state()
-        self.tensors = {
-            name.removeprefix("networks/"): value.double().requires_grad_()
-            for name, value in self.state.items()
-        }
-        self.mu, self.sigma = self.tensors["popart.mu"].item(), self.tensors["popart.sigma"].item()
-
-    def mlp(self, network, x, member=...):
-        for layer in range(3):
-            weight, bias = (self.tensors[f"{network}.mlp.layer{layer}.{kind}"] for kind in ("weight", "bias"))
-            x = (x.relu() if layer else x) @ weight[member].T + bias[member]
-        return x
-
-    def values(self, network, *inputs):
-        """Unnormalised, (2, B)."""
-        x = torch.cat(inputs, dim=1)
-        return torch.stack([self.sigma * self.mlp(network, x, member)[:, 0] + self.mu for member in (0, 1)])
-
-    def gaussian(self, x, noise):
-        mean, log_std = self.mlp("actor", x).chunk(2, dim=1)
-        z = mean + log_std.exp() * noise
-        log_prob = Normal(mean, log_std.exp()).log_prob(z) - (1 - z.tanh() ** 2).log()
-        return z.tanh(), log_prob.sum(1)
-
-    def gradient(self, loss, network):
-        weights = [value for name, value in self.tensors.items() if name.startswith(f"{network}.")]
-        return torch.cat([part.flatten() for part in torch.autograd.grad(loss, weights, retain_graph=True)])
-
-
-class Update:
-    """One eager update, with all that went in and came out. Targets lag and PopArt moves, as in training."""
-
-    def __init__(self, name, phase=0, **options):
-        trainer = trained(name, 20, **options)
-        self.algorithm = algorithm = trainer.algorithm
-        batch = trainer.replay.sample(64, 0.5, algorithm.n_step, torch.Generator().manual_seed(0))
-        batch = batch._replace(reward=10 * batch.reward)
-        self.x, self.a, self.r, self.next_x, self.discount = (column.double() for column in batch)
-        assert (self.discount == 0).any()
-        self.noise, draw = [], algorithm.noise
-        algorithm.noise = lambda: self.noise.append(draw()) or self.noise[-1].clone()
-        self.before = Weights(trainer)
-        report = algorithm.update(batch, phase)
-        self.after = Weights(trainer)
-        self.y, self.metrics = report["value/target"], summarize(report)
-
-    def critic_loss(self, *inputs):
-        """PopArt preserves unnormalised values, so those from before it moved are the ones that regress."""
-        errors = (self.before.values("critic", *inputs) - self.y) / self.after.sigma
-        return errors.square().mean(1).sum()
-
-    def critic_gradient(self, *inputs):
-        """With respect to the weights as PopArt left them."""
-        gradient = self.before.gradient(self.critic_loss(*inputs), "critic")
-        for name, part in self.algorithm.critic.split(gradient):
-            if "layer2" in name:
-                part *= self.after.sigma / self.before.sigma
-        return gradient
-
-
-def assert_close(found, expected):
-    found, expected = torch.as_tensor(found).double(), expected.detach()
-    torch.testing.assert_close(found, expected, rtol=1e-4, atol=1e-5 * expected.abs().max().item())
 
 
 @pytest.mark.parametrize("n_step", [1, 3])
@@ -90,11 +20,12 @@ def test_sac_target(n_step):
     assert_close(u.y, 3 * u.r + u.discount * (next_q - 0.7 * log_prob))
 
 
-def test_sac_clamps_its_target_to_the_bound_on_returns():
-    assert Update("sac", reward_scale=3, reward_bound=2).y.min() == -3 * 2 / (1 - 0.5)
+@pytest.mark.parametrize("name", ["sac", "rtac", "td3", "ddpg", "dqn"])
+def test_targets_are_clamped_to_the_bound_on_returns(name):
+    assert Update(name, reward_scale=3, reward_bound=2).y.min() == -3 * 2 / (1 - 0.5)
 
 
-@pytest.mark.parametrize("name", ["sac", "td3"])
+@pytest.mark.parametrize("name", ["sac", "td3", "ddpg"])
 def test_critics_are_compared_with_targets_under_the_same_statistics(name):
     u = Update(name)
     assert u.after.sigma > 1.5 * u.before.sigma
@@ -157,7 +88,8 @@ def test_losses_refuse_a_column_for_a_vector():
     for mistake in [
         lambda: td_target(vector, vector, column),
         lambda: td_target(column, vector, column),
-        lambda: soft_value(column, torch.tensor(1.0), vector),
+        lambda: soft_value(column, torch.ones(1), column),
+        lambda: soft_value(vector, torch.ones(1), vector),
         lambda: regression_loss(torch.ones(2, 8, 1), vector),
         lambda: regression_loss(torch.ones(2, 8), column),
     ]:
@@ -246,3 +178,12 @@ def test_td3_moves_its_actor_and_targets_every_second_update():
         trainer.update()
         moved = [key for key in differing(before, trainer.state()) if key.startswith("networks/")]
         assert {key.removeprefix("networks/").partition(".")[0] for key in moved} == expected
+
+
+def test_ddpg_has_one_critic_no_smoothing_and_no_delay():
+    u = Update("ddpg", reward_scale=3)
+    (next_q,) = u.before.values("critic_target", u.next_x, u.before.mlp("actor_target", u.next_x).tanh())
+    assert_close(u.y, 3 * u.r + u.discount * next_q)
+    (q,) = u.after.values("critic", u.x, u.before.mlp("actor", u.x).tanh())
+    assert_close(u.algorithm.actor.gradients, u.before.gradient(-q.mean() / u.after.sigma, "actor"))
+    assert u.noise == []

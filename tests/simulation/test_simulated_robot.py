@@ -79,7 +79,12 @@ def test_any_bounded_action_space_takes_a_flat_command():
     )
     flat = FlatActions(space)
     action = flat.action(np.array([0.5, -7, 2.4, 0.9]))
-    assert (flat.low.tolist(), flat.high.tolist(), flat.discrete) == ([-1, -1, 1, 0], [1, 1, 3, 1], True)
+    assert (flat.low.tolist(), flat.high.tolist()) == ([-1, -1, 1, 0], [1, 1, 3, 1])
+    assert {name: list(part.get("choices", ())) for name, part in flat.parts().items()} == {
+        "arm": [],
+        "tool_0": ["1", "2", "3"],
+        "tool_1": ["0", "1"],
+    }
     assert action in space and (action["arm"].tolist(), action["tool"]) == ([[0.5], [-1]], (2, [1]))
     pushed = [
         run(SimulatedRobot(find_robot("CartPole-v1", {}), 0), "env", [side] * 3)[-1, 1] for side in (0, 1)

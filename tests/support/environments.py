@@ -2,7 +2,7 @@
 
 import gymnasium
 import numpy as np
-from gymnasium.spaces import Box
+from gymnasium.spaces import Box, Dict, Discrete, MultiDiscrete, Tuple
 
 
 class Probe(gymnasium.Env):
@@ -43,6 +43,89 @@ class Spoiled(Probe):
         return observation, reward, *rest
 
 
+class Sorter(gymnasium.Env):
+    """Slide to a part, and work it with the one of two tools that suits it. A tool used anywhere else costs.
+
+    Of 20 steps the best policy earns about 18.4. With a fixed tool it is under 9, and without sliding under 2.
+    """
+
+    observation_space = Dict(offset=Box(-2.0, 2.0, (1,)), kind=Discrete(2))
+    action_space = Dict(slide=Box(-0.25, 0.25, (1,)), tool=Discrete(3))
+
+    def reset(self, seed=None, options=None):
+        super().reset(seed=seed)
+        self.offset, self.kind = self.np_random.uniform(-1, 1), int(self.np_random.integers(2))
+        return self.observe(), {}
+
+    def observe(self):
+        return {"offset": np.array([self.offset], np.float32), "kind": self.kind}
+
+    def step(self, action):
+        self.offset = min(max(self.offset + float(action["slide"][0]), -2), 2)
+        works = abs(self.offset) < 0.1 and action["tool"] == self.kind + 1
+        reward = (1.0 if works else -0.2 * (action["tool"] > 0)) - abs(self.offset) / 2
+        return self.observe(), reward, False, False, {}
+
+
+class Picky(gymnasium.Env):
+    """Any spaces. It fails on an action that is not in its space."""
+
+    def __init__(self, observation_space, action_space):
+        self.observation_space, self.action_space = observation_space, action_space
+
+    def reset(self, seed=None, options=None):
+        self.observation_space.seed(seed)
+        return self.observation_space.sample(), {}
+
+    def step(self, action):
+        assert action in self.action_space, action
+        reward = gymnasium.spaces.flatten(self.action_space, action)[0]
+        return self.observation_space.sample(), reward, False, False, {}
+
+
+class Errands(gymnasium.Env):
+    """A quick errand (a ≤ 0) pays 1 and takes one period. A slow one pays 3 and takes ten.
+
+    With γ = 0.9 the quick ones are worth 1 / (1 − γ) = 10, and a slow one first 3 + 10γ¹⁰ = 6.49.
+    Discounted by plain γ, the slow ones would be worth 30.
+    """
+
+    observation_space = Box(0.0, 1.0, (1,))
+    action_space = Box(-1.0, 1.0, (1,))
+
+    def __init__(self, slow_duration=10):
+        self.slow_duration = slow_duration
+
+    def reset(self, seed=None, options=None):
+        return np.ones(1, np.float32), {}
+
+    def step(self, action):
+        reward, duration = (3, self.slow_duration) if action[0] > 0 else (1, 1)
+        return np.ones(1, np.float32), reward, False, False, {"duration": duration}
+
+
+class KeyAndDoor(gymnasium.Env):
+    """On a 7×7 grid, fetch the key from one corner to the door in the opposite one. Only that pays."""
+
+    SIZE, MOVES = 7, ((0, 1), (0, -1), (1, 0), (-1, 0))
+    observation_space = Box(-1.0, 1.0, (3,))
+    action_space = Discrete(4)
+
+    def reset(self, seed=None, options=None):
+        super().reset(seed=seed)
+        self.place, self.has_key = self.np_random.integers(1, self.SIZE - 1, 2), False
+        return self.observe(), {}
+
+    def observe(self):
+        return np.array([*(2 * self.place / (self.SIZE - 1) - 1), self.has_key], np.float32)
+
+    def step(self, action):
+        self.place = np.clip(self.place + self.MOVES[action], 0, self.SIZE - 1)
+        self.has_key |= not self.place.any()
+        opens = self.has_key and bool((self.place == self.SIZE - 1).all())
+        return self.observe(), float(opens), opens, False, {"is_success": opens}
+
+
 def richer_pendulum():
     return gymnasium.wrappers.TransformReward(gymnasium.make("Pendulum-v1"), lambda reward: 1000 * reward)
 
@@ -51,3 +134,25 @@ gymnasium.register("Probe-v0", Probe)
 gymnasium.register("NanObservation-v0", Spoiled, kwargs={"place": "observation"})
 gymnasium.register("NanReward-v0", Spoiled, kwargs={"place": "reward"})
 gymnasium.register("PendulumTimes1000-v0", richer_pendulum)
+gymnasium.register("Sorter-v0", Sorter, max_episode_steps=20)
+gymnasium.register("Errands-v0", Errands, max_episode_steps=20)
+gymnasium.register("ErrandsWithPlainGamma-v0", Errands, max_episode_steps=20, kwargs={"slow_duration": 1})
+gymnasium.register("ErrandsOfNoDuration-v0", Errands, max_episode_steps=20, kwargs={"slow_duration": 0})
+gymnasium.register("KeyAndDoor-v0", KeyAndDoor, max_episode_steps=80)
+
+_NESTED = Dict(mode=Discrete(3, start=1), pose=Tuple([Box(-1.0, 1.0, (2, 2)), MultiDiscrete([2, 3])]))
+for _name, _observations, _actions in (
+    ("Boxes", _NESTED, Dict(arm=Box(-1.0, 2.0, (2, 1)), wrist=Box(0.5, 1.0, (1,)))),
+    ("Gears", Discrete(5), Discrete(3, start=-1)),
+    (
+        "Panel",
+        Tuple([Discrete(2), Box(0.0, 1.0, (1,))]),
+        Tuple([MultiDiscrete([2, 3]), Box(-1.0, 1.0, (2,))]),
+    ),
+):
+    gymnasium.register(
+        f"{_name}-v0",
+        Picky,
+        max_episode_steps=10,
+        kwargs={"observation_space": _observations, "action_space": _actions},
+    )

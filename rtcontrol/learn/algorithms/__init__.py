@@ -12,7 +12,7 @@ from rtcontrol.settings import validate
 if TYPE_CHECKING:  # listing the names must not import torch
     from rtcontrol.learn.algorithm import Algorithm
 
-__all__ = ["AlgorithmSettings", "configure", "find", "names"]
+__all__ = ["AlgorithmSettings", "configure", "default", "find", "names"]
 
 
 def names() -> list[str]:
@@ -26,10 +26,16 @@ def find(name: str) -> "type[Algorithm]":
     return importlib.import_module(f"{__name__}.{name.replace('-', '_')}").ALGORITHM
 
 
+def default(spaces: Spaces) -> str:
+    return "sac" if find("dqn").misfit(spaces) else "dqn"
+
+
 def configure(name: str, values: dict[str, Any], spaces: Spaces) -> AlgorithmSettings:
     """The algorithm's defaults overridden by `values`, once it is known to fit the robot."""
     algorithm = find(name)
     if reason := algorithm.misfit(spaces):
         fitting = [other for other in names() if not find(other).misfit(spaces)]
         raise UserError(f"algorithm '{name}' {reason}. Algorithms that fit: {', '.join(fitting)}")
-    return validate(algorithm.settings_type, values, f"settings of '{name}'", prefix="algo")
+    settings = validate(algorithm.settings_type, values, f"settings of '{name}'", prefix="algo")
+    algorithm.rehearse(settings, spaces)
+    return settings

@@ -9,9 +9,9 @@ from pydantic import Field
 
 from rtcontrol.learn.action_queue import ActionQueue
 from rtcontrol.learn.adam import Adam
-from rtcontrol.learn.algorithm import Algorithm, regression_loss, soft_value, td_target
-from rtcontrol.learn.hyperparameters import AlgorithmSettings, Alpha
-from rtcontrol.learn.networks import Critics, GaussianActor
+from rtcontrol.learn.algorithm import Algorithm, bounded, regression_loss, soft_value, td_target
+from rtcontrol.learn.hyperparameters import Alpha, TargetSettings
+from rtcontrol.learn.networks import Critics, StochasticActor
 from rtcontrol.learn.popart import PopArt
 from rtcontrol.learn.replay import Batch
 from rtcontrol.learn.report import Report
@@ -19,29 +19,35 @@ from rtcontrol.learn.temperature import Temperature
 from rtcontrol.robot.spaces import Spaces
 
 
-class RtacSettings(AlgorithmSettings):
+class RtacSettings(TargetSettings):
     reward_scale: float = Field(default=5.0, gt=0)
     alpha: Alpha = 1.0
 
 
 class Rtac(Algorithm):
     settings_type = RtacSettings
-    actor: GaussianActor
+    settings: RtacSettings
+    actor: StochasticActor
 
     def __init__(self, settings: RtacSettings, spaces: Spaces, seed: int, device: torch.device) -> None:
         super().__init__(settings, spaces, seed, device)
-        self.settings = settings
         self.queue = ActionQueue(spaces, device)
-        self.actor = GaussianActor(spaces, settings, self.weight_generator).flatten(device)
+        self.actor = StochasticActor(spaces, settings, self.weight_generator).flatten(device)
         self.critic = Critics(spaces.observation_size, settings, self.weight_generator).flatten(device)
         self.critic_target = self.critic.target_copy()
         self.popart = PopArt(self.critic, self.critic_target, enabled=settings.popart)
-        self.temperature = Temperature(settings.alpha, spaces.action_size).flatten(device)
+        self.temperature = Temperature(settings.alpha, spaces).flatten(device)
         self.adam = Adam(settings, actor=self.actor, critic=self.critic)
         self.temperature_adam = Adam(settings, temperature=self.temperature)
 
     @staticmethod
     def misfit(spaces: Spaces) -> str | None:
+        if reason := Algorithm.misfit(spaces):
+            return reason
+        if spaces.holds_actions:
+            return (
+                "needs actions of one period, as a longer one reaches the next state: drop max_action_seconds"
+            )
         if spaces.delay < 1:
             return (
                 "needs a delay of at least 1, so that a new action cannot reach the next state: use --delay 1"
@@ -62,7 +68,7 @@ class Rtac(Algorithm):
         with torch.no_grad():
             next_v = popart.unnormalize(self.critic_target(next_x).amin(0))
             y = td_target(settings.reward_scale * batch.reward, batch.discount, next_v)
-            y = soft_value(y, alpha, log_prob)
+            y = bounded(soft_value(y, alpha, log_prob), settings)
         popart.update(y)
 
         v = self.critic(x)

@@ -1,12 +1,12 @@
-"""Soft actor-critic (Haarnoja et al. 2018), with PopArt."""
+"""Soft actor-critic (Haarnoja et al. 2018), with PopArt, for continuous, discrete and mixed actions."""
 
 import torch
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from rtcontrol.learn.adam import Adam
-from rtcontrol.learn.algorithm import Algorithm, regression_loss, soft_value, td_target
-from rtcontrol.learn.hyperparameters import AlgorithmSettings, Alpha, NStep
-from rtcontrol.learn.networks import Critics, GaussianActor
+from rtcontrol.learn.algorithm import Algorithm, bounded, regression_loss, soft_value, td_target
+from rtcontrol.learn.hyperparameters import Alpha, NStep, TargetSettings
+from rtcontrol.learn.networks import Critics, StochasticActor
 from rtcontrol.learn.popart import PopArt
 from rtcontrol.learn.replay import Batch
 from rtcontrol.learn.report import Report
@@ -14,37 +14,34 @@ from rtcontrol.learn.temperature import Temperature
 from rtcontrol.robot.spaces import Spaces
 
 
-class SacSettings(AlgorithmSettings):
+class SacSettings(TargetSettings):
     reward_scale: float = Field(default=5.0, gt=0)
     alpha: Alpha = "auto"
+    choice_entropy: float = Field(default=0.3, gt=0, lt=1)
+    """The entropy that a discrete part's α is learned towards, as a share of that of a uniform choice."""
     n_step: NStep = 1
-    reward_bound: float | None = Field(default=None, gt=0)
-    """R, the largest size of one step's reward before scaling. Targets are clamped to ±cR/(1 − γ)."""
-
-    @model_validator(mode="after")
-    def _bound_is_finite(self) -> "SacSettings":
-        if self.reward_bound is not None and self.gamma == 1:
-            raise ValueError("reward_bound needs gamma below 1")
-        return self
 
 
 class Sac(Algorithm):
     settings_type = SacSettings
-    actor: GaussianActor
+    settings: SacSettings
+    actor: StochasticActor
 
     def __init__(self, settings: SacSettings, spaces: Spaces, seed: int, device: torch.device) -> None:
         super().__init__(settings, spaces, seed, device)
-        self.settings = settings
-        self.n_step = settings.n_step
         inputs = spaces.observation_size + spaces.action_size
-        self.actor = GaussianActor(spaces, settings, self.weight_generator).flatten(device)
+        self.actor = StochasticActor(spaces, settings, self.weight_generator).flatten(device)
         self.critic = Critics(inputs, settings, self.weight_generator).flatten(device)
         self.critic_target = self.critic.target_copy()
         self.popart = PopArt(self.critic, self.critic_target, enabled=settings.popart)
-        self.temperature = Temperature(settings.alpha, spaces.action_size).flatten(device)
+        self.temperature = Temperature(settings.alpha, spaces, settings.choice_entropy).flatten(device)
         self.actor_adam = Adam(settings, actor=self.actor)
         self.critic_adam = Adam(settings, critic=self.critic)
         self.temperature_adam = Adam(settings, temperature=self.temperature)
+
+    @staticmethod
+    def misfit(spaces: Spaces) -> str | None:
+        return None
 
     def update(self, batch: Batch, phase: int) -> Report:
         settings, popart, alpha = self.settings, self.popart, self.temperature()
@@ -55,10 +52,7 @@ class Sac(Algorithm):
             next_a, next_log_prob = self.actor.sample(next_x, self.noise())
             next_q = popart.unnormalize(self.critic_target(next_x, next_a).amin(0))
             next_value = soft_value(next_q, alpha, next_log_prob)
-            y = td_target(settings.reward_scale * batch.reward, batch.discount, next_value)
-            if settings.reward_bound is not None:
-                bound = settings.reward_scale * settings.reward_bound / (1 - settings.gamma)
-                y = y.clamp(-bound, bound)
+            y = bounded(td_target(settings.reward_scale * batch.reward, batch.discount, next_value), settings)
         popart.update(y)
 
         q = self.critic(x, batch.action)

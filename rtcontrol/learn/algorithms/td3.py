@@ -4,8 +4,8 @@ import torch
 from pydantic import Field
 
 from rtcontrol.learn.adam import Adam
-from rtcontrol.learn.algorithm import Algorithm, regression_loss, td_target
-from rtcontrol.learn.hyperparameters import AlgorithmSettings, NStep
+from rtcontrol.learn.algorithm import Algorithm, bounded, regression_loss, td_target
+from rtcontrol.learn.hyperparameters import NStep, TargetSettings
 from rtcontrol.learn.networks import Critics, DeterministicActor
 from rtcontrol.learn.popart import PopArt
 from rtcontrol.learn.replay import Batch
@@ -13,7 +13,7 @@ from rtcontrol.learn.report import Report
 from rtcontrol.robot.spaces import Spaces
 
 
-class Td3Settings(AlgorithmSettings):
+class Td3Settings(TargetSettings):
     n_step: NStep = 1
     exploration_noise: float = Field(default=0.1, ge=0)
     target_noise: float = Field(default=0.2, ge=0)
@@ -23,12 +23,11 @@ class Td3Settings(AlgorithmSettings):
 
 class Td3(Algorithm):
     settings_type = Td3Settings
+    settings: Td3Settings
     actor: DeterministicActor
 
     def __init__(self, settings: Td3Settings, spaces: Spaces, seed: int, device: torch.device) -> None:
         super().__init__(settings, spaces, seed, device)
-        self.settings = settings
-        self.n_step = settings.n_step
         self.period = settings.policy_delay
         inputs = spaces.observation_size + spaces.action_size
         actor = DeterministicActor(spaces, settings, self.weight_generator, settings.exploration_noise)
@@ -50,7 +49,7 @@ class Td3(Algorithm):
             smoothing = (settings.target_noise * self.noise()).clamp(-clip, clip)
             next_a = (self.actor_target.greedy(next_x) + smoothing).clamp(-1, 1)
             next_q = popart.unnormalize(self.critic_target(next_x, next_a).amin(0))
-            y = td_target(settings.reward_scale * batch.reward, batch.discount, next_q)
+            y = bounded(td_target(settings.reward_scale * batch.reward, batch.discount, next_q), settings)
         popart.update(y)
 
         q = self.critic(x, batch.action)

@@ -1,0 +1,42 @@
+"""One learning run of rtcontrol, as `rtcontrol train --lockstep` makes it."""
+
+import json
+from collections.abc import Callable
+
+import common
+
+from learning_suites import Entry, Score
+
+from rtcontrol.cli.parser import build_parser
+from rtcontrol.cli.run_setup import prepare
+from rtcontrol.control.freeze import freeze
+from rtcontrol.control.policy_file import load_policy
+from rtcontrol.learn.trainer import tune_process
+from rtcontrol.lockstep import evaluate
+from rtcontrol.lockstep_training import LockstepTraining
+from rtcontrol.robot.policy_update import PolicyUpdate
+
+
+def train(entry: Entry, seed: int, at_step: Callable[[int, Score], None]) -> Score:
+    newest: list[PolicyUpdate] = []
+
+    def watch(steps: int, update: PolicyUpdate) -> None:
+        newest[:] = [update]
+        at_step(steps, score)
+
+    def score(episodes: int, first_seed: int) -> list[float]:
+        with common.scratch() as folder:
+            (folder / "policy.onnx").write_bytes(freeze(newest[0].graph, newest[0], "")[0])
+            policy = load_policy(folder / "policy.onnx", description)
+        return evaluate(description, policy, episodes, first_seed, print)
+
+    tune_process()
+    with common.scratch() as folder:
+        words = ["train", entry.task, f"--algo={entry.algo}", f"--delay={entry.delay}", f"--seed={seed}"]
+        words += [f"--set=algo.{key}={json.dumps(value)}" for key, value in entry.settings.items()]
+        run, description, settings = prepare(
+            build_parser().parse_args([*words, f"--out={folder}"]), None, True
+        )
+        run.save(description, settings.model_copy(update={"steps": entry.steps, "lockstep": True}))
+        LockstepTraining(run, description, "cpu", print).run(False, lambda status: None, watch)
+    return score

@@ -1,0 +1,121 @@
+"""What benchmarks/learning.py runs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+PEER = "Stable-Baselines3"
+
+Score = Callable[[int, int], list[float]]
+"""(episodes, the first one's seed) → their returns, without noise."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One row of a table, run once for each seed."""
+
+    task: str
+    algo: str
+    steps: int
+    label: str
+    settings: dict[str, Any] = field(default_factory=dict)
+    """Our `algo.` keys, or the peer's arguments."""
+    delay: int = 0
+
+    @property
+    def is_peer(self) -> bool:
+        return self.label.startswith(PEER)
+
+
+def _published(task: str, algo: str, steps: int, peer: dict[str, Any], ours: dict[str, Any]) -> list[Entry]:
+    return [
+        Entry(task, algo, steps, f"{PEER}, published settings", peer),
+        Entry(task, algo, steps, "rtcontrol, the same settings", ours),
+        Entry(task, algo, steps, "rtcontrol, defaults"),
+    ]
+
+
+def _defaults(task: str, algo: str, steps: int) -> list[Entry]:
+    return [Entry(task, algo, steps, f"{PEER}, defaults"), Entry(task, algo, steps, "rtcontrol, defaults")]
+
+
+# The peer's settings are RL Baselines3 Zoo's, of April 2026. Ours say the same in our keys.
+_DQN = _published(
+    "CartPole-v1",
+    "dqn",
+    50_000,
+    {
+        "learning_rate": 2.3e-3,
+        "batch_size": 64,
+        "buffer_size": 100_000,
+        "learning_starts": 1000,
+        "gamma": 0.99,
+    }
+    | {"target_update_interval": 10, "train_freq": 256, "gradient_steps": 128, "net_arch": [256, 256]}
+    | {"exploration_fraction": 0.16, "exploration_final_eps": 0.04},
+    # The peer makes 128 updates at a time, and copies its target only between them.
+    {"lr": 2.3e-3, "batch_size": 64, "replay_size": 100_000, "warmup": 1000, "gamma": 0.99}
+    | {"target_period": 128, "tau": 1, "updates_per_step": 0.5, "hidden": [256, 256]}
+    | {"exploration_steps": 8000, "epsilon": 0.04},
+)
+_PPO_DISCRETE = _published(
+    "CartPole-v1",
+    "ppo",
+    100_000,
+    {"n_envs": 8, "n_steps": 32, "batch_size": 256, "gae_lambda": 0.8, "gamma": 0.98, "n_epochs": 20}
+    | {
+        "ent_coef": 0.0,
+        "learning_rate": 1e-3,
+        "clip_range": 0.2,
+        "decaying": ["learning_rate", "clip_range"],
+    },
+    {"rollout_steps": 256, "batch_size": 256, "gae_lambda": 0.8, "gamma": 0.98, "epochs": 20}
+    | {"entropy_weight": 0, "lr": 1e-3, "clip": 0.2, "decay_steps": 100_000, "hidden": [64, 64]},
+)
+_DDPG = _published(
+    "Pendulum-v1",
+    "ddpg",
+    20_000,
+    {"gamma": 0.98, "buffer_size": 200_000, "learning_starts": 10_000, "noise_std": 0.1}
+    | {"learning_rate": 1e-3, "net_arch": [400, 300]},
+    {"gamma": 0.98, "replay_size": 200_000, "warmup": 10_000, "exploration_noise": 0.1}
+    | {"lr": 1e-3, "hidden": [400, 300]},
+)
+_PPO_CONTINUOUS = _published(
+    "Pendulum-v1",
+    "ppo",
+    100_000,
+    {"n_envs": 4, "n_steps": 1024, "gae_lambda": 0.95, "gamma": 0.9, "n_epochs": 10, "ent_coef": 0.0}
+    | {"learning_rate": 1e-3, "clip_range": 0.2, "use_sde": True, "sde_sample_freq": 4},
+    {"rollout_steps": 4096, "batch_size": 64, "gae_lambda": 0.95, "gamma": 0.9, "epochs": 10}
+    | {"entropy_weight": 0, "lr": 1e-3, "clip": 0.2, "hidden": [64, 64]},
+)
+
+_SPARSE, _BOUNDS, _IMITATION = (
+    "support.environments:KeyAndDoor-v0",
+    {"v_min": 0, "v_max": 1},
+    {"imitation_weight": 1},
+)
+
+SUITES = {
+    "published": [*_DQN, *_PPO_DISCRETE, *_DDPG, *_PPO_CONTINUOUS],
+    # No default was chosen by looking at these tasks.
+    "unseen": [
+        *_defaults("Acrobot-v1", "dqn", 30_000),
+        *_defaults("Acrobot-v1", "ppo", 30_000),
+        *_defaults("InvertedPendulum-v5", "ppo", 30_000),
+    ],
+    "mixed": [
+        Entry("support.environments:Sorter-v0", "sac", 10_000, "rtcontrol, 2×64", {"hidden": [64, 64]}),
+        Entry("support.environments:Sorter-v0", "ppo", 30_000, "rtcontrol, defaults"),
+    ],
+    "sparse": [
+        Entry(_SPARSE, "dqn", 10_000, label, {"hidden": [64, 64]} | settings)
+        for label, settings in (
+            ("neither", {}),
+            ("bounds", _BOUNDS),
+            ("imitation", _IMITATION),
+            ("bounds and imitation", _BOUNDS | _IMITATION),
+        )
+    ],
+}

@@ -1,0 +1,173 @@
+"""Double DQN (van Hasselt et al. 2016), with a dueling head, prioritised replay, value bounds and imitation."""
+
+import math
+from functools import cached_property
+
+import torch
+from pydantic import Field, model_validator
+from torch import Tensor, nn
+
+from rtcontrol.learn.adam import Adam
+from rtcontrol.learn.algorithm import Algorithm, bounded, same_shape, td_target
+from rtcontrol.learn.choices import one_hot_of_best
+from rtcontrol.learn.hyperparameters import NStep, TargetSettings
+from rtcontrol.learn.memory import Transitions
+from rtcontrol.learn.mlp import MLP
+from rtcontrol.learn.networks import Actor, Network
+from rtcontrol.learn.popart import PopArt
+from rtcontrol.learn.prioritized_replay import PrioritizedReplay, RankedBatch
+from rtcontrol.learn.report import Report
+from rtcontrol.learn.successes import Successes
+from rtcontrol.robot.spaces import Spaces
+
+
+class DqnSettings(TargetSettings):
+    batch_size: int = Field(default=128, ge=1, le=65536)
+    max_gradient_norm: float | None = Field(default=3.0, gt=0)
+    n_step: NStep = 3
+    target_period: int = Field(default=1, ge=1)
+    double: bool = True
+    dueling: bool = True
+    epsilon: float = Field(default=0.05, ge=0, le=1)
+    exploration_steps: int = Field(default=5000, ge=1)
+    """The robots' steps over which ε falls from 1 to `epsilon`."""
+    priority_exponent: float = Field(default=0.6, ge=0, le=1)
+    importance_exponent: float = Field(default=0.5, ge=0, le=1)
+    v_min: float | None = None
+    v_max: float | None = None
+    """The most that a whole episode can earn, before scaling."""
+    imitation_weight: float = Field(default=0.0, ge=0)
+    imitation_margin: float = Field(default=0.5, ge=0)
+    success_return: float | None = None
+
+    @model_validator(mode="after")
+    def _bounds_are_in_order(self) -> "DqnSettings":
+        if self.v_min is not None and self.v_max is not None and self.v_min > self.v_max:
+            raise ValueError("v_min must not be above v_max")
+        return self
+
+
+class ActionValues(Network):
+    """Q(x, ·), (B, choices), in PopArt's normalised units."""
+
+    def __init__(self, spaces: Spaces, settings: DqnSettings, generator: torch.Generator) -> None:
+        super().__init__()
+        self._dueling = settings.dueling
+        sizes = [spaces.observation_size, *settings.hidden, settings.dueling + spaces.action_size]
+        self.mlp = MLP(sizes, generator, precision=settings.precision)
+
+    def forward(self, x: Tensor) -> Tensor:
+        outputs = self.mlp(x)
+        if not self._dueling:
+            return outputs
+        value, advantages = outputs.split([1, outputs.shape[1] - 1], dim=1)
+        return advantages + (value - advantages.mean(1, keepdim=True))
+
+
+class EpsilonGreedy(Actor):
+    """The first value of the noise decides whether to explore, and the others which choice to try."""
+
+    def __init__(self, mlp: MLP, choices: int) -> None:
+        super().__init__()
+        self.mlp, self._choices, self.noise_size = mlp, choices, 1 + choices
+        self.epsilon = nn.Parameter(torch.ones(1), requires_grad=False)
+
+    def forward(self, x: Tensor, noise: Tensor) -> Tensor:
+        coin, random_scores = noise.split([1, self._choices], dim=1)
+        explores = torch.erf(coin.abs() / math.sqrt(2)) > 1 - self.epsilon
+        # A dueling head's first output adds alike to every choice.
+        return one_hot_of_best(torch.where(explores, random_scores, self.mlp(x)[:, -self._choices :]))
+
+
+class Dqn(Algorithm):
+    settings_type = DqnSettings
+    settings: DqnSettings
+    actor: EpsilonGreedy
+    since_target_moved: Tensor
+
+    def __init__(self, settings: DqnSettings, spaces: Spaces, seed: int, device: torch.device) -> None:
+        super().__init__(settings, spaces, seed, device)
+        self.critic = ActionValues(spaces, settings, self.weight_generator).flatten(device)
+        self.critic_target = self.critic.target_copy()
+        self.actor = EpsilonGreedy(self.critic.mlp, spaces.action_size).to(device)
+        self.popart = PopArt(self.critic, self.critic_target, enabled=settings.popart)
+        self.adam = Adam(settings, critic=self.critic)
+        self.register_buffer("since_target_moved", torch.zeros((), device=device))
+        room = max(1, settings.replay_size // 10) if settings.imitation_weight else 0
+        self.successes = Successes(room, settings.gamma, settings.success_return, spaces, device)
+
+    @staticmethod
+    def misfit(spaces: Spaces) -> str | None:
+        fits = spaces.choices == (spaces.action_size,)
+        return None if fits else "needs an action that is one set of choices and nothing else"
+
+    @cached_property
+    def memory(self) -> PrioritizedReplay:
+        settings = self.settings
+        return PrioritizedReplay(
+            settings.replay_size, settings.gamma, self.spaces, self.device, settings.priority_exponent
+        )
+
+    def remember(self, stream: int, transitions: Transitions) -> None:
+        super().remember(stream, transitions)
+        if self.settings.imitation_weight:
+            self.successes.add(stream, transitions)
+
+    def at_step(self, steps: int) -> None:
+        super().at_step(steps)
+        least = self.settings.epsilon
+        scheduled = least + (1 - least) * max(0.0, 1 - steps / self.settings.exploration_steps)
+        # It never rises again, or networks from another run would start by acting at random.
+        self.actor.epsilon.clamp_(least, scheduled)
+
+    def sample(self) -> RankedBatch:
+        settings = self.settings
+        return self.memory.sample(
+            settings.batch_size, self.n_step, settings.importance_exponent, self.generator
+        )
+
+    def update(self, batch: RankedBatch, phase: int) -> Report:
+        settings, popart, c = self.settings, self.popart, self.settings.reward_scale
+        x, next_x = self.normalizer(batch.observation), self.normalizer(batch.next_observation)
+
+        # y = c·r + γᵏ(1 − d) Q′(x′, argmax Q(x′, ·)), then within v_min and v_max − the reward so far
+        with torch.no_grad():
+            next_q = self.critic_target(next_x)
+            best = (self.critic(next_x) if settings.double else next_q).argmax(1, keepdim=True)
+            next_value = popart.unnormalize(next_q.gather(1, best).squeeze(1))
+            y = bounded(td_target(c * batch.reward, batch.discount, next_value), settings)
+            if settings.v_max is not None:
+                y = y.minimum(c * (settings.v_max - batch.earned))
+            if settings.v_min is not None:
+                y = y.clamp(min=c * settings.v_min)
+        popart.update(y)
+
+        q = (self.critic(x) * batch.action).sum(1)
+        same_shape(q.shape, y.shape, batch.weight.shape)
+        errors = q - popart.normalize(y)
+        loss = (batch.weight * errors).dot(errors) / len(errors)
+        report: Report = {"loss/critic": loss, "policy/epsilon": self.actor.epsilon[0]}
+        if settings.imitation_weight:
+            imitation = self._imitation_loss()
+            report |= {"loss/imitation": imitation, "imitation/steps": self.successes.length}
+            loss = loss + settings.imitation_weight * imitation
+        report |= self.adam.minimize(loss)
+
+        self.memory.rank(batch.rows, errors.detach())
+        is_due = self.since_target_moved.add_(1).remainder_(settings.target_period) == 0
+        self.critic_target.move_towards(self.critic, settings.tau * is_due)
+        return report | popart.report(q, y)
+
+    def _imitation_loss(self) -> Tensor:
+        """(Q(x, aₑ) − the return to go)² + maxₐ[Q(x, a) + margin·1(a ≠ aₑ)] − Q(x, aₑ), or 0 without a success."""
+        settings, c = self.settings, self.settings.reward_scale
+        examples = self.successes.sample(settings.batch_size, self.generator)
+        q = self.critic(self.normalizer(examples.observation))
+        chosen = (q * examples.action).sum(1)
+        same_shape(chosen.shape, examples.return_to_go.shape)
+        regression = (chosen - self.popart.normalize(c * examples.return_to_go)).square()
+        margins = c * settings.imitation_margin / self.popart.sigma * (1 - examples.action)
+        return (self.successes.length > 0) * (regression + (q + margins).max(1).values - chosen).mean()
+
+
+ALGORITHM = Dqn

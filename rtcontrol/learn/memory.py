@@ -1,0 +1,88 @@
+"""What an algorithm keeps of the robots' steps."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from torch import Tensor
+
+
+class Transitions(NamedTuple):
+    """n rows from one stream, in the order they happened. Each is one action, however long that lasted."""
+
+    observation: np.ndarray
+    """(n, obs) float32"""
+    action: np.ndarray
+    """(n, act) float32, in [-1, 1]"""
+    reward: np.ndarray
+    """(n,) float32: Σ γⁱrᵢ over the action's ticks"""
+    next_observation: np.ndarray
+    """(n, obs) float32"""
+    terminated: np.ndarray
+    """(n,) bool"""
+    follows: np.ndarray
+    """(n,) bool: the row continues the stream's previous one, whose next_observation is its observation."""
+    periods: np.ndarray
+    """(n,): k, how long the action lasted"""
+    episode: np.ndarray
+    """(n,): its number in the stream"""
+    earned: np.ndarray
+    """(n,): the episode's rewards before this row, undiscounted"""
+    episode_return: np.ndarray
+    """(n,): NaN, unless the row is its episode's last"""
+    success: np.ndarray
+    """(n,) bool: the row ends an episode that the task calls a success."""
+    policy_version: np.ndarray
+    """(n,)"""
+    extras: np.ndarray
+    """(n, act + 1) float32: what the policy said of its draw, or NaN"""
+
+    @classmethod
+    def plain(cls, *first_six: np.ndarray) -> "Transitions":
+        """Steps of one period each, of which nothing more is known."""
+        count, size = first_six[1].shape
+        zeros, unknown = np.zeros(count, np.int64), np.full((count, size + 1), np.nan, np.float32)
+        return cls._make(
+            (*first_six, zeros + 1.0, zeros, zeros * 0.0, unknown[:, 0], zeros > 0, zeros, unknown)
+        )
+
+    def rows(self, index: Any) -> "Transitions":
+        return Transitions(*(column[index] for column in self))
+
+    def joined(self, later: "Transitions") -> "Transitions":
+        return Transitions(*map(np.concatenate, zip(self, later, strict=True)))
+
+    def discount(self, gamma: float) -> np.ndarray:
+        """γᵏ(1 − d)"""
+        return gamma**self.periods * ~self.terminated
+
+
+class Memory:
+    """It is rebuilt at a resume by adding every stored step again, and then given its `state` back."""
+
+    def add(self, stream: int, transitions: Transitions) -> None:
+        raise NotImplementedError
+
+    def updates_ready(self) -> float:
+        """How many updates it can serve without more steps."""
+        raise NotImplementedError
+
+    def prepare(self, seed: int) -> None:
+        """Work on the host before an update, outside its recording."""
+
+    def published(self, version: int) -> None:
+        """The present weights have gone out as this version."""
+
+    def changed_by_updates(self) -> dict[str, Tensor]:
+        return {}
+
+    def state(self) -> dict[str, Tensor]:
+        """What the steps alone would not bring back."""
+        return {}
+
+    def load_state(self, state: Mapping[str, Tensor]) -> None:
+        pass
+
+    def status(self) -> dict[str, int]:
+        """For the run's summary."""
+        return {}

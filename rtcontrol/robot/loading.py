@@ -88,7 +88,7 @@ def with_assignments(values: Values, assignments: Values) -> Values:
         elif value is None:
             holder.pop(last, None)
         else:
-            holder[last] = value
+            holder[last] = copy.deepcopy(value)
     _anchor_paths(values, Path.cwd())
     return values
 

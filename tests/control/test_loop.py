@@ -2,7 +2,7 @@ import math
 
 import numpy as np
 import pytest
-from support.robots import joint_state, session_of, two_joints
+from support.robots import ARM_AND_GRIPPER, joint_state, session_of, two_joints
 
 from rtcontrol import Task
 from rtcontrol.control.loop import ControlLoop
@@ -286,3 +286,54 @@ def test_a_reset_that_never_ends_is_a_fault():
     bench = Bench({"reset.timeout_seconds": 1})
     bench.loop.watch(bench.now + 1.1)
     assert "the reset service did not answer" in bench.loop.safety.reason
+
+
+def test_a_part_with_choices_stands_still_until_the_queue_and_blending_are_through():
+    bench = Bench(ARM_AND_GRIPPER | {"delay": 1, "safety.blend_seconds": 0.06})
+    bench.tick(6)
+    bench.loop.estop(True, bench.now)
+    assert bench.sent == [0.02, 0.02, 0.02, 0.04, 0.04, 0.04, 0.02]
+    np.testing.assert_allclose(bench.steps["command"][:4, 1], [0, 0.02 / 3, 0.04 * 2 / 3, 0.06], rtol=1e-6)
+    assert bench.steps["observation"][0, -4:].tolist() == [0, 0, 0, 0]
+
+
+class Skills(Task):
+    """The n-th action lasts n ticks."""
+
+    def action_done(self, target, ticks, now):
+        return ticks >= round(target[0] * 50)
+
+
+@pytest.mark.parametrize("delay", [0, 1])
+def test_an_action_lasts_as_the_task_decides_up_to_the_limit(delay):
+    bench = Bench({"delay": delay, "max_action_seconds": 0.06}, Skills, max_steps=10)
+    bench.tick(12)
+    chosen = [1, 2, 2, 3, 3, 3, 4, 4, 4, 5]
+    assert (bench.steps["action"][:, 0] * 100).round().tolist() == chosen
+    assert bench.sent == [n / 50 for n in ([0] * delay + chosen)[:10]] + [0, 0]
+    assert bench.steps["action_goes_on"].tolist() == [0, 1, 0, 1, 1, 0, 1, 1, 0, 0]
+
+
+def test_safety_acts_at_every_tick_of_a_lasting_action():
+    bench = Bench({"max_action_seconds": 10, "safety.slew": 0.25, "safety.hard.speed": 1})
+    bench.tick(3)
+    bench.tick(speed=2)
+    assert (bench.sent, bench.actions, bench.loop.safety.mode) == ([0.005, 0.01, 0.015, 0], 1, Mode.STOPPED)
+
+
+def test_success_is_asked_when_an_episode_ends():
+    task = type("Near", (Task,), {"succeeded": lambda self, after: after["joints.position"][0] > 0})
+    bench = Bench({"episode_seconds": 0.04}, task)
+    bench.tick(3, left=1)
+    bench.tick(3, left=-1)
+    assert bench.steps["success"].tolist() == [False, True, False, False]
+
+
+def test_warming_up_for_a_tick_changes_nothing():
+    benches = [Bench({"history.length": 3, "safety.slew": 1}) for _ in range(2)]
+    benches[0].warm = lambda: None
+    for left in range(5):
+        benches[0].loop.warm()
+        for bench in benches:
+            bench.tick(left=left)
+    assert (benches[0].data, benches[0].sent) == (benches[1].data, benches[1].sent)

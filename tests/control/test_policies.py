@@ -28,6 +28,7 @@ def assert_sums_until_reset(policy):
     for _ in range(2):
         assert [policy.act(X).tolist() for _ in range(3)] == [[1, 2], [2, 4], [3, 6]]
         policy.reset()
+        policy.warm()
 
 
 def summing_onnx(folder, states):

@@ -22,6 +22,22 @@ TWO_JOINTS = {
 }
 
 
+ARM_AND_GRIPPER = {
+    "action": None,
+    "actions": {
+        "gripper": {
+            "topic": "gripper",
+            "interface": "position",
+            "joints": ["right"],
+            "choices": {"open": 0.04, "ajar": 0.02, "shut": 0},
+            "safety": {"stop": "ajar"},
+        },
+        "arm": {"topic": "commands", "interface": "effort", "joints": ["left"], "low": -2, "high": 2},
+    },
+}
+"""Changes to TWO_JOINTS."""
+
+
 def two_joints(changes=None):
     return Description(with_assignments(TWO_JOINTS, changes or {}))
 

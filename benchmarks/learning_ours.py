@@ -28,7 +28,7 @@ def train(entry: Entry, seed: int, at_step: Callable[[int, Score], None]) -> Sco
         with common.scratch() as folder:
             (folder / "policy.onnx").write_bytes(freeze(newest[0].graph, newest[0], "")[0])
             policy = load_policy(folder / "policy.onnx", description)
-        return evaluate(description, policy, episodes, first_seed, print)
+        return [outcome.total for outcome in evaluate(description, policy, episodes, first_seed, print)]
 
     tune_process()
     with common.scratch() as folder:

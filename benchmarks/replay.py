@@ -15,6 +15,7 @@ import torch
 from rtcontrol.learn.machine import tune_process
 from rtcontrol.learn.memory import Transitions
 from rtcontrol.learn.prioritized_replay import PrioritizedReplay
+from rtcontrol.learn.replay import ReplayShape
 from rtcontrol.robot.spaces import Spaces
 
 SIZES = 100_000, 1_000_000
@@ -49,7 +50,7 @@ def main() -> None:
     spaces = Spaces(options.observations, options.actions, 1, 50.0)
     generator = torch.Generator()
 
-    replays = [PrioritizedReplay(size, 0.99, spaces, torch.device("cpu"), 0.6) for size in SIZES]
+    replays = [PrioritizedReplay(ReplayShape(size, 0.99, spaces, torch.device("cpu")), 0.6) for size in SIZES]
     fills = [microseconds(partial(r.add, 0, episodes(r.capacity, spaces)), 1) / 1000 for r in replays]
     few = episodes(10, spaces)
     errors = torch.randn(BATCH)

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from typing import NamedTuple
 
 from rtcontrol.control.latency import LatencyHistogram
 from rtcontrol.control.loop import ControlLoop
@@ -32,12 +33,14 @@ class Lockstep:
         notify: Notify,
     ) -> None:
         self.simulator = SimulatedRobot(description, seed)
-        self.loop = ControlLoop(description, load_task(description.robot), policy, recorder, plan, self)
+        task = load_task(description.robot)
+        self.levels = task.levels
+        self.loop = ControlLoop(description, task, policy, recorder, plan, self)
         self.latency = LatencyHistogram()
         self._notify, self._period = notify, description.robot.period
         self._ticks = self._last_armed = 0
         self._patience = round(description.robot.reset.timeout_seconds * description.robot.rate_hz)
-        self._reset_wanted = False
+        self._reset_level: int | None = None
         self._tick_began: float | None = None
 
     def advance(self) -> None:
@@ -45,12 +48,12 @@ class Lockstep:
         now, loop, simulator = self._ticks * self._period, self.loop, self.simulator
         self._ticks += 1
         until = simulator.time + simulator.substeps
-        if self._reset_wanted:
-            self._reset_wanted, until = False, 0
-            simulator.reset()
+        if self._reset_level is not None:
+            simulator.reset(self._reset_level)
+            self._reset_level, until = None, 0
             loop.reset_done()
         for sensor, reading in simulator.advance(until).items():
-            loop.readings.store(sensor, reading, now)
+            loop.readings.store_simulated(sensor, reading, now)
         self._tick_began = time.perf_counter()
         loop.tick(now)
         self._tick_began = None
@@ -72,15 +75,23 @@ class Lockstep:
     def obstacle(self) -> str | None:
         return None
 
-    def request_reset(self) -> bool:
-        self._reset_wanted = True
+    def request_reset(self, level: int) -> bool:
+        self._reset_level = level
         return True
+
+
+class Outcome(NamedTuple):
+    """Of one episode."""
+
+    total: float
+    success: bool
+    level: str | None
 
 
 def evaluate(
     description: Description, policy: Policy, episodes: int, seed: int, notify: Notify
-) -> list[float]:
-    """Each episode's return. Episode k starts from the reset with `seed` + k, and does not blend in."""
+) -> list[Outcome]:
+    """Episode k starts from the reset with `seed` + k, and does not blend in."""
     robot = description.robot
     if robot.episode_seconds is None and not description.gymnasium_sensor:
         raise UserError(f"the episodes of '{robot.name}' have no time limit: add --set episode_seconds=10")
@@ -88,9 +99,10 @@ def evaluate(
     recorder = Recorder(Session.begin(description, 0, robot.name), 0, None)
     plan = Plan(time_limit=True, arm=True, simulated=True, clear_faults=True)
     lockstep = Lockstep(description, policy, recorder, plan, seed, notify)
-    returns: list[float] = []
+    outcomes: list[Outcome] = []
     try:
         for episode in range(episodes):
+            level = lockstep.levels[lockstep.loop.curriculum.level] if lockstep.levels else None
             give_up_at = recorder.steps + (robot.episode_steps or _LONGEST_UNLIMITED_EPISODE)
             while recorder.episodes == episode:
                 if recorder.steps > give_up_at:
@@ -98,7 +110,7 @@ def evaluate(
                         f"an episode of '{robot.name}' does not end: add --set episode_seconds=10"
                     )
                 lockstep.advance()
-            returns.append(recorder.last_return)
+            outcomes.append(Outcome(recorder.last_return, recorder.last_success, level))
     finally:
         lockstep.simulator.close()
-    return returns
+    return outcomes

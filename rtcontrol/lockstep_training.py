@@ -52,6 +52,8 @@ class LockstepTraining:
             arm=True,
             simulated=True,
             clear_faults=True,
+            top_level=self._log.top_level,
+            seed=seed,
         )
         self._lockstep = Lockstep(description, self._policy, self._recorder, plan, seed, notify)
 
@@ -110,5 +112,8 @@ class LockstepTraining:
             self._learner.close()
 
     def _status(self) -> dict[str, Any]:
-        robot = {"steps": self._log.steps, "missed_deadlines": self._missed_before}
+        robot = {
+            "steps": self._log.steps,
+            "missed_deadlines": self._missed_before,
+        } | self._lockstep.loop.progress()
         return robot | {"latency_us": self._lockstep.latency.summary()} | self._learner.status()

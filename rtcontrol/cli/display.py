@@ -107,6 +107,8 @@ class Display:
             parts = [f"received {summary['received']:,}", f"robots {summary['robots']}"]
         if summary.get("recent_return") is not None:
             parts.append(f"return {summary['recent_return']:.1f}")
+        if "level" in summary:
+            parts.append(f"level {summary['level']}")
         if "updates_per_second" in summary:
             parts.append(
                 f"updates/s {summary['updates_per_second']:.0f} ({summary['updates_per_step']:.2f} a step)"

@@ -106,7 +106,8 @@ def _in_lockstep(
 def _in_real_time(
     args: Namespace, folder: RunFolder, description: Description, settings: RunSettings, stop: StopRequest
 ) -> None:
-    logged = [StepLog(folder.log_folder(index), lambda text: None).steps for index in range(settings.robots)]
+    logs = [StepLog(folder.log_folder(index), lambda text: None) for index in range(settings.robots)]
+    logged = [log.steps for log in logs]
     remaining = max(0, (settings.steps or 0) - sum(logged))
     plans = [
         RobotPlan(
@@ -118,6 +119,7 @@ def _in_real_time(
             seed=session_seed(settings.seed, index, steps),
             session=new_session_id(),
             max_steps=remaining // settings.robots + (index < remaining % settings.robots),
+            top_level=logs[index].top_level,
             arm=args.arm,
             run=str(folder.path),
             index=index,

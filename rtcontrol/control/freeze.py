@@ -6,7 +6,7 @@ from onnx import numpy_helper
 
 from rtcontrol.control.onnx_session import open_session
 from rtcontrol.control.policy_file import LABEL_KEY, Example, Label
-from rtcontrol.robot.policy_update import ACTION, NOISE, OBSERVATION, PolicyUpdate
+from rtcontrol.robot.policy_update import ACTION, NEXT_PAST, NOISE, OBSERVATION, PAST, PolicyUpdate
 from rtcontrol.robot.values import Vector32
 
 _EXAMPLES = 4
@@ -16,41 +16,55 @@ def freeze(graph: bytes, update: PolicyUpdate, robot: str) -> tuple[bytes, Label
     """The same graph with constants for its weights and zeros for its noise, and the label inside it."""
     model = onnx.ModelProto.FromString(graph)
     inputs = {port.name: port for port in model.graph.input}
-    noise = np.zeros([length.dim_value for length in inputs[NOISE].type.tensor_type.shape.dim], np.float32)
-    needed = _keep_only_the_action(model.graph)
+    shapes = {
+        name: [length.dim_value for length in port.type.tensor_type.shape.dim]
+        for name, port in inputs.items()
+    }
+    noise = np.zeros(shapes[NOISE], np.float32)
+    needed = _keep_only_what_acts(model.graph)
     for name, array in {**update.weights, NOISE: noise}.items():
         if name in needed:
             model.graph.initializer.append(numpy_helper.from_array(array, name))
         model.graph.input.remove(inputs[name])
 
-    examples = _examples(model.SerializeToString(), update.contract["observation_size"])
-    label = Label(robot=robot, policy_version=update.version, contract=update.contract, examples=examples)
+    examples = _examples(model.SerializeToString(), update.contract["observation_size"], shapes.get(PAST))
+    label = Label(
+        robot=robot,
+        policy_version=update.version,
+        contract=update.contract,
+        examples=examples,
+        past_shape=shapes.get(PAST),
+    )
     model.metadata_props.add(key=LABEL_KEY, value=label.model_dump_json())
     return model.SerializeToString(), label
 
 
-def _keep_only_the_action(graph: onnx.GraphProto) -> set[str]:
+def _keep_only_what_acts(graph: onnx.GraphProto) -> set[str]:
     """Returns the names that are still read."""
-    needed = {ACTION}
+    needed = {ACTION, NEXT_PAST}
     for index in reversed(range(len(graph.node))):
         if needed.intersection(graph.node[index].output):
             needed.update(graph.node[index].input)
         else:
             del graph.node[index]
-    for output in [output for output in graph.output if output.name != ACTION]:
+    for output in [output for output in graph.output if output.name not in (ACTION, NEXT_PAST)]:
         graph.output.remove(output)
     return needed
 
 
-def _examples(model: bytes, size: int) -> list[Example]:
+def _examples(model: bytes, size: int, past_shape: list[int] | None) -> list[Example]:
+    """The successive steps of one episode."""
     session = open_session(model)
     examples: list[Example] = []
+    given = {PAST: np.zeros(past_shape, np.float32)} if past_shape else {}
 
-    def act(x: Vector32) -> Vector32:
-        return session.run([ACTION], {OBSERVATION: x[None]})[0][0]
+    def act(x: Vector32) -> list[Vector32]:
+        return session.run([ACTION, NEXT_PAST] if past_shape else [ACTION], {OBSERVATION: x[None], **given})
 
     for x in np.random.default_rng(0).normal(scale=0.5, size=(2 * _EXAMPLES, size)).astype(np.float32):
         # Near a tie between two choices, another processor's rounding could pick the other one.
-        if len(examples) < _EXAMPLES and np.abs(act(x + 0.01) - act(x - 0.01)).max() < 1:
-            examples.append(Example(observation=x.tolist(), action=act(x).tolist()))
+        if len(examples) < _EXAMPLES and np.abs(act(x + 0.01)[0] - act(x - 0.01)[0]).max() < 1:
+            action, *past = act(x)
+            examples.append(Example(observation=x.tolist(), action=action[0].tolist()))
+            given.update(zip([PAST], past, strict=False))
     return examples

@@ -26,7 +26,7 @@ class Port(Protocol):
     def obstacle(self) -> str | None:
         """Why the surroundings forbid arming, if they do."""
 
-    def request_reset(self) -> bool:
+    def request_reset(self, level: int) -> bool:
         """Ask the robot to reset, which ends in `reset_done` or `fault`. False if there is no one to ask."""
 
 
@@ -38,7 +38,7 @@ class ControlLoop:
         self._policy, self._plan, self._port = policy, plan, port
         self._stepper = Stepper(description, task, policy, recorder, plan, port.send)
         self.safety, self.readings, self.recorder = self._stepper.safety, self._stepper.readings, recorder
-        self.warm = self._stepper.warm
+        self.warm, self.curriculum, self._levels = self._stepper.warm, self._stepper.curriculum, task.levels
         self.missed_deadlines = 0
         self.finished = False
         self.failure: str | None = None
@@ -56,6 +56,10 @@ class ControlLoop:
     @property
     def in_episode(self) -> bool:
         return self._stepper.in_episode
+
+    def progress(self) -> dict[str, str]:
+        """For the run's summary."""
+        return {"level": self._levels[self.curriculum.top]} if self._levels and self._plan.training else {}
 
     def tick(self, now: float, missed: int = 0) -> None:
         """`missed` ticks were skipped since the last one."""
@@ -176,7 +180,7 @@ class ControlLoop:
         self._resetting, self._not_begun = True, "the reset service did not answer"
         pause = self._robot.reset.pause_seconds if pause is None else pause
         self._begin_after, self._begin_by = now, now + self._robot.reset.timeout_seconds
-        if not self._plan.shadow and self._port.request_reset():
+        if not self._plan.shadow and self._port.request_reset(self.curriculum.level):
             return True
         self._resetting, self._not_begun = False, "no tick came"
         self._begin_after, self._begin_by = now + pause, self._begin_by + pause

@@ -3,9 +3,10 @@
 import json
 import zipfile
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+from pydantic import Field
 
 from rtcontrol.control.onnx_policy import OnnxPolicy, open_file
 from rtcontrol.control.onnx_session import check_provider
@@ -14,6 +15,9 @@ from rtcontrol.control.torchscript_policy import TorchScriptPolicy
 from rtcontrol.errors import UserError
 from rtcontrol.robot.contract import Contract
 from rtcontrol.robot.description import Description
+from rtcontrol.robot.policy_update import NEXT_PAST, PAST
+from rtcontrol.robot.spec import PolicyInterface
+from rtcontrol.robot.values import MAX_VECTOR_SIZE
 from rtcontrol.settings import Settings, validate
 
 FORMAT = 1
@@ -34,6 +38,9 @@ class Label(Settings):
     policy_version: int
     contract: Contract
     examples: list[Example]
+    past_shape: (
+        Annotated[list[Annotated[int, Field(ge=1, le=MAX_VECTOR_SIZE)]], Field(max_length=3)] | None
+    ) = None
 
 
 def is_torchscript(path: Path) -> bool:
@@ -71,8 +78,11 @@ def _torchscript_label(path: Path) -> bytes | None:
 def load_policy(path: Path, description: Description) -> Policy:
     """Open a policy for a robot that has been fitted to it, and prove that it runs."""
     spaces, interface, label = description.spaces, description.robot.policy, read_label(path)
-    if label:
-        interface = type(interface)()  # those keys are for others' policies
+    if label:  # the robot file's keys are for others' policies
+        past = label.past_shape
+        interface = (
+            PolicyInterface(state={PAST: NEXT_PAST}, state_shapes=[past]) if past else PolicyInterface()
+        )
     provider = description.robot.realtime.provider
     check_provider(provider)
     examples = label.examples if label else []
@@ -84,9 +94,8 @@ def load_policy(path: Path, description: Description) -> Policy:
         )
         with np.errstate(all="ignore"):
             size = policy.act(np.zeros(spaces.observation_size, np.float32)).size
-            policy.act(
-                np.zeros(spaces.observation_size, np.float32)
-            )  # with the state that the first call gave
+            # Again, with the state that the first call gave.
+            policy.act(np.zeros(spaces.observation_size, np.float32))
             policy.reset()
             errors = [
                 np.abs(policy.act(np.array(e.observation, np.float32)) - e.action).max() for e in examples

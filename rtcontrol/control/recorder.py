@@ -16,6 +16,7 @@ class Recorder:
         self.steps = 0
         self.episodes = 0
         self.last_return = 0.0
+        self.last_success = False
         self.recent_returns: deque[float] = deque(maxlen=5)
 
     def add(self, step: Step) -> None:
@@ -26,6 +27,7 @@ class Recorder:
 
     def end_episode(self, whole: bool) -> None:
         """`whole` is false where something other than the task or its time limit cut the episode short."""
+        self.last_success = bool(self._held and self._held.success)
         if self._held:
             self._held.truncated |= not self._held.terminated
         self._release()

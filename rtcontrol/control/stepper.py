@@ -7,6 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from rtcontrol.control.curriculum import Curriculum
 from rtcontrol.control.episode import Episode
 from rtcontrol.control.policy import Policy
 from rtcontrol.control.recorder import Recorder
@@ -46,6 +47,9 @@ class Plan:
     """Whether the robot is the run's own simulator, which a reset brings back from any state."""
     clear_faults: bool = False
     """Whether to clear faults and arm again unasked: only ever with the run's own simulator."""
+    top_level: int = 0
+    """Of the curriculum, as an earlier start left it."""
+    seed: int = 0
 
 
 class Stepper:
@@ -63,6 +67,9 @@ class Stepper:
         self._episode_steps = description.robot.episode_steps if plan.time_limit else None
         self._max_action_ticks = description.robot.max_action_ticks
         self._reported_periods = description.gymnasium_sensor and f"{description.gymnasium_sensor}.duration"
+        self.curriculum = Curriculum(
+            task.levels, description.robot.curriculum, plan.training, plan.top_level, plan.seed
+        )
         self.safety = Safety(description.command_limits)
         self.readings = Readings(description.robot, description.layout)
         self._episode: Episode | None = None
@@ -87,6 +94,7 @@ class Stepper:
         stop = self.safety.stop_command
         target = self._stance.target(self.readings.values, stop)
         self.safety.start_from(target, self._stance.command(target, stop))
+        self._task.level = self.curriculum.level
         self._guarded("the task", self._task.reset)
         self._policy.reset()
         self._episode = Episode(self._description, target)
@@ -183,6 +191,7 @@ class Stepper:
         step.next_observation, step.duration = observation, now - step.time
         if self._reported_periods:
             step.periods = self._guarded("the environment", state.__getitem__, self._reported_periods).item()
+        step.level, step.top_level = self.curriculum.level, self.curriculum.top
         step.learnable &= not after_gap
         self._recorder.add(step)
 
@@ -201,6 +210,7 @@ class Stepper:
         return command
 
     def _end(self, whole: bool) -> None:
+        self.curriculum.end_episode(self._open[0].success if whole and self._open else None)
         self._episode = self._open = None
         self._recorder.end_episode(whole)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from rtcontrol.control.onnx_session import CPU, BoundCall, open_session
 from rtcontrol.robot.description import Description
-from rtcontrol.robot.policy_update import ACTION, EXTRAS, NOISE, OBSERVATION, PolicyUpdate
+from rtcontrol.robot.policy_update import ACTION, EXTRAS, NEXT_PAST, NOISE, OBSERVATION, PAST, PolicyUpdate
 from rtcontrol.robot.spaces import Spaces
 from rtcontrol.robot.values import Vector32
 
@@ -14,24 +14,32 @@ from rtcontrol.robot.values import Vector32
 class TrainingGraph:
     def __init__(self, graph: bytes, spaces: Spaces, provider: str = CPU) -> None:
         session = open_session(graph, provider)
-        self.shapes = {port.name: tuple(port.shape) for port in session.get_inputs()}
-        """Each input's shape."""
-        observation = np.zeros((1, spaces.observation_size), np.float32)
-        action = np.zeros((1, spaces.action_size), np.float32)
-        self.noise = np.zeros(self.shapes[NOISE], np.float32)
-        outputs = {ACTION: action}
+        shapes = {port.name: tuple(port.shape) for port in session.get_inputs()}
+        inputs = {OBSERVATION: np.zeros((1, spaces.observation_size), np.float32)}
+        inputs |= {name: np.zeros(shapes[name], np.float32) for name in (NOISE, PAST) if name in shapes}
+        outputs = {ACTION: np.zeros((1, spaces.action_size), np.float32)}
         if EXTRAS in (port.name for port in session.get_outputs()):
             outputs[EXTRAS] = np.zeros((1, spaces.action_size + 1), np.float32)
-        self.extras = outputs.get(EXTRAS)
-        self.call = BoundCall(session, {OBSERVATION: observation, NOISE: self.noise}, outputs)
-        self._observation, self._action = observation[0], action[0]
+        if PAST in inputs:
+            outputs[NEXT_PAST] = np.zeros_like(inputs[PAST])
+        self.weight_shapes = {name: shape for name, shape in shapes.items() if name not in inputs}
+        self.noise, self.extras = inputs[NOISE], outputs.get(EXTRAS)
+        self.call = BoundCall(session, inputs, outputs)
+        self._observation, self._action = inputs[OBSERVATION][0], outputs[ACTION][0]
+        self._past, self._next_past = inputs.get(PAST), outputs.get(NEXT_PAST)
 
     def use(self, weights: dict[str, Vector32]) -> None:
         self.call.bind(weights)
 
+    def forget(self) -> None:
+        if self._past is not None:
+            self._past.fill(0)
+
     def run(self, observation: Vector32) -> Vector32:
         self._observation[:] = observation
         self.call.run()
+        if self._past is not None:
+            self._past[...] = self._next_past
         return self._action.copy()
 
 
@@ -66,6 +74,8 @@ class TrainingPolicy:
 
     def reset(self) -> None:
         self._steps_left = 0
+        if self._graph:
+            self._graph.forget()
 
     def warm(self) -> None:
         if self._graph:

@@ -9,7 +9,7 @@ import onnx
 from rtcontrol.control.training_policy import TrainingGraph
 from rtcontrol.robot.contract import contract_of, differences
 from rtcontrol.robot.description import Description
-from rtcontrol.robot.policy_update import NOISE, OBSERVATION, PolicyUpdate
+from rtcontrol.robot.policy_update import NOISE, PAST, PolicyUpdate
 from rtcontrol.robot.values import MAX_VECTOR_SIZE, Vector32
 
 # These can run for as long as they like, and the tick has a deadline.
@@ -55,14 +55,15 @@ class UpdateCheck:
         return TrainingGraph(graph, self._spaces)
 
     def _try(self, trial: TrainingGraph, weights: dict[str, Vector32]) -> None:
-        wanted = {name: shape for name, shape in trial.shapes.items() if name not in (OBSERVATION, NOISE)}
-        table = differences({name: array.shape for name, array in weights.items()}, wanted, ("sent", "graph"))
+        sent = {name: array.shape for name, array in weights.items()}
+        table = differences(sent, trial.weight_shapes, ("sent", "graph"))
         if table:
             raise RefusedUpdateError(f"its weights have the wrong shapes:\n{table}")
         for name, array in weights.items():
             if not np.isfinite(array).all():
                 raise RefusedUpdateError(f"the weights '{name}' hold a NaN or an infinity")
         trial.use(weights)
+        trial.forget()
         for noise in (0.0, 1.0):
             trial.noise.fill(noise)
             if not (np.abs(trial.run(self.recent_observation)) <= 1 + 1e-5).all():
@@ -82,11 +83,11 @@ def _refuse_reaching_outside(part: Any) -> None:
             )
         if part.op_type in _UNBOUNDED_OPERATORS:
             raise RefusedUpdateError(f"its graph uses {part.op_type}, which may never end")
-    if isinstance(part, onnx.ValueInfoProto) and part.name == NOISE:
+    if isinstance(part, onnx.ValueInfoProto) and part.name in (NOISE, PAST):
         size = math.prod(dimension.dim_value for dimension in part.type.tensor_type.shape.dim)
         if size > MAX_VECTOR_SIZE:
             raise RefusedUpdateError(
-                f"its graph wants {size:,} noise values; the limit is {MAX_VECTOR_SIZE:,}"
+                f"its graph wants {size:,} values of {part.name}; the limit is {MAX_VECTOR_SIZE:,}"
             )
     for field, value in part.ListFields():
         if field.message_type is not None:

@@ -11,7 +11,7 @@ from rtcontrol.learn.hyperparameters import AlgorithmSettings, TargetSettings
 from rtcontrol.learn.memory import Transitions
 from rtcontrol.learn.networks import Actor
 from rtcontrol.learn.normalizer import Normalizer
-from rtcontrol.learn.replay import Replay
+from rtcontrol.learn.replay import Replay, ReplayShape
 from rtcontrol.learn.report import Report
 from rtcontrol.robot.spaces import Spaces
 
@@ -48,13 +48,19 @@ class Algorithm(nn.Module):
     @cached_property
     def memory(self) -> Any:
         """A `Memory`."""
-        return Replay(self.settings.replay_size, self.settings.gamma, self.spaces, self.device)
+        return Replay(self.replay_shape())
+
+    def replay_shape(self) -> ReplayShape:
+        settings = self.settings
+        return ReplayShape(
+            settings.replay_size, settings.gamma, self.spaces, self.device, settings.max_replay_gb
+        )
 
     def remember(self, stream: int, transitions: Transitions) -> None:
         self.memory.add(stream, transitions)
 
-    def at_step(self, steps: int) -> None:
-        """Move what follows a schedule on to this many steps of the robots."""
+    def at_step(self, steps: int, level: int = 0) -> None:
+        """Move what follows a schedule on to this many steps of the robots, and to their curriculum's level."""
         if self.settings.decay_steps:
             for adam in self._adams():
                 adam.slow_to(self.share_left(steps))

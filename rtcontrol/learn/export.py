@@ -13,7 +13,8 @@ from torch import Tensor, nn
 
 from rtcontrol.learn.networks import Actor
 from rtcontrol.learn.normalizer import Normalizer
-from rtcontrol.robot.policy_update import ACTION, EXTRAS, NOISE, OBSERVATION
+from rtcontrol.robot.policy_update import ACTION, EXTRAS, NEXT_PAST, NOISE, OBSERVATION, PAST
+from rtcontrol.robot.spaces import Spaces
 
 # The newest that the ONNX Runtime of older robots reads.
 _IR_VERSION = 8
@@ -21,16 +22,37 @@ _OPSET = 17
 
 
 class Policy(nn.Module):
-    """All that acts: raw observations (B, obs) and noise (B, noise_size) to actions (B, act)."""
+    """All that acts."""
 
-    def __init__(self, normalizer: Normalizer, actor: Actor, observation_size: int) -> None:
+    def __init__(self, normalizer: Normalizer, actor: Actor, spaces: Spaces) -> None:
         super().__init__()
-        self.normalizer = normalizer
-        self.actor = actor
-        self.observation_size = observation_size
+        self.normalizer, self.actor = normalizer, actor
+        self.input_shapes: dict[str, tuple[int, ...]] = {OBSERVATION: (spaces.observation_size,), NOISE: (actor.noise_size,)}
+        """Without the batch."""
+        if actor.window > 1:
+            self.input_shapes[PAST] = actor.window - 1, spaces.observation_size + spaces.action_size + 1
 
     def forward(self, observation: Tensor, noise: Tensor) -> Tensor:
-        return self.actor(self.normalizer(observation), noise)
+        """The actions (B, act), at the start of an episode."""
+        return self.step(self.blank_inputs(len(observation)) | {OBSERVATION: observation, NOISE: noise})[
+            ACTION
+        ]
+
+    def step(self, inputs: dict[str, Tensor]) -> dict[str, Tensor]:
+        """From the inputs of a training graph to its outputs."""
+        x, past = (
+            self.normalizer(inputs[OBSERVATION]),
+            [self.normalizer.steps(inputs[PAST])] if PAST in inputs else [],
+        )
+        outputs = dict(zip((ACTION, EXTRAS), self.actor.explore(x, inputs[NOISE], *past), strict=False))
+        if past:
+            newest = torch.cat((inputs[OBSERVATION], outputs[ACTION], torch.ones_like(x[:, :1])), dim=1)
+            outputs[NEXT_PAST] = torch.cat((inputs[PAST], newest.unsqueeze(1)), dim=1)[:, 1:]
+        return outputs
+
+    def blank_inputs(self, count: int = 1) -> dict[str, Tensor]:
+        device = next(self.parameters()).device
+        return {name: torch.zeros(count, *shape, device=device) for name, shape in self.input_shapes.items()}
 
     def weights(self) -> dict[str, np.ndarray]:
         return {name: value.detach().to("cpu", copy=True).numpy() for name, value in self.named_parameters()}
@@ -38,17 +60,17 @@ class Policy(nn.Module):
     def onnx_graph(self) -> bytes:
         policy = self._for_acting()
         weights = dict(policy.named_parameters())
-        inputs = (torch.zeros(1, self.observation_size), torch.zeros(1, self.actor.noise_size))
+        inputs = policy.blank_inputs()
         with torch.no_grad():
-            outputs = [ACTION, EXTRAS][: len(policy.actor.explore(*inputs))]
+            outputs = list(policy.step(inputs))
         file = io.BytesIO()
         # The tracing exporter takes milliseconds, where the newer one takes seconds and another package.
         with _tracing():
             torch.onnx.export(
                 _WeightsAsInputs(policy).eval(),
-                (*inputs, *(weight.detach() for weight in weights.values())),
+                (*inputs.values(), *(weight.detach() for weight in weights.values())),
                 file,  # type: ignore[arg-type]
-                input_names=[OBSERVATION, NOISE, *weights],
+                input_names=[*inputs, *weights],
                 output_names=outputs,
                 opset_version=_OPSET,
                 dynamo=False,
@@ -64,8 +86,10 @@ class Policy(nn.Module):
         return model.SerializeToString(deterministic=True)
 
     def torchscript(self) -> torch.jit.ScriptModule:
+        policy = self._for_acting()
+        inputs = tuple(value for name, value in policy.blank_inputs().items() if name != NOISE)
         with _tracing():
-            return torch.jit.trace(_WithoutNoise(self._for_acting()), torch.zeros(1, self.observation_size))
+            return torch.jit.trace(_WithoutNoise(policy), inputs)
 
     def _for_acting(self) -> "Policy":
         return copy.deepcopy(self).cpu().eval().requires_grad_(False)
@@ -76,24 +100,29 @@ class _WeightsAsInputs(nn.Module):
         super().__init__()
         self._policy = (policy,)  # in a tuple, so that the exporter does not find its weights and embed them
 
-    def forward(self, observation: Tensor, noise: Tensor, *weights: Tensor) -> tuple[Tensor, ...]:
+    def forward(self, *tensors: Tensor) -> tuple[Tensor, ...]:
         (policy,) = self._policy
+        weights = tensors[len(policy.input_shapes) :]
         for (name, _), weight in zip(list(policy.named_parameters()), weights, strict=True):
             owner, _, attribute = name.rpartition(".")
             delattr(policy.get_submodule(owner), attribute)
             setattr(policy.get_submodule(owner), attribute, weight)
-        return policy.actor.explore(policy.normalizer(observation), noise)
+        return tuple(policy.step(dict(zip(policy.input_shapes, tensors, strict=False))).values())
 
 
 class _WithoutNoise(nn.Module):
+    """Returns the action or, where there is a past, the action and the next past."""
+
     def __init__(self, policy: Policy) -> None:
         super().__init__()
         self.policy = policy
 
-    def forward(self, observation: Tensor) -> Tensor:
-        return self.policy(
-            observation, observation.new_zeros(observation.size(0), self.policy.actor.noise_size)
+    def forward(self, observation: Tensor, *others: Tensor) -> Tensor | tuple[Tensor, Tensor]:
+        noise = observation.new_zeros(observation.size(0), self.policy.actor.noise_size)
+        outputs = self.policy.step(
+            dict(zip(self.policy.input_shapes, (observation, noise, *others), strict=True))
         )
+        return (outputs[ACTION], outputs[NEXT_PAST]) if NEXT_PAST in outputs else outputs[ACTION]
 
 
 @contextmanager

@@ -34,6 +34,8 @@ class AlgorithmSettings(Settings):
     """How long each of those random actions is held."""
     updates_per_step: float = Field(default=1.0, gt=0)
     replay_size: int = Field(default=1_000_000, ge=1)
+    max_replay_gb: float | None = Field(default=None, gt=0)
+    """None for most of the device's memory."""
     reward_scale: float = Field(default=1.0, gt=0)
     """c, which multiplies every reward."""
     normalize_observations: bool = False

@@ -49,7 +49,10 @@ class Intake:
             episode=episode,
             earned=earned,
             episode_return=np.where(ends, totals, np.nan),
-            **{name: records[name][first] for name in ("observation", "action", "policy_version", "extras")},
+            **{
+                name: records[name][first]
+                for name in ("observation", "action", "policy_version", "top_level", "extras")
+            },
             **{name: records[name][last] for name in ("next_observation", "terminated", "success")},
         )
         return transitions.rows(usable), totals[ends].tolist(), int((~finite).sum())

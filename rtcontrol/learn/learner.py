@@ -53,7 +53,7 @@ class Learner:
             for session, records in self.journal.load():
                 self._learn_from(session, records)
             self._restore()
-            self.trainer.algorithm.at_step(self.received)
+            self.trainer.at_step(self.received)
             self._board = SummaryWriter(str(run.tensorboard), flush_secs=5)
         self._measured = time.monotonic(), self.trainer.updates
         self._updates_per_second = 0.0
@@ -74,7 +74,7 @@ class Learner:
         if len(new):
             for value in self._learn_from(self.journal.sessions[session], new):
                 self._board.add_scalar("episode/return", value, self.received)
-            self.trainer.algorithm.at_step(self.received)
+            self.trainer.at_step(self.received)
         return self.journal.counts[session]
 
     def sync(self) -> None:

@@ -34,6 +34,8 @@ class Transitions(NamedTuple):
     """(n,) bool: the row ends an episode that the task calls a success."""
     policy_version: np.ndarray
     """(n,)"""
+    top_level: np.ndarray
+    """(n,): the highest that the robot's curriculum had reached"""
     extras: np.ndarray
     """(n, act + 1) float32: what the policy said of its draw, or NaN"""
 
@@ -43,7 +45,7 @@ class Transitions(NamedTuple):
         count, size = first_six[1].shape
         zeros, unknown = np.zeros(count, np.int64), np.full((count, size + 1), np.nan, np.float32)
         return cls._make(
-            (*first_six, zeros + 1.0, zeros, zeros * 0.0, unknown[:, 0], zeros > 0, zeros, unknown)
+            (*first_six, zeros + 1.0, zeros, zeros * 0.0, unknown[:, 0], zeros > 0, zeros, zeros, unknown)
         )
 
     def rows(self, index: Any) -> "Transitions":

@@ -44,7 +44,7 @@ class MLP(nn.Module):
         self._hidden_dtype: torch.dtype = getattr(torch, precision)
 
     def forward(self, *inputs: Tensor, frozen: bool = False, members: int | None = None) -> Tensor:
-        """The inputs are joined side by side.
+        """The inputs are joined side by side. An ensemble's may be (members, B, ·), one for each member.
 
         With `frozen`, gradients pass through to the inputs but not into the weights. `members` runs only that
         many of an ensemble's first members, and implies `frozen`.
@@ -99,6 +99,7 @@ class _Fused(torch.autograd.Function):
         ctx.save_for_backward(*activations, *weights)
         ctx.parameters = weights, biases
         ctx.widths = [part.shape[-1] for part in inputs]
+        ctx.shared = inputs[0].dim() < weights[0].dim()
         return output
 
     @staticmethod
@@ -124,7 +125,7 @@ class _Fused(torch.autograd.Function):
         input_gradients, start = [], 0
         for width, wanted in zip(ctx.widths, inputs_wanted, strict=True):
             input_gradients.append(
-                _input_gradient(gradient, weights[0].narrow(-1, start, width)) if wanted else None
+                _input_gradient(gradient, weights[0].narrow(-1, start, width), ctx.shared) if wanted else None
             )
             start += width
         return None, None, None, None, *input_gradients
@@ -149,6 +150,6 @@ def _add_weight_gradient(total: Tensor, gradient: Tensor, x: Tensor) -> None:
         total.addmm_(gradient.mT, x)
 
 
-def _input_gradient(gradient: Tensor, weight: Tensor) -> Tensor:
+def _input_gradient(gradient: Tensor, weight: Tensor, shared: bool) -> Tensor:
     product = _product(gradient, weight.mT.contiguous().mT)  # for few inputs, the layout that BLAS is fast at
-    return product.sum(0) if product.dim() == 3 else product
+    return product.sum(0) if shared else product

@@ -56,19 +56,28 @@ class Actor(Network):
     """
 
     noise_size: int
+    window = 1
+    """How many steps it reads. Above 1, `forward` takes a third argument: a `WindowBatch`'s past."""
 
-    def explore(self, x: Tensor, noise: Tensor) -> tuple[Tensor, ...]:
+    def explore(self, x: Tensor, noise: Tensor, *past: Tensor) -> tuple[Tensor, ...]:
         """The action and, if its algorithm needs them, extras (B, act + 1) for the robot to record with it."""
-        return (self(x, noise),)
+        return (self(x, noise, *past),)
 
 
 class StochasticActor(Actor):
     """π(a|x): a diagonal Gaussian, squashed by tanh, and a categorical for each discrete part."""
 
-    def __init__(self, spaces: Spaces, settings: AlgorithmSettings, generator: torch.Generator) -> None:
+    def __init__(
+        self, spaces: Spaces, settings: AlgorithmSettings, generator: torch.Generator, features: int = 0
+    ) -> None:
+        """`features`: how many values an encoder joins to x."""
         super().__init__()
         self.noise_size, self._choices = spaces.action_size, spaces.choices
-        sizes = [spaces.observation_size, *settings.hidden, spaces.continuous_size + spaces.action_size]
+        sizes = [
+            spaces.observation_size + features,
+            *settings.hidden,
+            spaces.continuous_size + spaces.action_size,
+        ]
         self.mlp = MLP(sizes, generator, precision=settings.precision)
 
     def forward(self, x: Tensor, noise: Tensor) -> Tensor:

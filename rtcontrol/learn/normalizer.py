@@ -24,6 +24,13 @@ class Normalizer(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         return ((x - self.mean) / self.std).clamp(-_CLIP, _CLIP) if self._enabled else x
 
+    def steps(self, past: Tensor) -> Tensor:
+        """The same for the x that each of these steps begins with."""
+        if not self._enabled:
+            return past
+        size = int(self.mean.shape[0])
+        return torch.cat((self(past[:, :, :size]), past[:, :, size:]), dim=2)
+
     def update(self, observations: Tensor) -> None:
         if self._enabled:
             self.moments.update(observations)

@@ -7,9 +7,8 @@ import torch
 from torch import Tensor
 
 from rtcontrol.learn.memory import Transitions
-from rtcontrol.learn.replay import Replay, write_ring
+from rtcontrol.learn.replay import Replay, ReplayShape, write_ring
 from rtcontrol.learn.sum_tree import SumTree
-from rtcontrol.robot.spaces import Spaces
 
 _LOWEST_ERROR = 1e-3
 _MOST_SET_AT_ONCE = 65_536
@@ -33,10 +32,9 @@ class RankedBatch(NamedTuple):
 class PrioritizedReplay(Replay):
     """With an `exponent` of 0 it draws uniformly, and keeps no priorities."""
 
-    def __init__(
-        self, capacity: int, gamma: float, spaces: Spaces, device: torch.device, exponent: float
-    ) -> None:
-        super().__init__(capacity, gamma, spaces, device)
+    def __init__(self, shape: ReplayShape, exponent: float) -> None:
+        super().__init__(shape, more_bytes_a_step=9)
+        capacity, device = shape.capacity, shape.device
         self._exponent = exponent
         self._tree = SumTree(capacity, device) if exponent else None
         self._highest = torch.ones((), device=device)

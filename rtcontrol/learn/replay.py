@@ -21,6 +21,15 @@ from rtcontrol.robot.spaces import Spaces
 # How far back, in stored observations, a transition may point. A stream that stays silent for longer has its
 # last observation stored again, which keeps the two rings ageing together.
 _REACH = 4096
+_SHARE_OF_MEMORY = 0.8
+
+
+class ReplayShape(NamedTuple):
+    capacity: int
+    gamma: float
+    spaces: Spaces
+    device: torch.device
+    budget_gb: float | None = None
 
 
 class Batch(NamedTuple):
@@ -52,17 +61,19 @@ class Replay(Memory):
     average; with shorter ones a large replay holds fewer transitions, down to half of `capacity`.
     """
 
-    def __init__(self, capacity: int, gamma: float, spaces: Spaces, device: torch.device) -> None:
-        self.capacity = capacity
-        self._gamma, self._device = gamma, device
+    def __init__(self, shape: ReplayShape, more_bytes_a_step: int = 0) -> None:
+        """`more_bytes_a_step`: what a subclass will allocate."""
+        capacity, self._gamma, spaces, device, budget_gb = shape
+        self.capacity, self._device = capacity, device
         self._slots = capacity + capacity // 16 + 2 * _REACH
-        self.bytes = 4 * self._slots * spaces.observation_size + capacity * (4 * spaces.action_size + 40)
-        too_large = UserError(
-            f"algo.replay_size: {capacity:,} steps need {self.bytes / 1e9:,.1f} GB, which do not fit in the "
-            f"memory of device '{device}'. Lower it with --set algo.replay_size=N"
-        )
-        if self.bytes > _memory_bytes(device):
-            raise too_large
+        self.bytes = 4 * self._slots * spaces.observation_size
+        self.bytes += capacity * (4 * spaces.action_size + 40 + more_bytes_a_step)
+        budget = _SHARE_OF_MEMORY * _memory_bytes(device) if budget_gb is None else budget_gb * 1e9
+        if self.bytes > budget:
+            raise UserError(
+                f"algo.replay_size: {capacity:,} steps need {self.bytes / 1e9:,.1f} GB on device '{device}', and "
+                f"algo.max_replay_gb allows {budget / 1e9:,.1f}. Lower it with --set algo.replay_size=N"
+            )
         try:
             self._observations = torch.empty(self._slots, spaces.observation_size, device=device)
             # Columns: reward, γᵏ(1 − d), then the action.
@@ -71,7 +82,10 @@ class Replay(Memory):
             self._links = torch.empty(capacity, 3, dtype=torch.int64, device=device)
             self._next_observation_numbers = np.empty(capacity, np.int64)
         except (RuntimeError, MemoryError):
-            raise too_large from None
+            raise UserError(
+                f"algo.replay_size: device '{device}' has no {self.bytes / 1e9:,.1f} GB free for {capacity:,} steps. "
+                "Lower it with --set algo.replay_size=N"
+            ) from None
         self._added = self._oldest = self._stored_observations = 0
         self._tails: dict[int, _Tail] = {}
         # Sampling reads the bounds from the device, so that a captured update sees them change.
@@ -100,6 +114,10 @@ class Replay(Memory):
 
     def gather(self, rows: Tensor, n_step: int) -> Batch:
         """The runs that start at these rows. One is cut short where no stored row continues it."""
+        return self._runs(rows, n_step)[0]
+
+    def _runs(self, rows: Tensor, n_step: int) -> tuple[Batch, Tensor]:
+        """The batch, and each run's last row."""
         first_links = links = self._links.index_select(0, rows)
         values = self._values.index_select(0, rows)
         reward, discount = values[:, 0], values[:, 1]
@@ -110,13 +128,8 @@ class Replay(Memory):
             later = self._values.index_select(0, rows)
             reward = torch.where(goes_on, reward + discount * later[:, 0], reward)
             discount = torch.where(goes_on, discount * later[:, 1], discount)
-        return Batch(
-            observation=self._observations.index_select(0, first_links[:, 0]),
-            action=values[:, 2:],
-            reward=reward,
-            next_observation=self._observations.index_select(0, links[:, 1]),
-            discount=discount,
-        )
+        x, next_x = (self._observations.index_select(0, slots) for slots in (first_links[:, 0], links[:, 1]))
+        return Batch(x, values[:, 2:], reward, next_x, discount), rows
 
     def _append(self, stream: int, new: Transitions) -> None:
         tail = self._tails.pop(stream, None)

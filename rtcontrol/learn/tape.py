@@ -64,7 +64,7 @@ class _Recorder(_Mode):
             self.kernels.append(partial(outputs[0].copy_, args[0]))
         elif op.__name__.startswith(_CONSTANTS):
             self.kernels.append(partial(outputs[0].copy_, outputs[0].clone()))
-        elif variant := _out_variant(op):
+        elif (variant := _out_variant(op)) and all(output is not None for output in outputs):
             names = [argument.name for argument in variant._schema.arguments if argument.is_out]
             kwargs = {name: value for name, value in kwargs.items() if name in _input_types(variant)}
             self.kernels.append(_bound(variant, args, kwargs, dict(zip(names, outputs, strict=True))))
@@ -147,4 +147,5 @@ def _out_variant(op: Any) -> Any:
 def _run_and_copy(kernel: Callable[[], Any], outputs: list[Tensor]) -> None:
     result = kernel()
     for output, value in zip(outputs, result if isinstance(result, tuple | list) else [result], strict=True):
-        output.copy_(value)
+        if output is not None:  # a backward kernel leaves out the gradients that nobody wants
+            output.copy_(value)

@@ -31,12 +31,12 @@ class Trainer:
     ) -> None:
         self.settings = settings
         self.device = pick_device(device)
-        self.updates = 0
+        self.updates = self._top_level = 0
         weight_seed, self._seed = np.random.SeedSequence(seed % 2**64).generate_state(2).tolist()
         self.algorithm = algorithms.find(name)(settings, spaces, weight_seed, self.device)
         self.memory: Memory = self.algorithm.memory
         self._rewards = RewardWatch()
-        self.policy = Policy(self.algorithm.normalizer, self.algorithm.actor, spaces.observation_size)
+        self.policy = Policy(self.algorithm.normalizer, self.algorithm.actor, spaces)
         self._networks = self.algorithm.network_tensors()
         self._optimizers = self.algorithm.optimizer_tensors()
         self._report: Report = {}
@@ -50,6 +50,10 @@ class Trainer:
     def add(self, stream: int, transitions: Transitions) -> None:
         self.algorithm.remember(stream, transitions)
         self._rewards.add(transitions)
+        self._top_level = max(self._top_level, int(transitions.top_level.max()))
+
+    def at_step(self, steps: int) -> None:
+        self.algorithm.at_step(steps, self._top_level)
 
     def update(self) -> None:
         """Sample a batch and learn from it. The memory must have an update ready."""
@@ -75,7 +79,7 @@ class Trainer:
 
     def metrics(self) -> dict[str, float]:
         """The latest value of each metric. This waits for the device."""
-        return summarize(self._report)
+        return summarize(self._report) | ({"curriculum/level": self._top_level} if self._top_level else {})
 
     def diverged(self) -> str | None:
         """The reason, once a loss or a weight has been NaN or infinite."""

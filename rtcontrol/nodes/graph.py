@@ -2,6 +2,7 @@
 
 import os
 import secrets
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,6 @@ MODULES = {
 
 POLICY_NODE, WATCHDOG_NODE, SIM_NODE = "rtcontrol_policy", "rtcontrol_watchdog", "rtcontrol_sim"
 OPERATOR_SERVICES = ("arm", "disarm", "clear", "stop")
-SIM_RESET_SERVICE = "sim/reset"
 DIAGNOSTICS_TOPIC = "/diagnostics"
 
 
@@ -39,6 +39,7 @@ class RobotPlan(Settings):
     policy_file: str | None = None
     """None while training."""
     max_steps: int | None = None
+    top_level: int = 0
     arm: bool = False
     shadow: bool = False
     run: str | None = None
@@ -67,6 +68,8 @@ class RobotPlan(Settings):
             arm=self.arm or self.simulated or self.shadow,
             simulated=self.simulated,
             clear_faults=training and self.simulated,
+            top_level=self.top_level,
+            seed=self.seed,
         )
 
     @property
@@ -87,6 +90,11 @@ class RobotPlan(Settings):
     def resolve(self, name: str) -> str:
         """A topic's or a service's name. With its own simulator a run takes absolute names along too."""
         return name.lstrip("/") if self.simulated else name
+
+
+def sim_reset_services(levels: Sequence[str]) -> list[str]:
+    """One for each level, so that the level cannot arrive apart from its reset."""
+    return ["sim/reset", *(f"sim/reset_to_level_{level}" for level in range(1, len(levels)))]
 
 
 def own_namespace() -> str:

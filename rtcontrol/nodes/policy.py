@@ -45,16 +45,23 @@ class PolicyNode:
             if plan.policy_file
             else TrainingPolicy(description, plan.seed)
         )
+        task = load_task(robot)
         estop = EstopListener(node, self._spinner, plan.resolve(robot.safety.estop_topic), self._on_estop)
         self._port = RobotPort(
-            node, self._spinner, plan, description, self._queue, estop, reporter.notify, self._on_reset
+            node,
+            self._spinner,
+            plan,
+            description,
+            task.levels,
+            self._queue,
+            estop,
+            reporter.notify,
+            self._on_reset,
         )
         recorder = Recorder(
             session, time.time_ns() - time.monotonic_ns(), self._queue.put if self._queue else None
         )
-        self._loop = ControlLoop(
-            description, load_task(robot), self._policy, recorder, plan.loop_plan, self._port
-        )
+        self._loop = ControlLoop(description, task, self._policy, recorder, plan.loop_plan, self._port)
         self._ticks = ticks_for(description, self._loop.readings)
         self._diagnostics = Diagnostics(node, plan)
         self._now, self._fresh = time.monotonic(), False
@@ -67,7 +74,7 @@ class PolicyNode:
             self._spinner.subscribe(
                 ros.message_class(kind.ros_type),
                 plan.resolve(sensor.topic),
-                ros.NEWEST_ONLY if kind.read else ros.BEST_EFFORT,
+                ros.BEST_EFFORT if description.layout.joints[name] else ros.NEWEST_ONLY,
                 partial(self._on_sensor, name, name == robot.ticking_sensor),
             )
         for name in OPERATOR_SERVICES:
@@ -208,6 +215,7 @@ class PolicyNode:
                 "missed_deadlines": loop.missed_deadlines,
                 "latency_us": self._port.latency.summary(),
             }
+            | loop.progress()
         )
 
 

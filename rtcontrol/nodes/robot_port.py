@@ -2,13 +2,14 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from rtcontrol.control.latency import LatencyHistogram
 from rtcontrol.nodes import pulse as slot
 from rtcontrol.nodes.estop import EstopListener
-from rtcontrol.nodes.graph import POLICY_NODE, SIM_RESET_SERVICE, WATCHDOG_NODE, RobotPlan
+from rtcontrol.nodes.graph import POLICY_NODE, WATCHDOG_NODE, RobotPlan, sim_reset_services
 from rtcontrol.nodes.pulse import Pulse
 from rtcontrol.nodes.ros import CommandPublisher, Spinner
 from rtcontrol.nodes.step_queue import PolicySide
@@ -28,6 +29,7 @@ class RobotPort:
         spinner: Spinner,
         plan: RobotPlan,
         description: Description,
+        levels: Sequence[str],
         queue: PolicySide | None,
         estop: EstopListener,
         notify: Callable[[str], None],
@@ -39,9 +41,11 @@ class RobotPort:
         self._commands = None if plan.shadow else CommandPublisher(node, plan, actions.channels)
         # A deployed robot is never reset behind its operator's back, unless it is the run's own simulator.
         self._own_reset = robot.reset.service if plan.policy_file is None and not plan.simulated else None
-        self._reset = spinner.client(self._own_reset or SIM_RESET_SERVICE, self._reset_answered)
+        services = [self._own_reset] if self._own_reset else sim_reset_services(levels)
+        self._resets = [spinner.client(name, partial(self._reset_answered, name)) for name in services]
+        self._levels = levels
         self._takes_any_simulator = plan.policy_file is None or robot.sim.gymnasium is not None
-        self._reset_call: int | None = None
+        self._reset_call: tuple[str, int] | None = None
         self._started = time.monotonic()
         self.pulse = Pulse(plan.pulse_file, actions.command_size)
         self.latency = LatencyHistogram()
@@ -72,8 +76,9 @@ class RobotPort:
         unheard = self._commands.unheard
         if unheard or not self.pulse.slots[slot.WATCHDOG_HEARD]:
             return f"nothing subscribes to {unheard or self._commands.topics[0]}: is the robot's controller active?"
-        if (self._plan.simulated or self._own_reset) and not self._reset.service_is_ready():
-            return f"the reset service {self._reset.srv_name} is not offered"
+        for client in self._resets if self._plan.simulated or self._own_reset else ():
+            if not client.service_is_ready():
+                return f"the reset service {client.srv_name} is not offered"
         if not self._plan.simulated and now - self._started < _DISCOVERY_SECONDS:
             return "still discovering the robot's other nodes"
         return self._stranger() or self._estop.obstacle(now)
@@ -87,22 +92,24 @@ class RobotPort:
         crowded = self._commands and max(map(self._node.count_publishers, self._commands.topics)) > 2
         return self._stranger() if crowded else None
 
-    def request_reset(self) -> bool:
-        if not (
-            self._plan.simulated
-            or self._own_reset
-            or (self._takes_any_simulator and self._reset.service_is_ready())
-        ):
+    def request_reset(self, level: int) -> bool:
+        client = self._resets[0 if self._own_reset else level]
+        is_simulator = self._plan.simulated or (
+            not self._own_reset and self._takes_any_simulator and client.service_is_ready()
+        )
+        if self._levels and not is_simulator and self._plan.policy_file is None:
+            self._notify(f"set up the level '{self._levels[level]}' for the next episode")
+        if not (is_simulator or self._own_reset):
             return False
-        self._reset_call = Spinner.call(self._reset)
+        self._reset_call = client.srv_name, Spinner.call(client)
         return True
 
     def close(self) -> None:
         if self._commands:
             self._commands.wait_until_delivered()
 
-    def _reset_answered(self, call: int, response: Any) -> None:
-        if call == self._reset_call:
+    def _reset_answered(self, service: str, call: int, response: Any) -> None:
+        if (service, call) == self._reset_call:
             self._on_reset(response.success, response.message)
 
     def _stranger(self) -> str | None:

@@ -67,7 +67,7 @@ class CommandPublisher:
             kind = COMMAND_TYPES[channel.type]
             message = message_class(kind.ros_type)()
             publisher = node.create_publisher(type(message), plan.resolve(channel.topic), RELIABLE)
-            self._outputs.append((publisher, message, kind.fill, channel.places.tolist()))
+            self._outputs.append((publisher, message, kind.fill, channel.places.tolist(), channel.joints))
         self.topics: list[str] = [publisher.topic_name for publisher, *_ in self._outputs]
 
     @property
@@ -77,8 +77,10 @@ class CommandPublisher:
 
     def send(self, command: Vector) -> None:
         values = command.tolist()
-        for publisher, message, fill, places in self._outputs:
-            fill(message, values if len(places) == len(values) else [values[place] for place in places])
+        for publisher, message, fill, places, joints in self._outputs:
+            fill(
+                message, values if len(places) == len(values) else [values[place] for place in places], joints
+            )
             publisher.publish(message)
 
     def wait_until_delivered(self) -> None:

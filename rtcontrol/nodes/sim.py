@@ -10,11 +10,12 @@ import numpy as np
 
 from rtcontrol.link.reports import Reporter, run_child
 from rtcontrol.nodes import ros
-from rtcontrol.nodes.graph import SIM_NODE, SIM_RESET_SERVICE, RobotPlan
+from rtcontrol.nodes.graph import SIM_NODE, RobotPlan, sim_reset_services
 from rtcontrol.nodes.realtime import raise_priority, wake_promptly
 from rtcontrol.process import StopRequest
 from rtcontrol.robot.actions import Channel
 from rtcontrol.robot.message_types import COMMAND_TYPES, SENSOR_TYPES
+from rtcontrol.robot.tasks import load_task
 from rtcontrol.robot.values import Vector
 from rtcontrol.simulation.simulated_robot import SimulatedRobot
 
@@ -42,7 +43,8 @@ class SimNode:
             self._spinner.subscribe(
                 kind, plan.resolve(channel.topic), ros.RELIABLE, partial(self._on_command, channel)
             )
-        self._spinner.serve(SIM_RESET_SERVICE, self._reset)
+        for level, service in enumerate(sim_reset_services(load_task(robot).levels)):
+            self._spinner.serve(service, partial(self._reset, level))
         self._complained = False
         self._start_clock()
 
@@ -72,15 +74,15 @@ class SimNode:
         self._origin = time.monotonic() + self._description.robot.period
         self._listening = False  # a command that comes before then was meant for the last episode
 
-    def _reset(self) -> tuple[bool, str]:
-        self._robot.reset()
+    def _reset(self, level: int) -> tuple[bool, str]:
+        self._robot.reset(level)
         self._start_clock()
         return True, ""
 
     def _on_command(self, channel: Channel, message: Any) -> None:
         if not self._listening:
             return
-        command = np.array(COMMAND_TYPES[channel.type].read(message), dtype=np.float64)
+        command = np.array(COMMAND_TYPES[channel.type].read(message, channel.joints), dtype=np.float64)
         now = (time.monotonic() - self._origin) / self._robot.substep_seconds
         # One that is here before its substep has been simulated is in time for it, however late we are.
         taken = self._robot.send(command, min(now, self._robot.next_reading() - 0.5), channel.places)
@@ -94,7 +96,7 @@ class SimNode:
         publisher, message = self._outputs[name]
         fill = SENSOR_TYPES[self._description.robot.sensors[name].type].fill
         assert fill is not None
-        fill(message, reading.tolist(), self._description.layout.joints[name])
+        fill(message, reading, self._description.layout.joints[name])
         if hasattr(message, "header"):
             message.header.stamp = self._clock.now().to_msg()
         publisher.publish(message)

@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from rtcontrol.errors import unknown
+from rtcontrol.robot.message_types import COMMAND_TYPES
 from rtcontrol.robot.spec import Action, Robot
 from rtcontrol.robot.values import Vector, compact, spread
 
@@ -28,6 +30,7 @@ class ActionPart:
         self.choices = {
             name: self._spread(value, f"choices.{name}") for name, value in (spec.choices or {}).items()
         }
+        self._check_axes()
         self.gains = self._gains()
         self.low, self.high = self._range()
         self.scale, self.offset, self.clip = self._scaling(robot)
@@ -47,6 +50,14 @@ class ActionPart:
 
     def _spread(self, value: Any, key: str) -> Vector:
         return spread(value, self.joints, f"{self.key}.{key}")
+
+    def _check_axes(self) -> None:
+        axes = COMMAND_TYPES[self.spec.type].axes
+        for joint in self.joints if axes else ():
+            if joint not in axes:
+                raise ValueError(f"{self.key}.joints: for a {self.spec.type}, {unknown('axis', joint, axes)}")
+            if self.spec.interface != "velocity":
+                raise ValueError(f"{self.key}.interface: a {self.spec.type} needs `velocity`")
 
     def _gains(self) -> tuple[Vector, Vector] | None:
         law = self.spec.pd

@@ -21,6 +21,7 @@ class Channel(NamedTuple):
     topic: str
     type: str
     places: Indices
+    joints: list[str]
 
 
 class ActionMap:
@@ -59,11 +60,8 @@ class ActionMap:
         self._position = layout.use_joints("position", self.joints_at(self._by_law), "a PD law")
         self._velocity = layout.use_joints("velocity", self.joints_at(self._by_law), "a PD law")
 
-        topics = {part.spec.topic: part.spec.type for part in self.parts}
-        self.channels = [
-            Channel(topic, kind, self.places(lambda part, topic=topic: part.spec.topic == topic))  # type: ignore[misc]
-            for topic, kind in topics.items()
-        ]
+        topics = dict.fromkeys(part.spec.topic for part in self.parts)
+        self.channels = [self._channel(topic) for topic in topics]
 
     def places(self, wanted: Callable[[ActionPart], bool]) -> Indices:
         """Where the wanted parts lie in a command."""
@@ -104,3 +102,10 @@ class ActionMap:
     def normalized(self, command: Vector) -> Vector:
         """A command's place between `low` (−1) and `high` (1)."""
         return (command - self._middle) / self._half_range
+
+    def _channel(self, topic: str) -> Channel:
+        kind, *others = {part.spec.type for part in self.parts if part.spec.topic == topic}
+        if others:
+            raise ValueError(f"actions: the parts that share the topic {topic} need the same `type`")
+        places = self.places(lambda part: part.spec.topic == topic)
+        return Channel(topic, kind, places, self.joints_at(places))

@@ -7,12 +7,17 @@ from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any
 
+from rtcontrol.robot.laser_scan import fill_scan
+
 PER_JOINT = 0
 """A field with one value for each of the sensor's joints."""
 FROM_FILE = -1
 """A field whose length is the sensor's `size`."""
+PER_SECTOR = -2
+"""A field with one value for each of the sensor's `sectors`."""
 GYMNASIUM_OUTCOME = ("reward", "terminated", "truncated", "step", "duration", "success")
 """What follows the observation in a Gymnasium step's message."""
+_TWIST_AXES = tuple(f"{part}.{axis}" for part in ("linear", "angular") for axis in "xyz")
 
 
 @dataclass(frozen=True)
@@ -21,8 +26,8 @@ class SensorType:
     fields: dict[str, int]
     """Each field's length. A reading is the fields' values end to end."""
     read: Callable[[Any], Sequence[float]] | None
-    """A message's reading. None for joints, whose messages may each hold a part of one."""
-    fill: Callable[[Any, list[float], list[str]], None] | None
+    """A message's reading. None where it depends on the sensor's keys, or on earlier messages."""
+    fill: Callable[[Any, Any, list[str]], None] | None
     """Puts a reading, and the joints' names, into a message. None where no simulator publishes the type."""
     optional: bool = False
     """Whether silence reads as zeros, and is no fault."""
@@ -31,16 +36,19 @@ class SensorType:
 @dataclass(frozen=True)
 class CommandType:
     ros_type: str
-    read: Callable[[Any], Sequence[float]]
-    fill: Callable[[Any, list[float]], None]
+    read: Callable[[Any, list[str]], Sequence[float]]
+    """The values of these joints."""
+    fill: Callable[[Any, list[float], list[str]], None]
+    axes: tuple[str, ...] = ()
+    """For a message with fields of its own, the names that stand in for joints."""
 
 
 def _vectors(ros_type: str, **fields: tuple[str, str]) -> SensorType:
     """A type whose fields are vectors or quaternions, each given as its path in the message and its axes."""
     leaves = [(path, axis) for path, axes in fields.values() for axis in axes]
 
-    def fill(message: Any, values: list[float], joints: list[str]) -> None:
-        for (path, axis), value in zip(leaves, values, strict=True):
+    def fill(message: Any, values: Any, joints: list[str]) -> None:
+        for (path, axis), value in zip(leaves, map(float, values), strict=True):
             setattr(attrgetter(path)(message), axis, value)
 
     readers = [(attrgetter(path), attrgetter(*axes)) for path, axes in fields.values()]
@@ -74,8 +82,7 @@ def _imu() -> SensorType:
 
 
 def _twist(ros_type: str, prefix: str) -> SensorType:
-    leaves = [f"{part}.{axis}" for part in ("linear", "angular") for axis in "xyz"]
-    read = attrgetter(*(prefix + leaf for leaf in (*leaves, "linear.x", "linear.y", "angular.z")))
+    read = attrgetter(*(prefix + leaf for leaf in (*_TWIST_AXES, "linear.x", "linear.y", "angular.z")))
     return SensorType(ros_type, {"linear": 3, "angular": 3, "planar": 3}, read, None, optional=True)
 
 
@@ -89,6 +96,12 @@ def _fill_joints(message: Any, values: list[float], joints: list[str]) -> None:
 
 def _fill_array(message: Any, values: list[float], joints: Sequence[str] = ()) -> None:
     message.data = array("d", values)  # rclpy silently corrupts anything but Python floats
+
+
+def _fill_twist(message: Any, values: list[float], axes: list[str]) -> None:
+    for name, value in zip(axes, values, strict=True):
+        part, axis = name.split(".")
+        setattr(getattr(message, part), axis, value)
 
 
 SENSOR_TYPES = {
@@ -106,6 +119,12 @@ SENSOR_TYPES = {
         linear_velocity=("twist.twist.linear", "xyz"),
         angular_velocity=("twist.twist.angular", "xyz"),
     ),
+    "PoseStamped": _vectors(
+        "geometry_msgs/PoseStamped",
+        position=("pose.position", "xyz"),
+        orientation=("pose.orientation", "xyzw"),
+    ),
+    "LaserScan": SensorType("sensor_msgs/LaserScan", {"nearest": PER_SECTOR}, None, fill_scan),
     "Twist": _twist("geometry_msgs/Twist", ""),
     "TwistStamped": _twist("geometry_msgs/TwistStamped", "twist."),
     "Gymnasium": SensorType(
@@ -117,5 +136,13 @@ SENSOR_TYPES = {
 }
 
 COMMAND_TYPES = {
-    "Float64MultiArray": CommandType("std_msgs/Float64MultiArray", attrgetter("data"), _fill_array),
+    "Float64MultiArray": CommandType(
+        "std_msgs/Float64MultiArray", lambda message, joints: message.data, _fill_array
+    ),
+    "Twist": CommandType(
+        "geometry_msgs/Twist",
+        lambda message, axes: [attrgetter(axis)(message) for axis in axes],
+        _fill_twist,
+        _TWIST_AXES,
+    ),
 }

@@ -5,8 +5,11 @@ from dataclasses import dataclass
 from rtcontrol.robot.contract import Contract
 from rtcontrol.robot.values import Vector32
 
-OBSERVATION, NOISE, ACTION, EXTRAS = "observation", "noise", "action", "extras"
-"""The names in a training graph. Its other inputs are the weights. It need not have the output `extras`."""
+# The names in a training graph. Its other inputs are the weights.
+OBSERVATION, NOISE, ACTION = "observation", "noise", "action"
+# It may have these too. The past is zeros as an episode begins, and then what the last call gave.
+IMAGE, PAST = "image", "past"
+EXTRAS, NEXT_PAST = "extras", "next_past"
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """The newest reading of every sensor, in one flat vector."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from rtcontrol.errors import unknown
 from rtcontrol.robot.joint_states import JointGatherer
-from rtcontrol.robot.message_types import FROM_FILE, PER_JOINT, SENSOR_TYPES
-from rtcontrol.robot.spec import Robot
+from rtcontrol.robot.laser_scan import Sectors
+from rtcontrol.robot.message_types import COMMAND_TYPES, FROM_FILE, PER_JOINT, PER_SECTOR, SENSOR_TYPES
+from rtcontrol.robot.spec import Robot, Sensor
 from rtcontrol.robot.values import Vector
 
 Indices = NDArray[np.intp]
@@ -27,7 +28,7 @@ def sensor_joints(robot: Robot, name: str) -> list[str]:
         return []
     if sensor.joints:
         return sensor.joints
-    named = list(robot.joints)
+    named = [j for part in robot.parts.values() if not COMMAND_TYPES[part.type].axes for j in part.joints]
     for term in robot.observation:
         if term.source.partition(".")[0] == name:
             named += term.joints or []
@@ -35,6 +36,18 @@ def sensor_joints(robot: Robot, name: str) -> list[str]:
         named += [*limits.position, *(limits.speed if isinstance(limits.speed, dict) else ())]
     taken = {joint for other in robot.sensors.values() for joint in other.joints or []}
     return [joint for joint in dict.fromkeys(named) if joint not in taken]
+
+
+def _stated_size(name: str, sensor: Sensor, kind: int) -> int:
+    for key in ("size",) if kind == FROM_FILE else ("sectors", "max_range"):
+        if getattr(sensor, key) is None:
+            raise ValueError(f"sensors.{name}.{key}: this key is required for {sensor.type}")
+    if kind == FROM_FILE or not sensor.sectors:
+        return sensor.size or 0
+    # A little over a turn, for those who write π as 3.142.
+    if (np.diff(sensor.sectors) <= 0).any() or sensor.sectors[-1] - sensor.sectors[0] > math.tau + 0.01:
+        raise ValueError(f"sensors.{name}.sectors: should be rising angles in radians, within one turn")
+    return len(sensor.sectors) - 1
 
 
 class ReadingLayout:
@@ -49,9 +62,7 @@ class ReadingLayout:
         for name, sensor in robot.sensors.items():
             sensor_start = len(self.labels)
             for field, size in SENSOR_TYPES[sensor.type].fields.items():
-                if size == FROM_FILE and sensor.size is None:
-                    raise ValueError(f"sensors.{name}.size: this key is required for {sensor.type}")
-                count = sensor.size or 0 if size == FROM_FILE else size
+                count = _stated_size(name, sensor, size) if size in (FROM_FILE, PER_SECTOR) else size
                 start = len(self.labels)
                 parts: Sequence[object] = self.joints[name] if size == PER_JOINT else range(count)
                 self.labels += [f"{name}.{field}[{part}]" for part in parts]
@@ -96,7 +107,14 @@ class Readings:
             (name, robot.stale_after(name), SENSOR_TYPES[sensor.type].optional)
             for name, sensor in robot.sensors.items()
         ]
-        self._readers = {name: SENSOR_TYPES[sensor.type].read for name, sensor in robot.sensors.items()}
+        self._readers: dict[str, Any] = {
+            name: SENSOR_TYPES[sensor.type].read for name, sensor in robot.sensors.items()
+        }
+        self._digests: dict[str, Callable[[Any], Any]] = {}
+        for name, sensor in robot.sensors.items():
+            if sensor.type == "LaserScan":
+                sectors = Sectors(sensor.sectors or [], sensor.max_range or 0)
+                self._readers[name], self._digests[name] = sectors.read, sectors.read_simulated
         self.values: Vector = np.full(len(layout.labels), np.nan)
         self._heard_at = dict.fromkeys(robot.sensors, -math.inf)
         self.forget()
@@ -113,6 +131,10 @@ class Readings:
     def store(self, sensor: str, reading: Sequence[float] | Vector, now: float) -> None:
         self.values[self._layout.sensors[sensor]] = reading
         self._heard_at[sensor] = now
+
+    def store_simulated(self, sensor: str, sensed: Any, now: float) -> None:
+        """Take what a simulator would have put into a message."""
+        self.store(sensor, self._digests[sensor](sensed) if sensor in self._digests else sensed, now)
 
     def receive(self, sensor: str, message: Any, now: float) -> bool:
         """Take a ROS message. True if it completed a reading."""

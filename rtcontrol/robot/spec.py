@@ -31,13 +31,19 @@ class Sensor(Settings):
     joints: Joints | None = None
     size: Annotated[int, Field(ge=1, le=MAX_VECTOR_SIZE)] | None = None
     site: str | None = None
+    sectors: Annotated[list[float], Field(min_length=2, max_length=4097)] | None = None
+    max_range: Positive | None = None
+    beams: Annotated[int, Field(ge=1, le=10_000)] | None = None
 
 
 class Term(Settings):
     source: str = Field(alias="from")
     joints: Joints | None = None
     select: Annotated[list[int], Field(min_length=1)] | None = None
-    form: Literal["cos_sin", "sin_cos", "projected_gravity"] | None = Field(default=None, alias="as")
+    form: Literal["cos_sin", "sin_cos", "projected_gravity", "distance_bearing"] | None = Field(
+        default=None, alias="as"
+    )
+    seen_from: str | None = None
     offset: Annotated[Any, numbers_or("default_pose")] = 0
     scale: Numbers = 1
     clip: Positive | None = None
@@ -103,10 +109,24 @@ class Reset(Settings):
     timeout_seconds: Positive = 30.0
 
 
+class Curriculum(Settings):
+    episodes: int = Field(default=20, ge=1, le=10_000)
+    promote_above: float = Field(default=0.8, ge=0, le=1)
+    level: str | None = None
+
+
+class Wheels(Settings):
+    left: str
+    right: str
+    radius: Positive
+    separation: Positive
+
+
 class Sim(Settings):
     scene: str | None = None
     gymnasium: str | None = None
     keyframe: str | None = None
+    wheels: Wheels | None = None
     substeps: Annotated[int, Field(ge=1, le=10_000)] | None = None
 
 
@@ -148,6 +168,7 @@ class Robot(Settings):
     actions: Annotated[dict[str, Action], Field(min_length=1, max_length=256)] | None = None
     safety: Safety = Field(default_factory=Safety)
     task: str | None = None
+    curriculum: Curriculum = Field(default_factory=Curriculum)
     reset: Reset = Field(default_factory=Reset)
     sim: Sim = Field(default_factory=Sim)
     policy: PolicyInterface = Field(default_factory=PolicyInterface)

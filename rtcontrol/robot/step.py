@@ -27,11 +27,11 @@ _ROS_TYPES = {
     "<f8": "float64",
     "<u4": "uint32",
     "<f4": "float32",
+    "u1": "uint8",
     "?": "bool",
 }
-_PADDING = "padding"
 _HEAD = struct.Struct("<QQqq")
-_FLAGS = struct.Struct("<fffI??????xx")
+_FLAGS = struct.Struct("<fffI??????BB")
 _CHECKSUM = struct.Struct("<I")
 
 Size = Annotated[int, Field(ge=1, le=MAX_VECTOR_SIZE)]
@@ -67,6 +67,9 @@ class Step:
     success: bool = False
     action_goes_on: bool = False
     """Whether the next step holds this action, in place of choosing one."""
+    level: int = 0
+    top_level: int = 0
+    """The highest that the curriculum has reached."""
 
 
 class Session(Settings):
@@ -111,7 +114,7 @@ class Session(Settings):
 
     @cached_property
     def _fields(self) -> list[tuple[str, str, tuple[int, ...]]]:
-        # From the widest type down, so that CDR pads only before the string.
+        # From the widest type down, so that CDR inserts no padding.
         x, a = (self.observation_size,), (self.action_size,)
         return [
             ("session", "<u8", ()),
@@ -134,7 +137,8 @@ class Session(Settings):
             ("by_person", "?", ()),
             ("success", "?", ()),
             ("action_goes_on", "?", ()),
-            (_PADDING, "V2", ()),
+            ("level", "u1", ()),
+            ("top_level", "u1", ()),
             ("robot", f"V{len(self._robot_field)}", ()),
             ("checksum", "<u4", ()),
         ]
@@ -147,8 +151,6 @@ class Session(Settings):
         """The `ros2msg` schema, with the observation split into its named arrays."""
         lines = []
         for name, kind, shape in self._fields:
-            if name == _PADDING:
-                continue
             plain = _ROS_TYPES.get(kind, "string") + "".join(f"[{size}]" for size in shape)
             lines.append(f"{'rtcontrol_msgs/Observation' if name.endswith('observation') else plain} {name}")
         lines += ["=" * 80, "MSG: rtcontrol_msgs/Observation"]
@@ -177,6 +179,8 @@ class Session(Settings):
                     False,
                     step.success,
                     step.action_goes_on,
+                    step.level,
+                    step.top_level,
                 ),
                 self._robot_field,
             )

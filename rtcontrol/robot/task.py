@@ -1,6 +1,7 @@
 """What a task is: reward, termination and reset."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -41,6 +42,11 @@ class Task:
     between them. Without a task the reward is 0.
     """
 
+    levels: Sequence[str] = ()
+    """Names for a curriculum, from the easiest. `succeeded` then decides how far training gets."""
+    level = 0
+    """The place in `levels` of this episode's. It is set before `reset`, `start_pose` and `scenery` are called."""
+
     def __init__(self, robot: Robot) -> None:
         self.robot = robot
 
@@ -69,3 +75,14 @@ class Task:
     def start_pose(self, rng: np.random.Generator) -> dict[str, float]:
         """Joint positions for the simulator to start an episode from. It calls this on an instance of its own."""
         return {}
+
+    def scenery(self, rng: np.random.Generator) -> dict[str, Sequence[float]]:
+        """(x, y, yaw) for mocap and free bodies of the scene, as `start_pose` is for joints."""
+        return {}
+
+
+def sensor_of_type(robot: Robot, kind: str) -> str:
+    for name, sensor in robot.sensors.items():
+        if sensor.type == kind:
+            return name
+    raise ValueError(f"it needs a sensor of type {kind}")

@@ -8,17 +8,13 @@ import numpy as np
 from rtcontrol.errors import UserError, unknown
 from rtcontrol.robot.description import Description
 from rtcontrol.robot.readings import UnknownReadingError
+from rtcontrol.robot.rover_task import DriveToGoal
 from rtcontrol.robot.spec import Robot
-from rtcontrol.robot.task import State, Task
+from rtcontrol.robot.task import State, Task, sensor_of_type
 from rtcontrol.robot.user_code import describe_failure, import_named
 from rtcontrol.robot.values import Vector
 
-
-def _sensor_of_type(robot: Robot, kind: str) -> str:
-    for name, sensor in robot.sensors.items():
-        if sensor.type == kind:
-            return name
-    raise ValueError(f"it needs a sensor of type {kind}")
+MAX_LEVELS = 32
 
 
 class SwingUp(Task):
@@ -26,7 +22,7 @@ class SwingUp(Task):
 
     def __init__(self, robot: Robot) -> None:
         super().__init__(robot)
-        sensor = _sensor_of_type(robot, "JointState")
+        sensor = sensor_of_type(robot, "JointState")
         self._position, self._velocity = f"{sensor}.position", f"{sensor}.velocity"
         self._joint = robot.joints[0]
 
@@ -46,7 +42,7 @@ class WalkForward(Task):
 
     def __init__(self, robot: Robot) -> None:
         super().__init__(robot)
-        self._velocity = _sensor_of_type(robot, "Odometry") + ".linear_velocity"
+        self._velocity = sensor_of_type(robot, "Odometry") + ".linear_velocity"
 
     def reward(self, before: State, command: Vector, after: State) -> float:
         return float(after[self._velocity][0])
@@ -57,7 +53,7 @@ class FromGymnasium(Task):
 
     def __init__(self, robot: Robot) -> None:
         super().__init__(robot)
-        self._sensor = _sensor_of_type(robot, "Gymnasium")
+        self._sensor = sensor_of_type(robot, "Gymnasium")
 
     def reward(self, before: State, command: Vector, after: State) -> float:
         return float(after[f"{self._sensor}.reward"][0])
@@ -75,11 +71,27 @@ class FromGymnasium(Task):
 BUILTIN_TASKS: dict[str, type[Task]] = {
     "swing_up": SwingUp,
     "walk_forward": WalkForward,
+    "drive_to_goal": DriveToGoal,
     "gymnasium": FromGymnasium,
 }
 
 
 def load_task(robot: Robot) -> Task:
+    task = _make_task(robot)
+    levels = task.levels
+    is_named = isinstance(levels, list | tuple) and all(isinstance(name, str) for name in levels)
+    if not is_named or len(set(levels)) < len(levels) or len(levels) > MAX_LEVELS:
+        raise UserError(
+            f"task: `levels` should be a list of up to {MAX_LEVELS} different names, not {levels!r:.60}"
+        )
+    if robot.curriculum.level not in (None, *levels):
+        raise UserError(f"curriculum.level: {unknown('level', robot.curriculum.level, levels)}")
+    if levels and type(task).succeeded is Task.succeeded:
+        raise UserError("task: it has `levels`, so it needs `succeeded` to say when one is passed")
+    return task
+
+
+def _make_task(robot: Robot) -> Task:
     if robot.task is None:
         return Task(robot)
     where, colon, name = robot.task.rpartition(":")

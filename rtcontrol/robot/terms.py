@@ -10,7 +10,7 @@ import numpy as np
 from rtcontrol.errors import unknown
 from rtcontrol.robot.action_part import default_pose
 from rtcontrol.robot.actions import ActionMap
-from rtcontrol.robot.geometry import projected_gravity
+from rtcontrol.robot.geometry import distance_and_bearing, projected_gravity
 from rtcontrol.robot.readings import ReadingLayout
 from rtcontrol.robot.spec import Robot, Term
 from rtcontrol.robot.values import Vector, Vector32, compact, spread
@@ -24,7 +24,7 @@ They are plain floats: on a handful of values, each numpy call costs more than t
 PREVIOUS_ACTION = "previous_action"
 # The optional keys that each source takes; the first of them is required.
 _OWN_KEYS = {PREVIOUS_ACTION: (), "constant": ("value",), "clock": ("period_seconds", "phases", "form")}
-_SENSOR_KEYS = ("joints", "select", "form")
+_SENSOR_KEYS = ("joints", "select", "form", "seen_from")
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,9 @@ def compile_term(robot: Robot, term: Term, layout: ReadingLayout, actions: Actio
         )
         size, source = len(phases), lambda readings, action, ticks: (phases + ticks * per_tick).tolist()
     else:
+        sensor = robot.sensors[term.source.partition(".")[0]]
+        if sensor.type == "LaserScan":
+            contract.update(sectors=sensor.sectors, max_range=sensor.max_range)
         known = layout.joints[term.source.partition(".")[0]]
         if known:
             joints = contract["joints"] = term.joints or [j for j in robot.joints if j in known] or known
@@ -70,6 +73,12 @@ def compile_term(robot: Robot, term: Term, layout: ReadingLayout, actions: Actio
         if not term.source.endswith(".orientation") or size != 4:
             raise ValueError("projected_gravity needs a whole orientation, such as imu.orientation")
         size, source = 3, _then(source, lambda quaternion: [*projected_gravity(*quaternion)])
+    elif form == "distance_bearing":
+        if not term.source.endswith(".position") or size != 3 or not term.seen_from:
+            raise ValueError(
+                "distance_bearing needs a whole position, such as goal.position, and `seen_from`"
+            )
+        size, source = 2, _seen_from(source, term.seen_from, layout)
     elif form:
         first, second = (math.cos, math.sin) if form == "cos_sin" else (math.sin, math.cos)
         size, source = 2 * size, _then(source, lambda angles: [*map(first, angles), *map(second, angles)])
@@ -91,6 +100,17 @@ def _then(source: Source, function: Callable[[list[float]], list[float]]) -> Sou
     return lambda readings, action, ticks: function(source(readings, action, ticks))
 
 
+def _seen_from(goal: Source, sensor: str, layout: ReadingLayout) -> Source:
+    position, orientation = (
+        layout.use(layout.find(f"{sensor}.{field}")) for field in ("position", "orientation")
+    )
+    return lambda readings, action, ticks: [
+        *distance_and_bearing(
+            goal(readings, action, ticks), readings[position].tolist(), readings[orientation].tolist()
+        )
+    ]
+
+
 def _selected(places: Any, select: list[int] | None) -> Any:
     if select and not all(0 <= index < len(places) for index in select):
         raise ValueError(f"select: valid positions are 0 to {len(places) - 1}")
@@ -100,6 +120,8 @@ def _selected(places: Any, select: list[int] | None) -> Any:
 def _check_keys(term: Term, layout: ReadingLayout) -> None:
     if term.source not in _OWN_KEYS and term.source not in layout.fields:
         raise ValueError(unknown("source", term.source, [*_OWN_KEYS, *layout.fields]))
+    if term.seen_from and term.form != "distance_bearing":
+        raise ValueError("`seen_from` needs `as: distance_bearing`")
     allowed = _OWN_KEYS.get(term.source, _SENSOR_KEYS)
     if term.source in _OWN_KEYS and allowed and getattr(term, allowed[0]) is None:
         raise ValueError(f"{term.source} needs the key `{allowed[0]}`")

@@ -6,6 +6,8 @@ from collections.abc import Callable, Generator
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
+
 from rtcontrol.robot.contract import Contract
 from rtcontrol.robot.step import DamagedStepsError, Records, Session
 from rtcontrol.runs.mcap_file import Heading, McapWriter, is_finished, read_heading, read_records
@@ -32,6 +34,8 @@ class StepLog:
         self._writer: McapWriter | None = None
         self._heading: Heading | None = None
         self._appended = self._chunks = 0
+        self.top_level = 0
+        """Of the curriculum, at the last step that was on the disk when this was opened."""
         for path in sorted(folder.glob("*.mcap")):
             try:
                 heading = read_heading(path)
@@ -43,11 +47,14 @@ class StepLog:
                 self._files.setdefault(heading.session.id, {})[heading.first] = path
         for id, files in self._files.items():
             self.counts[id] = max(files)
+            record = None
             try:
-                for _ in read_records(files[max(files)]):
+                for record in read_records(files[max(files)]):  # noqa: B007
                     self.counts[id] += 1
             except DamagedStepsError as error:
                 notify(f"{error}. Its later steps are left out")
+            if record:
+                self.top_level = int(np.frombuffer(record, self.sessions[id].dtype)["top_level"][0])
 
     @property
     def steps(self) -> int:

@@ -12,7 +12,7 @@ class Backend(Protocol):
     substeps: int
     """Calls of `step` in one control period."""
 
-    def reset(self, seed: int) -> Vector:
+    def reset(self, seed: int, level: int) -> Vector:
         """Go to a start state. Returns the command that keeps it standing still."""
 
     def command(self, values: Vector) -> None:

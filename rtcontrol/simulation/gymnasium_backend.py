@@ -11,6 +11,7 @@ from gymnasium.spaces import Box, flatdim, flatten
 from rtcontrol.errors import RunError, UserError
 from rtcontrol.robot.description import Description
 from rtcontrol.robot.message_types import GYMNASIUM_OUTCOME
+from rtcontrol.robot.tasks import load_task
 from rtcontrol.robot.user_code import describe_failure
 from rtcontrol.robot.values import Vector
 from rtcontrol.simulation.gymnasium_actions import FlatActions
@@ -79,10 +80,12 @@ class GymnasiumBackend:
         self._standing_still = self._command = stop
         self._reading = np.zeros(sizes[0] + len(GYMNASIUM_OUTCOME))
         self._steps, self._ended = 0, True
+        self._levels = load_task(description.robot).levels
 
-    def reset(self, seed: int) -> Vector:
+    def reset(self, seed: int, level: int) -> Vector:
+        options = {"level": self._levels[level]} if self._levels else None
         self._command, self._steps = self._standing_still, 0
-        self._take(lambda: (self._env.reset(seed=seed)[0], 0.0, False, False, {}))
+        self._take(lambda: (self._env.reset(seed=seed, options=options)[0], 0.0, False, False, {}))
         return self._standing_still
 
     def command(self, values: Vector) -> None:

@@ -2,19 +2,18 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 import mujoco
 import numpy as np
 
 from rtcontrol.errors import RunError, UserError
-from rtcontrol.robot.action_part import ActionPart
 from rtcontrol.robot.assets import locate
 from rtcontrol.robot.description import Description
 from rtcontrol.robot.message_types import SENSOR_TYPES
 from rtcontrol.robot.tasks import load_task
 from rtcontrol.robot.user_code import describe_failure
 from rtcontrol.robot.values import Vector
+from rtcontrol.simulation.mujoco_drives import Drives
 from rtcontrol.simulation.mujoco_sensors import SENSOR_MODELS, Scene
 from rtcontrol.simulation.viewer import Viewer
 
@@ -23,8 +22,8 @@ _BAD_VALUES = [int(getattr(mujoco.mjtWarning, f"mjWARN_BAD{name}")) for name in 
 
 class MujocoBackend:
     def __init__(self, description: Description, view: bool = False) -> None:
-        robot, parts = description.robot, description.actions.parts
-        self._task, self._stop = load_task(robot), description.command_limits.stop
+        robot = description.robot
+        self._task = load_task(robot)
         path = locate(robot.sim.scene or "")
         if not path.is_file():
             raise UserError(f"sim.scene: there is no file {path}")
@@ -41,10 +40,7 @@ class MujocoBackend:
         self._scene = scene = Scene(model, self._data)
         self._diverged = False
         try:
-            joints = [scene.joint(name) for name in robot.joints]
-            self._drives = [self._drive(joint, part) for part in parts for joint in joints[part.place]]
-            self._by_position = [part.spec.interface == "position" for part in parts for _ in part.joints]
-            self._positions = model.jnt_qposadr[joints]
+            self._drives = Drives(scene, description)
             self._keyframe = scene.find("key", robot.sim.keyframe) if robot.sim.keyframe else None
             self._readers: dict[str, Callable[[], Vector]] = {}
             for name, sensor in robot.sensors.items():
@@ -58,26 +54,28 @@ class MujocoBackend:
             raise UserError(f"the robot does not fit the scene {path}: {error}") from None
         self._viewer = Viewer(model, self._data) if view else None
 
-    def reset(self, seed: int) -> Vector:
+    def reset(self, seed: int, level: int) -> Vector:
         if self._keyframe is None:
             mujoco.mj_resetData(self._model, self._data)
         else:
             mujoco.mj_resetDataKeyframe(self._model, self._data, self._keyframe)
+        random, self._task.level = np.random.default_rng(seed), level
         try:
-            for joint, position in self._task.start_pose(np.random.default_rng(seed)).items():
+            for joint, position in self._task.start_pose(random).items():
                 self._data.qpos[self._model.jnt_qposadr[self._scene.joint(joint)]] = position
+            for body, pose in self._task.scenery(random).items():
+                self._scene.place(body, *pose)
         except Exception as error:
-            raise UserError(f"task: start_pose failed: {describe_failure(error)}") from None
-        standing_still = np.where(self._by_position, self._data.qpos[self._positions], self._stop)
+            raise UserError(f"task: start_pose or scenery failed: {describe_failure(error)}") from None
+        standing_still = self._drives.standing_still()
         self.command(standing_still)
         self._diverged = False
         self._scene.moved()
         self._scene.settle()
         return standing_still
 
-    def command(self, values: Any) -> None:
-        for (array, index, factor), value in zip(self._drives, values, strict=True):
-            array[index] = factor * value
+    def command(self, values: Vector) -> None:
+        self._drives.command(values)
 
     def step(self) -> None:
         try:
@@ -97,29 +95,3 @@ class MujocoBackend:
     def close(self) -> None:
         if self._viewer:
             self._viewer.close()
-
-    def _drive(self, joint: int, part: ActionPart) -> tuple[Any, int, float]:
-        """The array, index and factor through which a command reaches this joint."""
-        model, interface = self._model, part.spec.interface
-        on_joint = (model.actuator_trntype == mujoco.mjtTrn.mjTRN_JOINT) & (
-            model.actuator_trnid[:, 0] == joint
-        )
-        kinds = {_actuator_kind(model, index): index for index in np.flatnonzero(on_joint).tolist()}
-        if interface in kinds:
-            index = kinds[interface]
-            gear = model.actuator_gear[index, 0]
-            factor = 1 / (gear * model.actuator_gainprm[index, 0]) if interface == "effort" else gear
-            return self._data.ctrl, index, factor
-        if interface == "effort" and not kinds:
-            return self._data.qfrc_applied, model.jnt_dofadr[joint], 1.0
-        raise ValueError(
-            f"the joint '{model.joint(joint).name}' has no {interface} actuator. "
-            f"Valid choices for {part.key}.interface: {', '.join(kinds) or 'effort'}"
-        )
-
-
-def _actuator_kind(model: Any, index: int) -> str:
-    if model.actuator_biastype[index] != mujoco.mjtBias.mjBIAS_AFFINE:
-        return "effort"
-    _, by_position, by_velocity = model.actuator_biasprm[index, :3]
-    return "position" if by_position else "velocity" if by_velocity else "effort"

@@ -1,5 +1,6 @@
 """How MuJoCo's state reads as each type of sensor."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -7,10 +8,12 @@ import mujoco
 import numpy as np
 
 from rtcontrol.errors import unknown
+from rtcontrol.robot.laser_scan import simulated_angles
 from rtcontrol.robot.spec import Sensor
 from rtcontrol.robot.values import Vector
 
 Reader = Callable[[], Vector]
+_DEFAULT_BEAMS = 360
 
 
 class Scene:
@@ -19,13 +22,19 @@ class Scene:
     def __init__(self, model: Any, data: Any) -> None:
         self.model, self.data = model, data
         self._settled = False
+        self._found: dict[tuple[str, str], int] = {}
 
     def find(self, kind: str, name: str) -> int:
-        count = getattr(self.model, {"joint": "njnt", "site": "nsite", "key": "nkey"}[kind])
+        if (kind, name) in self._found:
+            return self._found[kind, name]
+        count = getattr(
+            self.model,
+            {"joint": "njnt", "site": "nsite", "key": "nkey", "body": "nbody", "camera": "ncam"}[kind],
+        )
         names = [getattr(self.model, kind)(index).name for index in range(count)]
         if name not in names:
             raise ValueError(unknown("keyframe" if kind == "key" else kind, name, filter(None, names)))
-        return names.index(name)
+        return self._found.setdefault((kind, name), names.index(name))
 
     def joint(self, name: str) -> int:
         joint = self.find("joint", name)
@@ -35,6 +44,17 @@ class Scene:
         ):
             raise ValueError(f"the joint '{name}' is neither a hinge nor a slide")
         return joint
+
+    def place(self, name: str, x: float, y: float, yaw: float) -> None:
+        """Move a mocap or free body over the ground."""
+        body, turn = self.model.body(self.find("body", name)), (math.cos(yaw / 2), 0, 0, math.sin(yaw / 2))
+        if body.mocapid[0] >= 0:
+            self.data.mocap_pos[body.mocapid[0], :2], self.data.mocap_quat[body.mocapid[0]] = (x, y), turn
+        elif body.jntnum[0] and self.model.jnt_type[body.jntadr[0]] == int(mujoco.mjtJoint.mjJNT_FREE):
+            pose = self.data.joint(body.jntadr[0]).qpos
+            pose[:2], pose[3:] = (x, y), turn
+        else:
+            raise ValueError(f"the body '{name}' is neither mocap nor free")
 
     def moved(self) -> None:
         self._settled = False
@@ -55,17 +75,19 @@ class _Frame:
         model, data = scene.model, scene.data
         if site:
             self._kind, self._id = mujoco.mjtObj.mjOBJ_SITE, scene.find("site", site)
-            self.position, self._rotation = data.site_xpos[self._id], data.site_xmat[self._id]
+            self.position, self.rotation = data.site_xpos[self._id], data.site_xmat[self._id]
+            self.body = model.site_bodyid[self._id]
         else:
             floating = model.jnt_bodyid[model.jnt_type == mujoco.mjtJoint.mjJNT_FREE]
             if len(floating) != 1:
                 raise ValueError(f"it has {len(floating)} floating bodies: name the sensor's `site`")
             self._kind, self._id = mujoco.mjtObj.mjOBJ_XBODY, floating[0]
-            self.position, self._rotation = data.xpos[self._id], data.xmat[self._id]
+            self.position, self.rotation = data.xpos[self._id], data.xmat[self._id]
+            self.body = self._id
 
     def orientation(self) -> Vector:
         wxyz = np.empty(4)
-        mujoco.mju_mat2Quat(wxyz, self._rotation)
+        mujoco.mju_mat2Quat(wxyz, self.rotation)
         return wxyz[[1, 2, 3, 0]]
 
     def motion(self, function: Any) -> tuple[Vector, Vector]:
@@ -105,4 +127,43 @@ def _odometry(scene: Scene, sensor: Sensor, joints: list[str]) -> Reader:
     return read
 
 
-SENSOR_MODELS = {"JointState": _joint_state, "Imu": _imu, "Odometry": _odometry}
+def _pose(scene: Scene, sensor: Sensor, joints: list[str]) -> Reader:
+    frame = _Frame(scene, sensor.site)
+
+    def read() -> Vector:
+        scene.settle()
+        return np.concatenate((frame.position, frame.orientation()))
+
+    return read
+
+
+def _scan(scene: Scene, sensor: Sensor, joints: list[str]) -> Reader:
+    """All the way round in the frame's x-y plane. It sees through the body that carries it."""
+    frame, beams = _Frame(scene, sensor.site), sensor.beams or _DEFAULT_BEAMS
+    first, increment = simulated_angles(beams)
+    angles = first + increment * np.arange(beams)
+    directions = np.column_stack((np.cos(angles), np.sin(angles), np.zeros(beams)))
+    hits, ranges = np.empty(beams, np.int32), np.empty(beams)
+    # Newer versions of MuJoCo have an output for the surfaces' normals.
+    outputs = (hits, ranges, None) if "normal" in mujoco.mj_multiRay.__doc__ else (hits, ranges)
+
+    def read() -> Vector:
+        scene.settle()
+        rays = (directions @ frame.rotation.reshape(3, 3).T).ravel()
+        mujoco.mj_multiRay(
+            scene.model, scene.data, frame.position, rays, None, 1, frame.body, *outputs, beams, 1e10
+        )
+        return (
+            np.where(ranges < 0, np.inf, ranges).astype(np.float32).astype(np.float64)
+        )  # as its message would
+
+    return read
+
+
+SENSOR_MODELS = {
+    "JointState": _joint_state,
+    "Imu": _imu,
+    "Odometry": _odometry,
+    "PoseStamped": _pose,
+    "LaserScan": _scan,
+}

@@ -32,9 +32,9 @@ class SimulatedRobot:
         self.reset()
         self._next_seed = seed  # the state before the first reset is no episode
 
-    def reset(self) -> None:
+    def reset(self, level: int = 0) -> None:
         """The k-th reset uses the seed plus k."""
-        self._newest = self._backend.reset(self._next_seed)
+        self._newest = self._backend.reset(self._next_seed, level)
         self._random = np.random.default_rng([self._next_seed, 1])
         self._next_seed += 1
         self._in_flight: list[tuple[float, Vector]] = []

@@ -20,7 +20,7 @@ class Bench:
         description = two_joints(changes)
         self.size = description.actions.size
         self.session, self.data, self.now = session_of(description), bytearray(), 0.0
-        self.sent, self.notices, self.order = [], [], []
+        self.sent, self.notices, self.order, self.levels = [], [], [], []
         self.actions = self.resets = self.policy_resets = 0
         self.can_reset, self.policy_obstacle = True, None
         recorder = Recorder(self.session, 0, self.data.extend)
@@ -60,7 +60,8 @@ class Bench:
     def notify(self, text):
         self.notices.append(text)
 
-    def request_reset(self):
+    def request_reset(self, level):
+        self.levels.append(level)
         self.resets += self.can_reset
         return self.can_reset
 

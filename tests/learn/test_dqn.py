@@ -9,6 +9,7 @@ from learn.reference import Update, assert_close
 from learn.support import TWO_CHOICES, empty_trainer, steps_for, train, trained
 
 from rtcontrol.learn.prioritized_replay import PrioritizedReplay
+from rtcontrol.learn.replay import ReplayShape
 from rtcontrol.learn.successes import Successes
 from rtcontrol.learn.sum_tree import SumTree
 
@@ -147,7 +148,7 @@ def test_the_tree_draws_in_proportion(size):
 def test_only_rows_that_are_held_are_drawn_each_with_its_own_earnings(counts, capacity):
     steps = steps_for("dqn", sum(counts))
     steps = steps._replace(reward=np.arange(sum(counts), dtype=np.float32), earned=-np.arange(sum(counts)))
-    replay, added = PrioritizedReplay(capacity, 0.5, TWO_CHOICES, CPU, 0.6), 0
+    replay, added = PrioritizedReplay(ReplayShape(capacity, 0.5, TWO_CHOICES, CPU), 0.6), 0
     for count in counts:
         replay.add(0, steps.rows(slice(added, added + count)))
         added += count

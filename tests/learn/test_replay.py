@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from rtcontrol.errors import UserError
 from rtcontrol.learn import replay as replay_module
 from rtcontrol.learn.memory import Transitions
-from rtcontrol.learn.replay import Replay
+from rtcontrol.learn.replay import Replay, ReplayShape
 from rtcontrol.robot.spaces import Spaces
 
 SPACES = Spaces(observation_size=2, action_size=1, delay=1, rate_hz=50.0)
@@ -94,7 +94,7 @@ examples = settings(max_examples=120, deadline=None, derandomize=True)
 @given(batches, st.integers(1, 24), st.integers(1, 5), reaches)
 def test_every_sampled_row_is_whole_and_among_the_newest(batches, capacity, n_step, reach):
     with patch.object(replay_module, "_REACH", reach):
-        replay, history = Replay(capacity, GAMMA, SPACES, CPU), History()
+        replay, history = Replay(ReplayShape(capacity, GAMMA, SPACES, CPU)), History()
         for stream, kinds in batches:
             replay.add(stream, history.extend(stream, kinds))
             added = len(history.rows)
@@ -107,8 +107,8 @@ def test_every_sampled_row_is_whole_and_among_the_newest(batches, capacity, n_st
 def test_the_result_does_not_depend_on_how_rows_are_batched(batches, capacity, reach):
     with patch.object(replay_module, "_REACH", reach):
         whole, single, history = (
-            Replay(capacity, GAMMA, SPACES, CPU),
-            Replay(capacity, GAMMA, SPACES, CPU),
+            Replay(ReplayShape(capacity, GAMMA, SPACES, CPU)),
+            Replay(ReplayShape(capacity, GAMMA, SPACES, CPU)),
             History(),
         )
         for stream, kinds in batches:
@@ -120,14 +120,14 @@ def test_the_result_does_not_depend_on_how_rows_are_batched(batches, capacity, r
 
 
 def test_an_episodes_last_step_is_kept_and_only_termination_stops_the_bootstrap():
-    replay, history = Replay(10, GAMMA, SPACES, CPU), History()
+    replay, history = Replay(ReplayShape(10, GAMMA, SPACES, CPU)), History()
     replay.add(0, history.extend(0, "|.|x"))
     discounts = {int(row[2]): row[-1] for row in sample(replay)}
     assert discounts == {0: GAMMA, 1: GAMMA, 2: GAMMA, 3: 0}
 
 
 def test_follows_is_ignored_where_nothing_can_be_followed():
-    replay, history = Replay(10, GAMMA, SPACES, CPU), History()
+    replay, history = Replay(ReplayShape(10, GAMMA, SPACES, CPU)), History()
     for kinds in ".x..x", "..":
         steps = history.extend(0, kinds)
         replay.add(0, steps._replace(follows=np.ones(len(kinds), bool)))
@@ -135,7 +135,7 @@ def test_follows_is_ignored_where_nothing_can_be_followed():
 
 
 def test_a_large_batch_wraps_both_rings_and_a_silent_stream_goes_on():
-    replay, history = Replay(20_000, GAMMA, SPACES, CPU), History()
+    replay, history = Replay(ReplayShape(20_000, GAMMA, SPACES, CPU)), History()
     for stream, kinds in (0, "." * 70_000), (1, "..."), (0, "|" + "." * 6000), (1, "..."):
         replay.add(stream, history.extend(stream, kinds))
     assert len(replay) == 20_000
@@ -143,23 +143,23 @@ def test_a_large_batch_wraps_both_rings_and_a_silent_stream_goes_on():
 
 
 def test_each_observation_is_stored_once_though_streams_interleave():
-    replay, history = Replay(1000, GAMMA, SPACES, CPU), History()
+    replay, history = Replay(ReplayShape(1000, GAMMA, SPACES, CPU)), History()
     for step in range(640):
         replay.add(step % 64, history.extend(step % 64, "."))
     assert replay._stored_observations == 640 + 64
-    wide = Replay(1_000_000, GAMMA, dataclasses.replace(SPACES, observation_size=100), CPU)
+    wide = Replay(ReplayShape(1_000_000, GAMMA, dataclasses.replace(SPACES, observation_size=100), CPU))
     assert wide.bytes < 1.2 * 1_000_000 * 100 * 4
 
 
 def test_streams_that_ended_are_forgotten():
-    replay, history = Replay(10, GAMMA, SPACES, CPU), History()
+    replay, history = Replay(ReplayShape(10, GAMMA, SPACES, CPU)), History()
     for stream in range(200):
         replay.add(stream, history.extend(stream, ".."))
     assert len(replay._tails) == 5
 
 
 def test_sampling_is_uniform():
-    replay, history = Replay(10, GAMMA, SPACES, CPU), History()
+    replay, history = Replay(ReplayShape(10, GAMMA, SPACES, CPU)), History()
     replay.add(0, history.extend(0, "...x..|....x.|..."))
     _, counts = np.unique(sample(replay, size=20_000)[:, 2], return_counts=True)
     assert counts == pytest.approx(10 * [2000], rel=0.1)
@@ -168,4 +168,4 @@ def test_sampling_is_uniform():
 @pytest.mark.parametrize("capacity", [10**13, 10**30])
 def test_a_size_that_cannot_fit_is_the_users_mistake(capacity):
     with pytest.raises(UserError, match=r"algo\.replay_size: .* GB"):
-        Replay(capacity, GAMMA, SPACES, CPU)
+        Replay(ReplayShape(capacity, GAMMA, SPACES, CPU))

@@ -130,6 +130,14 @@ def richer_pendulum():
     return gymnasium.wrappers.TransformReward(gymnasium.make("Pendulum-v1"), lambda reward: 1000 * reward)
 
 
+def blind_pendulum():
+    """Without its velocity, one observation cannot tell which way it is swinging."""
+    return gymnasium.wrappers.TransformObservation(
+        gymnasium.make("Pendulum-v1"), lambda x: x[:2], Box(-1.0, 1.0, (2,))
+    )
+
+
+gymnasium.register("PendulumWithoutVelocity-v0", blind_pendulum)
 gymnasium.register("Probe-v0", Probe)
 gymnasium.register("NanObservation-v0", Spoiled, kwargs={"place": "observation"})
 gymnasium.register("NanReward-v0", Spoiled, kwargs={"place": "reward"})

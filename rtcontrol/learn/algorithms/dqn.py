@@ -103,18 +103,15 @@ class Dqn(Algorithm):
 
     @cached_property
     def memory(self) -> PrioritizedReplay:
-        settings = self.settings
-        return PrioritizedReplay(
-            settings.replay_size, settings.gamma, self.spaces, self.device, settings.priority_exponent
-        )
+        return PrioritizedReplay(self.replay_shape(), self.settings.priority_exponent)
 
     def remember(self, stream: int, transitions: Transitions) -> None:
         super().remember(stream, transitions)
         if self.settings.imitation_weight:
             self.successes.add(stream, transitions)
 
-    def at_step(self, steps: int) -> None:
-        super().at_step(steps)
+    def at_step(self, steps: int, level: int = 0) -> None:
+        super().at_step(steps, level)
         least = self.settings.epsilon
         scheduled = least + (1 - least) * max(0.0, 1 - steps / self.settings.exploration_steps)
         # It never rises again, or networks from another run would start by acting at random.

@@ -67,7 +67,7 @@ class PpoActor(Actor):
     def forward(self, x: Tensor, noise: Tensor) -> Tensor:
         return self.explore(x, noise)[0]
 
-    def explore(self, x: Tensor, noise: Tensor) -> tuple[Tensor, ...]:
+    def explore(self, x: Tensor, noise: Tensor, *past: Tensor) -> tuple[Tensor, ...]:
         """The extras are the draw, and then its log-probability."""
         outputs = self.mlp(x)
         (mean, logits), (normal, draws) = (
@@ -136,8 +136,8 @@ class Ppo(Algorithm):
     def memory(self) -> Rollouts:
         return Rollouts(self.settings, self.spaces, self.device, self._value)
 
-    def at_step(self, steps: int) -> None:
-        super().at_step(steps)
+    def at_step(self, steps: int, level: int = 0) -> None:
+        super().at_step(steps, level)
         self._clip.fill_(self.settings.clip * self.share_left(steps))
 
     def sample(self) -> RolloutBatch:

@@ -61,6 +61,7 @@ setup(
         "numpy>=1.21",
         "onnx>=1.14",
         "onnxruntime>=1.16",
+        "pillow>=9.1",
         "pydantic>=2.6",
         "pyyaml>=5.4",
         "pyzmq>=25",

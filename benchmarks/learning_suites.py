@@ -58,6 +58,7 @@ _DQN = _published(
     | {"target_period": 128, "tau": 1, "updates_per_step": 0.5, "hidden": [256, 256]}
     | {"exploration_steps": 8000, "epsilon": 0.04},
 )
+_PLAIN_PPO = {"hidden": [64, 64], "normalize_observations": False}  # the peer's defaults
 _PPO_DISCRETE = _published(
     "CartPole-v1",
     "ppo",
@@ -70,7 +71,8 @@ _PPO_DISCRETE = _published(
         "decaying": ["learning_rate", "clip_range"],
     },
     {"rollout_steps": 256, "batch_size": 256, "gae_lambda": 0.8, "gamma": 0.98, "epochs": 20}
-    | {"entropy_weight": 0, "lr": 1e-3, "clip": 0.2, "decay_steps": 100_000, "hidden": [64, 64]},
+    | {"entropy_weight": 0, "lr": 1e-3, "clip": 0.2, "decay_steps": 100_000}
+    | _PLAIN_PPO,
 )
 _DDPG = _published(
     "Pendulum-v1",
@@ -88,7 +90,8 @@ _PPO_CONTINUOUS = _published(
     {"n_envs": 4, "n_steps": 1024, "gae_lambda": 0.95, "gamma": 0.9, "n_epochs": 10, "ent_coef": 0.0}
     | {"learning_rate": 1e-3, "clip_range": 0.2, "use_sde": True, "sde_sample_freq": 4},
     {"rollout_steps": 4096, "batch_size": 64, "gae_lambda": 0.95, "gamma": 0.9, "epochs": 10}
-    | {"entropy_weight": 0, "lr": 1e-3, "clip": 0.2, "hidden": [64, 64]},
+    | {"entropy_weight": 0, "lr": 1e-3, "clip": 0.2}
+    | _PLAIN_PPO,
 )
 
 _SPARSE, _BOUNDS, _IMITATION = (
@@ -96,6 +99,18 @@ _SPARSE, _BOUNDS, _IMITATION = (
     {"v_min": 0, "v_max": 1},
     {"imitation_weight": 1},
 )
+
+_AS_HISTORY_SAC = {"lr": 5e-4, "gamma": 0.98, "batch_size": 128, "hidden": [128, 128]}
+_CAMERA = "support.environments:ChaseByCamera-v0"
+_SMALL_SAC = {
+    "lr": 1e-3,
+    "gamma": 0.9,
+    "tau": 0.02,
+    "batch_size": 64,
+    "hidden": [128, 128],
+    "warmup_hold_seconds": 0,
+}
+_SMALL_ENCODER = {"conv_channels": 16, "conv_strides": [2, 2], "features": 32}
 
 SUITES = {
     "published": [*_DQN, *_PPO_DISCRETE, *_DDPG, *_PPO_CONTINUOUS],
@@ -108,6 +123,29 @@ SUITES = {
     "mixed": [
         Entry("support.environments:Sorter-v0", "sac", 10_000, "rtcontrol, 2×64", {"hidden": [64, 64]}),
         Entry("support.environments:Sorter-v0", "ppo", 30_000, "rtcontrol, defaults"),
+    ],
+    "memory": [
+        Entry(
+            "support.environments:PendulumWithoutVelocity-v0", "history-sac", 15_000, "rtcontrol, defaults"
+        ),
+        Entry(
+            "support.environments:PendulumWithoutVelocity-v0",
+            "sac",
+            15_000,
+            "as history-sac's",
+            _AS_HISTORY_SAC,
+        ),
+    ],
+    "camera": [
+        Entry("support.environments:Chase-v0", "sac", 6000, "from state", _SMALL_SAC),
+        Entry(_CAMERA, "sac", 6000, "CURL", _SMALL_SAC | _SMALL_ENCODER),
+        Entry(
+            _CAMERA,
+            "sac",
+            6000,
+            "random crops alone",
+            _SMALL_SAC | _SMALL_ENCODER | {"contrastive_weight": 0},
+        ),
     ],
     "sparse": [
         Entry(_SPARSE, "dqn", 10_000, label, {"hidden": [64, 64]} | settings)

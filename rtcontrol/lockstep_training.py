@@ -21,6 +21,7 @@ from rtcontrol.runs.step_log import FLUSH_SECONDS, StepLog, new_session_id
 
 _STEPS_BETWEEN_UPDATES = 10
 _REPORT_SECONDS = 0.5
+_BYTES_AT_ONCE = 1 << 20
 
 Watch = Callable[[int, PolicyUpdate], None]
 """Is shown each policy, with the number of steps that it was learned from."""
@@ -96,9 +97,9 @@ class LockstepTraining:
 
     def _deliver(self) -> None:
         for id, session in self._log.sessions.items():
-            first = self._learner.open(session)
+            first, count = self._learner.open(session), max(1, _BYTES_AT_ONCE // session.dtype.itemsize)
             while first < self._log.counts[id]:
-                first = self._learner.add(id, first, self._log.read(id, first, 1000)) or 0
+                first = self._learner.add(id, first, self._log.read(id, first, count)) or 0
 
     def _close(self) -> None:
         self._lockstep.loop.finish()

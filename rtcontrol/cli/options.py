@@ -1,11 +1,13 @@
 """Arguments that several commands share."""
 
+import contextlib
 from argparse import Namespace
 
 from rtcontrol.control.onnx_session import check_provider
 from rtcontrol.errors import UserError
 from rtcontrol.robot.description import Description
 from rtcontrol.robot.loading import Values, parse_assignments
+from rtcontrol.robot.readings import Readings
 from rtcontrol.robot.tasks import rehearse_task
 from rtcontrol.simulation.simulated_robot import SimulatedRobot
 from rtcontrol.simulation.viewer import require_display
@@ -34,6 +36,9 @@ def rehearse(description: Description, simulated: bool, view: bool) -> None:
     rehearse_task(description)
     check_provider(description.robot.realtime.provider)
     if simulated:
-        SimulatedRobot(description, 0).close()
+        with contextlib.closing(SimulatedRobot(description, 0)) as simulator:
+            readings = Readings(description.robot, description.layout, description.images)
+            for sensor, sensed in simulator.advance(0).items():
+                readings.store_simulated(sensor, sensed, 0.0)
     if view:
         require_display()

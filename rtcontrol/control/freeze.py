@@ -4,9 +4,9 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
-from rtcontrol.control.onnx_session import open_session
-from rtcontrol.control.policy_file import LABEL_KEY, Example, Label
-from rtcontrol.robot.policy_update import ACTION, NEXT_PAST, NOISE, OBSERVATION, PAST, PolicyUpdate
+from rtcontrol.control.onnx_session import Arrays, open_session
+from rtcontrol.control.policy_file import LABEL_KEY, Example, Label, example_image
+from rtcontrol.robot.policy_update import ACTION, IMAGE, NEXT_PAST, NOISE, OBSERVATION, PAST, PolicyUpdate
 from rtcontrol.robot.values import Vector32
 
 _EXAMPLES = 4
@@ -27,7 +27,7 @@ def freeze(graph: bytes, update: PolicyUpdate, robot: str) -> tuple[bytes, Label
             model.graph.initializer.append(numpy_helper.from_array(array, name))
         model.graph.input.remove(inputs[name])
 
-    examples = _examples(model.SerializeToString(), update.contract["observation_size"], shapes.get(PAST))
+    examples = _examples(model.SerializeToString(), shapes)
     label = Label(
         robot=robot,
         policy_version=update.version,
@@ -52,16 +52,22 @@ def _keep_only_what_acts(graph: onnx.GraphProto) -> set[str]:
     return needed
 
 
-def _examples(model: bytes, size: int, past_shape: list[int] | None) -> list[Example]:
+def _examples(model: bytes, shapes: dict[str, list[int]]) -> list[Example]:
     """The successive steps of one episode."""
-    session = open_session(model)
+    session, past_shape = open_session(model), shapes.get(PAST)
     examples: list[Example] = []
-    given = {PAST: np.zeros(past_shape, np.float32)} if past_shape else {}
+    given: Arrays = {PAST: np.zeros(past_shape, np.float32)} if past_shape else {}
 
     def act(x: Vector32) -> list[Vector32]:
         return session.run([ACTION, NEXT_PAST] if past_shape else [ACTION], {OBSERVATION: x[None], **given})
 
-    for x in np.random.default_rng(0).normal(scale=0.5, size=(2 * _EXAMPLES, size)).astype(np.float32):
+    for x in (
+        np.random.default_rng(0)
+        .normal(scale=0.5, size=(2 * _EXAMPLES, shapes[OBSERVATION][-1]))
+        .astype(np.float32)
+    ):
+        if (image := example_image(shapes.get(IMAGE), len(examples))) is not None:
+            given[IMAGE] = image
         # Near a tie between two choices, another processor's rounding could pick the other one.
         if len(examples) < _EXAMPLES and np.abs(act(x + 0.01)[0] - act(x - 0.01)[0]).max() < 1:
             action, *past = act(x)

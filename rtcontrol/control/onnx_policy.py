@@ -11,7 +11,7 @@ from rtcontrol.control.policy import FixedPolicy
 from rtcontrol.errors import UserError, unknown
 from rtcontrol.robot.spaces import Spaces
 from rtcontrol.robot.spec import PolicyInterface
-from rtcontrol.robot.values import Vector32
+from rtcontrol.robot.values import Pixels, Vector32
 
 _DTYPES = {"tensor(float)": np.float32, "tensor(double)": np.float64, "tensor(float16)": np.float16}
 
@@ -32,6 +32,7 @@ class OnnxPolicy(FixedPolicy):
         inputs = {port.name: port for port in session.get_inputs()}
         outputs = {port.name: port for port in session.get_outputs()}
         try:
+            images = _take_image(inputs, spaces.image_shape) if spaces.image_shape else {}
             for name, port in inputs.items():
                 if port.type not in _DTYPES:
                     raise ValueError(f"its input '{name}' is a {port.type}, and only floats can be fed")
@@ -48,7 +49,8 @@ class OnnxPolicy(FixedPolicy):
                 pairs[name] = free_outputs.pop(_state_output(port, free_outputs)).name
         except ValueError as error:
             raise UserError(f"{path} does not fit the robot: {error}") from None
-        feed = {name: np.zeros(_shape(inputs[name]), _DTYPES[inputs[name].type]) for name in pairs}
+        feed = images | {name: np.zeros(_shape(inputs[name]), _DTYPES[inputs[name].type]) for name in pairs}
+        self._images = list(images.values())
         feed[observation.name] = np.zeros(
             _shape(observation, spaces.observation_size), _DTYPES[observation.type]
         )
@@ -66,12 +68,25 @@ class OnnxPolicy(FixedPolicy):
     def warm(self) -> None:
         self._call.run()
 
-    def act(self, observation: Vector32) -> Vector32:
+    def act(self, observation: Vector32, image: Pixels | None = None) -> Vector32:
+        for place in self._images:
+            place[0] = image
         self._observation[:] = observation
         self._call.run()
         for present, following in self._state:
             present[...] = following
         return self._action.astype(np.float32)
+
+
+def _take_image(inputs: dict[str, Any], shape: tuple[int, ...]) -> dict[str, Any]:
+    """Remove the image's input from `inputs`, and return an array for it."""
+    for name, port in inputs.items():
+        if port.type == "tensor(uint8)" and _shape(port) == [1, *shape]:
+            del inputs[name]
+            return {name: np.zeros((1, *shape), np.uint8)}
+    raise ValueError(
+        f"the robot's image needs a uint8 input {[1, *shape]}, but the policy's are {_listed(inputs)}"
+    )
 
 
 def _shape(port: Any, size: int | None = None) -> list[int]:

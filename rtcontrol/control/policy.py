@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from rtcontrol.robot.values import Vector32
+from rtcontrol.robot.values import Pixels, Vector32
 
 
 class Policy(Protocol):
@@ -17,7 +17,7 @@ class Policy(Protocol):
     def reset(self) -> None:
         """Forget recurrent state: an episode begins."""
 
-    def act(self, observation: Vector32) -> Vector32:
+    def act(self, observation: Vector32, image: Pixels | None = None) -> Vector32:
         """The action, in an array that the caller may keep."""
 
     def warm(self) -> None:

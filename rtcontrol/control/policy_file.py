@@ -1,7 +1,9 @@
 """Policy files, and the label inside ours: the contract, and examples that are replayed at load."""
 
 import json
+import math
 import zipfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -17,7 +19,7 @@ from rtcontrol.robot.contract import Contract
 from rtcontrol.robot.description import Description
 from rtcontrol.robot.policy_update import NEXT_PAST, PAST
 from rtcontrol.robot.spec import PolicyInterface
-from rtcontrol.robot.values import MAX_VECTOR_SIZE
+from rtcontrol.robot.values import MAX_VECTOR_SIZE, Pixels
 from rtcontrol.settings import Settings, validate
 
 FORMAT = 1
@@ -41,6 +43,15 @@ class Label(Settings):
     past_shape: (
         Annotated[list[Annotated[int, Field(ge=1, le=MAX_VECTOR_SIZE)]], Field(max_length=3)] | None
     ) = None
+
+
+def example_image(shape: Sequence[int] | None, number: int) -> Pixels | None:
+    """What goes with a label's example of this number. It is a formula, to keep the label small."""
+    if shape is None:
+        return None
+    return (
+        (np.arange(math.prod(shape), dtype=np.int64) * (7 + 4 * number) % 251).astype(np.uint8).reshape(shape)
+    )
 
 
 def is_torchscript(path: Path) -> bool:
@@ -88,17 +99,24 @@ def load_policy(path: Path, description: Description) -> Policy:
     examples = label.examples if label else []
     try:
         policy: Policy = (
-            TorchScriptPolicy(path, interface)
+            TorchScriptPolicy(path, interface, spaces.frame is not None)
             if is_torchscript(path)
             else OnnxPolicy(path, spaces, interface, provider)
         )
         with np.errstate(all="ignore"):
-            size = policy.act(np.zeros(spaces.observation_size, np.float32)).size
-            # Again, with the state that the first call gave.
-            policy.act(np.zeros(spaces.observation_size, np.float32))
+            for _ in range(2):  # again with the state that the first call gave
+                size = policy.act(
+                    np.zeros(spaces.observation_size, np.float32), example_image(spaces.image_shape, 0)
+                ).size
             policy.reset()
             errors = [
-                np.abs(policy.act(np.array(e.observation, np.float32)) - e.action).max() for e in examples
+                np.abs(
+                    policy.act(
+                        np.array(one.observation, np.float32), example_image(spaces.image_shape, number)
+                    )
+                    - one.action
+                ).max()
+                for number, one in enumerate(examples)
             ]
     except UserError:
         raise

@@ -71,7 +71,7 @@ class Stepper:
             task.levels, description.robot.curriculum, plan.training, plan.top_level, plan.seed
         )
         self.safety = Safety(description.command_limits)
-        self.readings = Readings(description.robot, description.layout)
+        self.readings = Readings(description.robot, description.layout, description.images)
         self._episode: Episode | None = None
         self._understudy = Episode(description, np.zeros(self._actions.command_size))
         self._open: tuple[Step, State] | None = None
@@ -132,14 +132,18 @@ class Stepper:
         if held:
             action, version, extras = held.action, held.policy_version, held.extras
         else:
-            action, version, extras = self._act(observation), self._policy.version, self._policy.extras
+            action, version, extras = (
+                self._act(episode, observation),
+                self._policy.version,
+                self._policy.extras,
+            )
         if delayed is None:
             command = self._command(episode, action, values)
         episode.advance(action, held is not None)
         self._complete(now, observation, state, after_gap)
         number, ages = self._recorder.episodes, self.readings.ages(now)
         step = Step(now, version, number, observation, action, command, ages, learnable, observation, extras)
-        self._open = step, state
+        step.frame, self._open = self.readings.frame, (step, state)
         return None
 
     def warm(self) -> None:
@@ -188,15 +192,20 @@ class Stepper:
         step.reward = self._guarded("the task", lambda: float(self._task.reward(before, step.command, state)))
         if not abs(step.reward) <= _LARGEST_REWARD:
             raise CodeFault(f"the task's reward is {step.reward:g}, not a finite number")
-        step.next_observation, step.duration = observation, now - step.time
+        step.next_observation, step.next_frame, step.duration = (
+            observation,
+            self.readings.frame,
+            now - step.time,
+        )
         if self._reported_periods:
             step.periods = self._guarded("the environment", state.__getitem__, self._reported_periods).item()
         step.level, step.top_level = self.curriculum.level, self.curriculum.top
         step.learnable &= not after_gap
         self._recorder.add(step)
 
-    def _act(self, observation: Vector32) -> Vector32:
-        action = self._guarded("the policy", self._policy.act, observation)
+    def _act(self, episode: Episode, observation: Vector32) -> Vector32:
+        image = () if self.readings.frame is None else (episode.image(self.readings.frame),)
+        action = self._guarded("the policy", self._policy.act, observation, *image)
         if not all_finite(action):
             raise CodeFault("the policy's output is NaN or infinite")
         return action

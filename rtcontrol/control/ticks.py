@@ -120,8 +120,7 @@ def ticks_for(description: Description, readings: Readings) -> Ticks:
     robot = description.robot
     if robot.tick == "timer":
         return TimerTicks(robot.period)
-    if description.gymnasium_sensor == robot.ticking_sensor:
-        return CountedTicks(
-            robot.period, readings.values[description.layout.fields[f"{robot.ticking_sensor}.step"]]
-        )
+    if description.gymnasium_sensor:
+        counter = readings.values[description.layout.fields[f"{description.gymnasium_sensor}.step"]]
+        return CountedTicks(robot.period, counter)
     return SensorTicks(robot.period, robot.sensor_period(robot.ticking_sensor))

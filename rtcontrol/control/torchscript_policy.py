@@ -11,13 +11,13 @@ from rtcontrol.control.policy import FixedPolicy
 from rtcontrol.errors import UserError
 from rtcontrol.extras import require
 from rtcontrol.robot.spec import PolicyInterface
-from rtcontrol.robot.values import Vector32
+from rtcontrol.robot.values import Pixels, Vector32
 
 
 class TorchScriptPolicy(FixedPolicy):
-    """Calls `forward(observation, *state)`, which returns the action, or the action and then the next state."""
+    """Calls `forward(observation, [image], *state)`, which returns the action, and then any next state."""
 
-    def __init__(self, path: Path, interface: PolicyInterface) -> None:
+    def __init__(self, path: Path, interface: PolicyInterface, has_image: bool) -> None:
         require("learn", "a TorchScript policy", only="torch")
         import torch
 
@@ -27,7 +27,7 @@ class TorchScriptPolicy(FixedPolicy):
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")  # torch calls TorchScript deprecated
                 self._as_saved = torch.jit.load(str(path), map_location="cpu").eval()
-            arguments = self._as_saved.forward.schema.arguments[2:]
+            arguments = self._as_saved.forward.schema.arguments[2 + has_image :]
         except (RuntimeError, ValueError, AttributeError) as error:
             raise UserError(
                 f"{path} is not a whole TorchScript policy ({str(error).splitlines()[0]:.200}). "
@@ -51,14 +51,14 @@ class TorchScriptPolicy(FixedPolicy):
         self._module = copy.deepcopy(self._as_saved)
         self._state = copy.deepcopy(self._initial)
 
-    def act(self, observation: Vector32) -> Vector32:
+    def act(self, observation: Vector32, image: Pixels | None = None) -> Vector32:
+        inputs = [self._torch.tensor(array)[None] for array in (observation, image) if array is not None]
         # Optimising would stall the second and third call, and gains little on a small network.
         with self._torch.no_grad(), self._torch.jit.optimized_execution(False):
-            result = self._module(self._torch.tensor(observation)[None], *self._state)
+            result = self._module(*inputs, *self._state)
         action, *rest = result if isinstance(result, tuple | list) else (result,)
-        if len(rest) == 1 < self._state_arguments and isinstance(
-            rest[0], tuple
-        ):  # given apart, returned as a pair
+        # State may be given apart, and returned as a pair.
+        if len(rest) == 1 < self._state_arguments and isinstance(rest[0], tuple):
             rest = list(rest[0])
         self._state = rest[: self._state_arguments]
         return np.array(action.numpy(), dtype=np.float32).ravel()

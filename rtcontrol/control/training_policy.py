@@ -4,19 +4,30 @@ import math
 
 import numpy as np
 
-from rtcontrol.control.onnx_session import CPU, BoundCall, open_session
+from rtcontrol.control.onnx_session import CPU, Arrays, BoundCall, open_session
 from rtcontrol.robot.description import Description
-from rtcontrol.robot.policy_update import ACTION, EXTRAS, NEXT_PAST, NOISE, OBSERVATION, PAST, PolicyUpdate
+from rtcontrol.robot.policy_update import (
+    ACTION,
+    EXTRAS,
+    IMAGE,
+    NEXT_PAST,
+    NOISE,
+    OBSERVATION,
+    PAST,
+    PolicyUpdate,
+)
 from rtcontrol.robot.spaces import Spaces
-from rtcontrol.robot.values import Vector32
+from rtcontrol.robot.values import Pixels, Vector32
 
 
 class TrainingGraph:
     def __init__(self, graph: bytes, spaces: Spaces, provider: str = CPU) -> None:
         session = open_session(graph, provider)
         shapes = {port.name: tuple(port.shape) for port in session.get_inputs()}
-        inputs = {OBSERVATION: np.zeros((1, spaces.observation_size), np.float32)}
+        inputs: Arrays = {OBSERVATION: np.zeros((1, spaces.observation_size), np.float32)}
         inputs |= {name: np.zeros(shapes[name], np.float32) for name in (NOISE, PAST) if name in shapes}
+        if spaces.image_shape:
+            inputs[IMAGE] = np.zeros((1, *spaces.image_shape), np.uint8)
         outputs = {ACTION: np.zeros((1, spaces.action_size), np.float32)}
         if EXTRAS in (port.name for port in session.get_outputs()):
             outputs[EXTRAS] = np.zeros((1, spaces.action_size + 1), np.float32)
@@ -26,7 +37,7 @@ class TrainingGraph:
         self.noise, self.extras = inputs[NOISE], outputs.get(EXTRAS)
         self.call = BoundCall(session, inputs, outputs)
         self._observation, self._action = inputs[OBSERVATION][0], outputs[ACTION][0]
-        self._past, self._next_past = inputs.get(PAST), outputs.get(NEXT_PAST)
+        self._image, self._past, self._next_past = inputs.get(IMAGE), inputs.get(PAST), outputs.get(NEXT_PAST)
 
     def use(self, weights: dict[str, Vector32]) -> None:
         self.call.bind(weights)
@@ -35,7 +46,9 @@ class TrainingGraph:
         if self._past is not None:
             self._past.fill(0)
 
-    def run(self, observation: Vector32) -> Vector32:
+    def run(self, observation: Vector32, image: Pixels | None = None) -> Vector32:
+        if self._image is not None and image is not None:
+            self._image[0] = image
         self._observation[:] = observation
         self.call.run()
         if self._past is not None:
@@ -81,7 +94,7 @@ class TrainingPolicy:
         if self._graph:
             self._graph.call.run()
 
-    def act(self, observation: Vector32) -> Vector32:
+    def act(self, observation: Vector32, image: Pixels | None = None) -> Vector32:
         if self._random_hold_steps:
             if self._steps_left <= 0:
                 self._held, self.extras, self._steps_left = (
@@ -93,7 +106,7 @@ class TrainingPolicy:
             return self._held
         assert self._graph is not None
         self._random.standard_normal(dtype=np.float32, out=self._graph.noise)
-        action, extras = self._graph.run(observation), self._graph.extras
+        action, extras = self._graph.run(observation, image), self._graph.extras
         self.extras = None if extras is None else extras[0].copy()
         return action
 

@@ -27,12 +27,13 @@ class Adam:
         """Only with `decay_steps`."""
         self._lr.fill_(share * self._first_lr)
 
-    def minimize(self, loss: Tensor) -> Report:
-        """Take one step down `loss`."""
-        for gradients in self._gradients:
-            gradients.zero_()
+    def minimize(self, loss: Tensor, *others: "Adam") -> Report:
+        """Take one step down `loss`, and one with each of `others`, from a single backward pass."""
+        for adam in (self, *others):
+            for gradients in adam._gradients:
+                gradients.zero_()
         loss.backward()
-        return self.step()
+        return {name: norm for adam in (self, *others) for name, norm in adam.step().items()}
 
     def step(self) -> Report:
         """Take one step down the networks' `gradients`. Reports the norm of each, before clipping."""

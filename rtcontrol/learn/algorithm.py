@@ -7,12 +7,14 @@ import torch
 from torch import Tensor, nn
 
 from rtcontrol.learn.adam import Adam
+from rtcontrol.learn.frame_replay import FrameReplay
 from rtcontrol.learn.hyperparameters import AlgorithmSettings, TargetSettings
 from rtcontrol.learn.memory import Transitions
 from rtcontrol.learn.networks import Actor
 from rtcontrol.learn.normalizer import Normalizer
 from rtcontrol.learn.replay import Replay, ReplayShape
 from rtcontrol.learn.report import Report
+from rtcontrol.learn.vision import Encoder
 from rtcontrol.robot.spaces import Spaces
 
 
@@ -22,7 +24,10 @@ class Algorithm(nn.Module):
     settings_type: ClassVar[type[AlgorithmSettings]]
     on_policy: ClassVar[bool] = False
     """Whether it learns only from its own draws, so that random actions would be of no use to it."""
+    takes_choices: ClassVar[bool] = False
+    takes_images: ClassVar[bool] = False
     actor: Actor
+    encoder: Encoder | None
     period: int = 1
     """The rule repeats after this many updates; `phase` counts through them."""
     recordable: bool = True
@@ -32,14 +37,19 @@ class Algorithm(nn.Module):
         self.settings, self.spaces, self.device = settings, spaces, device
         self.n_step: int = getattr(settings, "n_step", 1)
         """The longest run of transitions that one row of a batch may sum."""
+        self.encoder = None
         self.weight_generator = torch.Generator().manual_seed(seed)  # on the CPU, to start alike anywhere
         self.generator = torch.Generator(device)
         self.normalizer = Normalizer(spaces.observation_size, settings.normalize_observations).to(device)
 
-    @staticmethod
-    def misfit(spaces: Spaces) -> str | None:
+    @classmethod
+    def misfit(cls, spaces: Spaces) -> str | None:
         """Why this algorithm cannot train such a robot, if it cannot."""
-        return "needs continuous actions, and this robot's have choices" if spaces.choices else None
+        if spaces.frame and not cls.takes_images:
+            return "cannot learn from a camera"
+        if spaces.choices and not cls.takes_choices:
+            return "needs continuous actions, and this robot's have choices"
+        return None
 
     @staticmethod
     def rehearse(settings: Any, spaces: Spaces) -> None:
@@ -48,7 +58,7 @@ class Algorithm(nn.Module):
     @cached_property
     def memory(self) -> Any:
         """A `Memory`."""
-        return Replay(self.replay_shape())
+        return (FrameReplay if self.spaces.frame else Replay)(self.replay_shape())
 
     def replay_shape(self) -> ReplayShape:
         settings = self.settings

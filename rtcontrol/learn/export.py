@@ -13,7 +13,8 @@ from torch import Tensor, nn
 
 from rtcontrol.learn.networks import Actor
 from rtcontrol.learn.normalizer import Normalizer
-from rtcontrol.robot.policy_update import ACTION, EXTRAS, NEXT_PAST, NOISE, OBSERVATION, PAST
+from rtcontrol.learn.vision import Encoder
+from rtcontrol.robot.policy_update import ACTION, EXTRAS, IMAGE, NEXT_PAST, NOISE, OBSERVATION, PAST
 from rtcontrol.robot.spaces import Spaces
 
 # The newest that the ONNX Runtime of older robots reads.
@@ -24,11 +25,16 @@ _OPSET = 17
 class Policy(nn.Module):
     """All that acts."""
 
-    def __init__(self, normalizer: Normalizer, actor: Actor, spaces: Spaces) -> None:
+    def __init__(self, normalizer: Normalizer, encoder: Encoder | None, actor: Actor, spaces: Spaces) -> None:
         super().__init__()
-        self.normalizer, self.actor = normalizer, actor
-        self.input_shapes: dict[str, tuple[int, ...]] = {OBSERVATION: (spaces.observation_size,), NOISE: (actor.noise_size,)}
+        self.normalizer, self.encoder, self.actor = normalizer, encoder, actor
+        self.input_shapes: dict[str, tuple[int, ...]] = {
+            OBSERVATION: (spaces.observation_size,),
+            NOISE: (actor.noise_size,),
+        }
         """Without the batch."""
+        if spaces.image_shape:
+            self.input_shapes[IMAGE] = spaces.image_shape
         if actor.window > 1:
             self.input_shapes[PAST] = actor.window - 1, spaces.observation_size + spaces.action_size + 1
 
@@ -44,6 +50,8 @@ class Policy(nn.Module):
             self.normalizer(inputs[OBSERVATION]),
             [self.normalizer.steps(inputs[PAST])] if PAST in inputs else [],
         )
+        if self.encoder:
+            x = torch.cat((x, self.encoder(inputs[IMAGE])), dim=1)
         outputs = dict(zip((ACTION, EXTRAS), self.actor.explore(x, inputs[NOISE], *past), strict=False))
         if past:
             newest = torch.cat((inputs[OBSERVATION], outputs[ACTION], torch.ones_like(x[:, :1])), dim=1)
@@ -52,7 +60,10 @@ class Policy(nn.Module):
 
     def blank_inputs(self, count: int = 1) -> dict[str, Tensor]:
         device = next(self.parameters()).device
-        return {name: torch.zeros(count, *shape, device=device) for name, shape in self.input_shapes.items()}
+        return {
+            name: torch.zeros(count, *shape, dtype=torch.uint8 if name == IMAGE else None, device=device)
+            for name, shape in self.input_shapes.items()
+        }
 
     def weights(self) -> dict[str, np.ndarray]:
         return {name: value.detach().to("cpu", copy=True).numpy() for name, value in self.named_parameters()}

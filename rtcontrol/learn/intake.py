@@ -51,9 +51,12 @@ class Intake:
             episode_return=np.where(ends, totals, np.nan),
             **{
                 name: records[name][first]
-                for name in ("observation", "action", "policy_version", "top_level", "extras")
+                for name in ("observation", "action", "policy_version", "top_level", "extras", "frame")
             },
-            **{name: records[name][last] for name in ("next_observation", "terminated", "success")},
+            **{
+                name: records[name][last]
+                for name in ("next_observation", "next_frame", "terminated", "success")
+            },
         )
         return transitions.rows(usable), totals[ends].tolist(), int((~finite).sum())
 

@@ -61,7 +61,8 @@ class Learner:
 
     def open(self, session: Session) -> int:
         spaces = self._spaces
-        if (session.observation_size, session.action_size) != (spaces.observation_size, spaces.action_size):
+        shapes = session.observation_size, session.action_size, session.frame and tuple(session.frame)
+        if shapes != (spaces.observation_size, spaces.action_size, spaces.frame):
             raise DamagedStepsError("its steps do not have the shapes that its contract states")
         with self._writing():
             return self.journal.open(session)

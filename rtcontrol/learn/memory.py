@@ -38,14 +38,30 @@ class Transitions(NamedTuple):
     """(n,): the highest that the robot's curriculum had reached"""
     extras: np.ndarray
     """(n, act + 1) float32: what the policy said of its draw, or NaN"""
+    frame: np.ndarray
+    """(n, bytes) uint8: the observation's newest images, flat. Without a camera it has no columns."""
+    next_frame: np.ndarray
 
     @classmethod
     def plain(cls, *first_six: np.ndarray) -> "Transitions":
         """Steps of one period each, of which nothing more is known."""
         count, size = first_six[1].shape
         zeros, unknown = np.zeros(count, np.int64), np.full((count, size + 1), np.nan, np.float32)
+        frame = np.zeros((count, 0), np.uint8)
         return cls._make(
-            (*first_six, zeros + 1.0, zeros, zeros * 0.0, unknown[:, 0], zeros > 0, zeros, zeros, unknown)
+            (
+                *first_six,
+                zeros + 1.0,
+                zeros,
+                zeros * 0.0,
+                unknown[:, 0],
+                zeros > 0,
+                zeros,
+                zeros,
+                unknown,
+                frame,
+                frame,
+            )
         )
 
     def rows(self, index: Any) -> "Transitions":

@@ -61,12 +61,13 @@ class Replay(Memory):
     average; with shorter ones a large replay holds fewer transitions, down to half of `capacity`.
     """
 
-    def __init__(self, shape: ReplayShape, more_bytes_a_step: int = 0) -> None:
-        """`more_bytes_a_step`: what a subclass will allocate."""
+    def __init__(self, shape: ReplayShape, more_bytes_a_step: int = 0, frame_bytes: int = 0) -> None:
+        """The bytes are what a subclass will allocate, for each transition and for each observation."""
         capacity, self._gamma, spaces, device, budget_gb = shape
         self.capacity, self._device = capacity, device
-        self._slots = capacity + capacity // 16 + 2 * _REACH
-        self.bytes = 4 * self._slots * spaces.observation_size
+        self._reach = min(_REACH, 2 + capacity // 32) if frame_bytes else _REACH  # frames are dear
+        self._slots = capacity + capacity // 16 + 2 * self._reach
+        self.bytes = self._slots * (4 * spaces.observation_size + frame_bytes)
         self.bytes += capacity * (4 * spaces.action_size + 40 + more_bytes_a_step)
         budget = _SHARE_OF_MEMORY * _memory_bytes(device) if budget_gb is None else budget_gb * 1e9
         if self.bytes > budget:
@@ -140,16 +141,16 @@ class Replay(Memory):
         follows[0] = tail is not None
 
         shares = follows.copy()  # rows whose observation is stored already
-        shares[0] = tail is not None and self._stored_observations - tail.observation < _REACH
+        shares[0] = tail is not None and self._stored_observations - tail.observation < self._reach
         next_numbers = self._stored_observations + np.cumsum(2 - shares) - 1
         numbers = next_numbers - 1
         if tail is not None and shares[0]:
             numbers[0] = tail.observation
-        observations = np.empty(
-            (next_numbers[-1] + 1 - self._stored_observations, new.observation.shape[1]), np.float32
-        )
-        observations[next_numbers - self._stored_observations] = new.next_observation
-        observations[numbers[~shares] - self._stored_observations] = new.observation[~shares]
+        stored = self._stored_observations
+        for ring, before, after in self._rings(new):
+            arranged = np.empty((next_numbers[-1] + 1 - stored, before.shape[1]), before.dtype)
+            arranged[next_numbers - stored], arranged[numbers[~shares] - stored] = after, before[~shares]
+            write_ring(ring, stored, arranged)
 
         rows = np.arange(self._added, self._added + len(follows)) % self.capacity
         following = rows.copy()
@@ -161,17 +162,20 @@ class Replay(Memory):
         write_ring(
             self._values, self._added, np.column_stack([new.reward, new.discount(self._gamma), new.action])
         )
-        write_ring(self._observations, self._stored_observations, observations)
         self._next_observation_numbers[rows] = next_numbers
 
         self._added += len(rows)
-        self._stored_observations += len(observations)
+        self._stored_observations = int(next_numbers[-1]) + 1
         if not new.terminated[-1]:
             self._tails[stream] = _Tail(self._added - 1, self._stored_observations - 1)
 
+    def _rings(self, new: Transitions) -> list[tuple[Tensor, np.ndarray, np.ndarray]]:
+        """Each ring that has a slot for each observation, with its columns before and after a transition."""
+        return [(self._observations, new.observation, new.next_observation)]
+
     def _forget_overwritten(self) -> None:
         candidates = range(max(self._oldest, self._added - self.capacity), self._added)
-        first_safe = self._stored_observations - self._slots + _REACH
+        first_safe = self._stored_observations - self._slots + self._reach
         numbers = self._next_observation_numbers
         self._oldest = candidates[
             bisect_left(candidates, first_safe, key=lambda i: numbers[i % self.capacity])

@@ -36,7 +36,7 @@ class Trainer:
         self.algorithm = algorithms.find(name)(settings, spaces, weight_seed, self.device)
         self.memory: Memory = self.algorithm.memory
         self._rewards = RewardWatch()
-        self.policy = Policy(self.algorithm.normalizer, self.algorithm.actor, spaces)
+        self.policy = Policy(self.algorithm.normalizer, self.algorithm.encoder, self.algorithm.actor, spaces)
         self._networks = self.algorithm.network_tensors()
         self._optimizers = self.algorithm.optimizer_tensors()
         self._report: Report = {}

@@ -38,6 +38,7 @@ class StepStore(Protocol):
 class _Robot:
     name: str
     instance: int
+    steps_only: bool
     heard_at: float
     sent_version: int = 0
     seen_version: int = 0
@@ -72,7 +73,7 @@ class LearnerEnd:
 
     @property
     def robots(self) -> int:
-        return len(self._robots)
+        return len({robot.instance for robot in self._robots.values()})
 
     def serve(self, store: StepStore, timeout: float) -> None:
         """Handle what has come, waiting up to `timeout` seconds for the first message."""
@@ -139,12 +140,16 @@ class LearnerEnd:
             else:
                 acknowledgements[peer, message.session] = following
         elif isinstance(message, wire.Bye):
-            self._notify(f"robot {self._robots.pop(peer).name!r} left")
+            self._announce(self._robots.pop(peer), "left")
         else:
             raise wire.WireError(f"a robot does not send {type(message).__name__}")
 
     def _admit(self, peer: bytes, hello: wire.Hello, store: StepStore) -> None:
-        others = {key: robot for key, robot in self._robots.items() if robot.instance != hello.instance}
+        others = {
+            key: robot
+            for key, robot in self._robots.items()
+            if (robot.instance, robot.steps_only) != (hello.instance, hello.steps_only)
+        }
         table = differences(hello.contract, self._contract, ("robot", "learner"))
         if table:
             self._refuse(
@@ -152,15 +157,21 @@ class LearnerEnd:
                 f"the contracts differ:\n{table:.4000}{memory_advice(hello.contract, self._contract)}",
                 hello.robot,
             )
-        elif len(others) >= MAX_ROBOTS:
+        elif len({robot.instance for robot in others.values()} - {hello.instance}) >= MAX_ROBOTS:
             self._refuse(peer, f"the learner already has its limit of {MAX_ROBOTS} robots", hello.robot)
         else:
             if peer not in self._robots:
-                self._robots = others | {peer: _Robot(hello.robot, hello.instance, time.monotonic())}
-                self._notify(f"robot {hello.robot!r} joined")
+                self._robots = others | {
+                    peer: _Robot(hello.robot, hello.instance, hello.steps_only, time.monotonic())
+                }
+                self._announce(self._robots[peer], "joined")
             # After a resume from a checkpoint, robots may be ahead of the learner's count.
             store.policy_version = max(store.policy_version, min(hello.policy_version, 2**62))
             self._send(peer, wire.Welcome(trouble=self.trouble))
+
+    def _announce(self, robot: _Robot, event: str) -> None:
+        if not robot.steps_only:
+            self._notify(f"robot {robot.name!r} {event}")
 
     def _refuse(self, peer: bytes, reason: str, name: str = "") -> None:
         robot = self._robots.pop(peer, None)
@@ -177,7 +188,7 @@ class LearnerEnd:
             return
         frames: dict[bool, bytes] = {}
         for peer, robot in self._robots.items():
-            if robot.seen_version == robot.sent_version < update.version:
+            if robot.seen_version == robot.sent_version < update.version and not robot.steps_only:
                 first = robot.sent_version == 0
                 frames[first] = frames.get(first) or wire.encode_update(update, with_graph=first)
                 sockets.try_send(self._socket, peer, frames[first])
@@ -188,7 +199,7 @@ class LearnerEnd:
         for peer in [
             peer for peer, robot in self._robots.items() if now - robot.heard_at > _FORGET_AFTER_SECONDS
         ]:
-            self._notify(f"robot {self._robots.pop(peer).name!r} has gone silent")
+            self._announce(self._robots.pop(peer), "has gone silent")
         while self._refused_keys:
             self._tell(f"refused a client whose key is not in allowed/: {self._refused_keys.popleft()}")
         for event in sockets.handshakes(self._monitor):

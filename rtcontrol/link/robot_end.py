@@ -50,7 +50,9 @@ class RobotEnd:
         contract: Contract,
         steps: StepSource,
         notify: Callable[[str], None],
+        steps_only: bool = False,
     ) -> None:
+        self._steps_only = steps_only
         self._address, self._keys, self._steps, self._notify = address, keys, steps, notify
         self._session, self._contract = session, contract
         self._context: zmq.Context[sockets.Socket] = zmq.Context()
@@ -128,6 +130,7 @@ class RobotEnd:
             instance=self._session.id,
             contract=self._contract,
             policy_version=self.policy_version,
+            steps_only=self._steps_only,
         )
 
     def _send(self, message: wire.Message, *payload: bytes) -> bool:

@@ -45,6 +45,7 @@ class Hello(Message):
     instance: Count
     contract: Contract
     policy_version: Count
+    steps_only: bool = False
 
 
 class Open(Message):

@@ -15,12 +15,14 @@ from rtcontrol.settings import Settings
 MODULES = {
     "learner": "rtcontrol.learn.service",
     "sim": "rtcontrol.nodes.sim",
+    "camera": "rtcontrol.nodes.camera",
     "logger": "rtcontrol.nodes.logger",
     "watchdog": "rtcontrol.nodes.watchdog",
     "policy": "rtcontrol.nodes.policy",
 }
 
 POLICY_NODE, WATCHDOG_NODE, SIM_NODE = "rtcontrol_policy", "rtcontrol_watchdog", "rtcontrol_sim"
+CAMERA_NODE = "rtcontrol_camera"
 OPERATOR_SERVICES = ("arm", "disarm", "clear", "stop")
 DIAGNOSTICS_TOPIC = "/diagnostics"
 
@@ -55,7 +57,8 @@ class RobotPlan(Settings):
     def roles(self) -> list[str]:
         if self.max_steps == 0:  # resumed only to deliver a backlog
             return ["logger"]
-        return [*(["sim"] * self.simulated), *(["logger"] * bool(self.run)), "watchdog", "policy"]
+        needed = {"sim": self.simulated, "camera": self.description().images, "logger": self.run}
+        return [*(role for role, reason in needed.items() if reason), "watchdog", "policy"]
 
     @property
     def loop_plan(self) -> Plan:
@@ -86,6 +89,10 @@ class RobotPlan(Settings):
     def own(self, name: str) -> str:
         """A node's or a service's name. A shadow runs beside the real thing, and must not answer for it."""
         return f"shadow_{name}" if self.shadow else name
+
+    def frames_topic(self, camera: str) -> str:
+        """From the camera node to the policy node. A sensor's own name need not be a ROS name."""
+        return f"{self.own(CAMERA_NODE)}/frames_{list(self.robot['sensors']).index(camera)}"
 
     def resolve(self, name: str) -> str:
         """A topic's or a service's name. With its own simulator a run takes absolute names along too."""

@@ -14,7 +14,7 @@ import numpy as np
 from rtcontrol.errors import RunError
 from rtcontrol.link.keys import robot_keys
 from rtcontrol.link.reports import Reporter, run_child
-from rtcontrol.link.robot_end import RobotEnd
+from rtcontrol.link.robot_link import RobotLink
 from rtcontrol.nodes.graph import RobotPlan
 from rtcontrol.nodes.step_queue import LoggerSide
 from rtcontrol.nodes.weights_gate import WeightsGate
@@ -45,14 +45,14 @@ class Logger:
         self._log.begin(self._session, contract)
         self._queue = LoggerSide(plan.queue_file, self._session)
         self._recording = "policy" in plan.roles
-        self._link: RobotEnd | None = None
+        self._link: RobotLink | None = None
         self._gate: WeightsGate | None = None
         if plan.learner:
             keeps = not plan.learner_is_ours and plan.index == 0
             self._gate = WeightsGate(description, self._run, keeps, self._queue.offer, reporter.notify)
             keys = robot_keys(Path(plan.keys)) if plan.keys else None
-            self._link = RobotEnd(plan.learner, keys, self._session, contract, self._log, reporter.notify)
-            self._link.policy_version = self._gate.version
+            self._link = RobotLink(plan.learner, keys, self._session, contract, self._log, reporter.notify)
+            self._link.weights.policy_version = self._gate.version
         self._next_flush = 0.0
 
     def run(self, stop: StopRequest) -> None:
@@ -61,9 +61,11 @@ class Logger:
         self._stop_the_robot()
         self._log.finish_file()
         give_up_at = math.inf
-        while self._link and self._link.backlog and time.monotonic() < give_up_at:
+        while self._link and self._link.steps.backlog and time.monotonic() < give_up_at:
             if stop:
-                give_up_at = min(give_up_at, time.monotonic() + _LAST_ACK_SECONDS * self._link.connected)
+                give_up_at = min(
+                    give_up_at, time.monotonic() + _LAST_ACK_SECONDS * self._link.steps.connected
+                )
             self._work()
 
     def close(self) -> None:
@@ -89,7 +91,7 @@ class Logger:
     def _work(self) -> None:
         timeout = max(0.0, self._next_flush - time.monotonic())
         if self._link:
-            self._link.socket.poll(math.ceil(timeout * 1000))
+            self._link.wait(timeout)
         else:
             time.sleep(timeout)
         now = time.monotonic()
@@ -104,7 +106,7 @@ class Logger:
             update = self._link.pump(now)
             if update:
                 self._gate.pass_on(update, now)
-                self._link.policy_version = self._gate.version
+                self._link.weights.policy_version = self._gate.version
 
     def _record(self) -> None:
         records = self._queue.take()
@@ -116,8 +118,11 @@ class Logger:
     def _report(self) -> None:
         status: dict[str, Any] = {"steps": self._log.steps}
         if self._link and self._gate:
-            status |= {"backlog": self._link.backlog, "connected": self._link.connected}
-            status |= {"refused_weights": self._gate.refused, "diverged": self._link.learner_trouble or None}
+            status |= {"backlog": self._link.steps.backlog, "connected": self._link.steps.connected}
+            status |= {
+                "refused_weights": self._gate.refused,
+                "diverged": self._link.weights.learner_trouble or None,
+            }
         self._reporter.status(status)
 
 

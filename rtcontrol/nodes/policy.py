@@ -8,6 +8,8 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from std_msgs.msg import UInt8MultiArray
+
 from rtcontrol.control.loop import ControlLoop
 from rtcontrol.control.policy_file import load_policy
 from rtcontrol.control.recorder import Recorder
@@ -72,8 +74,8 @@ class PolicyNode:
         for name, sensor in robot.sensors.items():
             kind = SENSOR_TYPES[sensor.type]
             self._spinner.subscribe(
-                ros.message_class(kind.ros_type),
-                plan.resolve(sensor.topic),
+                UInt8MultiArray if kind.picture else ros.message_class(kind.ros_type),
+                plan.frames_topic(name) if kind.picture else plan.resolve(sensor.topic),
                 ros.BEST_EFFORT if description.layout.joints[name] else ros.NEWEST_ONLY,
                 partial(self._on_sensor, name, name == robot.ticking_sensor),
             )

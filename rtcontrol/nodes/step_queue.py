@@ -11,7 +11,7 @@ from rtcontrol.robot.policy_update import PolicyUpdate
 from rtcontrol.robot.step import DamagedStepsError, Session
 from rtcontrol.runs.files import write_atomically
 
-_RING_BYTES = 4 << 20
+_RING_BYTES, _RING_BYTES_WITH_IMAGES = 4 << 20, 24 << 20
 _FEWEST_SLOTS, _SPARE_SLOTS = 32, 8
 
 # Each counter has one writer.
@@ -24,7 +24,9 @@ _READY, _LEAVING = 1, 2
 class _Queue:
     def __init__(self, path: Path, session: Session) -> None:
         self._size = session.dtype.itemsize
-        self._slots = max(_FEWEST_SLOTS, _RING_BYTES // self._size)
+        self._slots = max(
+            _FEWEST_SLOTS, (_RING_BYTES_WITH_IMAGES if session.frame else _RING_BYTES) // self._size
+        )
         memory = open_shared(path, _COUNTER_BYTES + self._slots * self._size)
         self._counters, self._ring = memory[:_COUNTER_BYTES].cast("q"), memory[_COUNTER_BYTES:]
         self._update_file = path.with_suffix(".weights")

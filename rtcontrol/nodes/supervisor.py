@@ -13,7 +13,14 @@ from rtcontrol.nodes.children import Child
 from rtcontrol.nodes.graph import RobotPlan, environment
 from rtcontrol.process import StopRequest
 
-_PATIENCE_SECONDS = {"policy": 3.0, "watchdog": 3.0, "sim": 3.0, "logger": 15.0, "learner": 60.0}
+_PATIENCE_SECONDS = {
+    "policy": 3.0,
+    "watchdog": 3.0,
+    "sim": 3.0,
+    "camera": 3.0,
+    "logger": 15.0,
+    "learner": 60.0,
+}
 _MOST_LEARNER_DEATHS, _WITHIN_SECONDS = 5, 120.0
 _REPORT_SECONDS = 0.5
 
@@ -95,6 +102,8 @@ class Supervisor:
             if self._ending:
                 policy.end(_PATIENCE_SECONDS["policy"])
             return
+        if "camera" in team:
+            team["camera"].end(_PATIENCE_SECONDS["camera"])
         # The watchdog has the last word to the robot, so the simulator outlasts it.
         for role in ("watchdog", "sim"):
             if role in team and team[role].name not in ended:

@@ -22,6 +22,8 @@ def contract_of(description: Description) -> Contract:
     }
     for number, term in enumerate(plan.terms):
         contract |= {f"observation.{number}.{key}": value for key, value in term.contract.items()}
+    if description.images:
+        contract |= description.images.contract()
     if robot.history.length > 1:
         contract |= {f"history.{key}": value for key, value in robot.history.model_dump().items()}
     if robot.max_action_ticks > 1:

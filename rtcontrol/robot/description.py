@@ -5,6 +5,7 @@ from typing import Any
 from rtcontrol.errors import UserError, unknown
 from rtcontrol.robot.actions import ActionMap
 from rtcontrol.robot.command_limits import command_limits
+from rtcontrol.robot.images import ImagePlan, cameras
 from rtcontrol.robot.loading import Values, with_assignments
 from rtcontrol.robot.message_types import SENSOR_TYPES
 from rtcontrol.robot.observation import ObservationPlan
@@ -22,6 +23,7 @@ class Description:
         try:
             _check_sensors(robot)
             self.layout = ReadingLayout(robot)
+            self.images = ImagePlan(robot) if cameras(robot) else None
             self.actions = ActionMap(robot, self.layout)
             self.observation = ObservationPlan(robot, self.layout, self.actions)
             self.command_limits = command_limits(robot, self.actions)
@@ -37,9 +39,16 @@ class Description:
     @property
     def spaces(self) -> Spaces:
         plan, actions, robot = self.observation, self.actions, self.robot
-        holds = robot.max_action_ticks > 1
         return Spaces(
-            plan.size, actions.size, robot.delay, robot.rate_hz, plan.action_copies, actions.choices, holds
+            plan.size,
+            actions.size,
+            robot.delay,
+            robot.rate_hz,
+            plan.action_copies,
+            actions.choices,
+            holds_actions=robot.max_action_ticks > 1,
+            frame=self.images.shape if self.images else None,
+            frames=self.images.frames if self.images else 1,
         )
 
     def changed(self, assignments: Values) -> "Description":

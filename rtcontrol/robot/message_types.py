@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any
 
+from rtcontrol.robot.image_messages import fill_compressed, fill_image, read_compressed, read_image
 from rtcontrol.robot.laser_scan import fill_scan
+from rtcontrol.robot.values import Pixels
 
 PER_JOINT = 0
 """A field with one value for each of the sensor's joints."""
@@ -31,6 +33,8 @@ class SensorType:
     """Puts a reading, and the joints' names, into a message. None where no simulator publishes the type."""
     optional: bool = False
     """Whether silence reads as zeros, and is no fault."""
+    picture: Callable[[Any], Pixels] | None = None
+    """For a camera, which has no fields: a message's picture. It raises ValueError for one that has none."""
 
 
 @dataclass(frozen=True)
@@ -125,6 +129,10 @@ SENSOR_TYPES = {
         orientation=("pose.orientation", "xyzw"),
     ),
     "LaserScan": SensorType("sensor_msgs/LaserScan", {"nearest": PER_SECTOR}, None, fill_scan),
+    "Image": SensorType("sensor_msgs/Image", {}, None, fill_image, picture=read_image),
+    "CompressedImage": SensorType(
+        "sensor_msgs/CompressedImage", {}, None, fill_compressed, picture=read_compressed
+    ),
     "Twist": _twist("geometry_msgs/Twist", ""),
     "TwistStamped": _twist("geometry_msgs/TwistStamped", "twist."),
     "Gymnasium": SensorType(

@@ -7,21 +7,28 @@ from itertools import accumulate
 import numpy as np
 
 from rtcontrol.robot.actions import ActionMap
+from rtcontrol.robot.images import is_image_term
 from rtcontrol.robot.readings import ReadingLayout
 from rtcontrol.robot.spaces import ActionCopy
-from rtcontrol.robot.spec import Robot
+from rtcontrol.robot.spec import Robot, Term
 from rtcontrol.robot.terms import PREVIOUS_ACTION, CompiledTerm, compile_term
 from rtcontrol.robot.values import MAX_VECTOR_SIZE, Vector, Vector32
+
+_ZERO = {"from": "constant", "value": [0]}
 
 
 class ObservationPlan:
     def __init__(self, robot: Robot, layout: ReadingLayout, actions: ActionMap) -> None:
         self.terms: list[CompiledTerm] = []
         for number, term in enumerate(robot.observation):
+            if is_image_term(robot, term):
+                continue
             try:
                 self.terms.append(compile_term(robot, term, layout, actions))
             except ValueError as error:
                 raise ValueError(f"observation.{number}: {error}") from None
+        if not self.terms:  # an array of no values has no place in a message or a graph
+            self.terms.append(compile_term(robot, Term.model_validate(_ZERO), layout, actions))
         edges = [0, *accumulate(len(term.scale) for term in self.terms)]
         self.places = [slice(start, stop) for start, stop in zip(edges, edges[1:], strict=False)]  # noqa: RUF007
         self.frame_size = edges[-1]

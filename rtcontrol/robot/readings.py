@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rtcontrol.errors import unknown
+from rtcontrol.errors import UserError, unknown
+from rtcontrol.robot.images import ImagePlan
 from rtcontrol.robot.joint_states import JointGatherer
 from rtcontrol.robot.laser_scan import Sectors
 from rtcontrol.robot.message_types import COMMAND_TYPES, FROM_FILE, PER_JOINT, PER_SECTOR, SENSOR_TYPES
 from rtcontrol.robot.spec import Robot, Sensor
-from rtcontrol.robot.values import Vector
+from rtcontrol.robot.values import Pixels, Vector
 
 Indices = NDArray[np.intp]
 
@@ -99,8 +100,10 @@ class ReadingLayout:
 
 
 class Readings:
-    def __init__(self, robot: Robot, layout: ReadingLayout) -> None:
-        self._robot = robot
+    def __init__(self, robot: Robot, layout: ReadingLayout, images: ImagePlan | None = None) -> None:
+        self._robot, self._images = robot, images
+        self.frame: Pixels | None = np.zeros(images.shape, np.uint8) if images else None
+        """The cameras' newest images. It is replaced and never changed, so a caller may keep it."""
         self._layout = layout
         self._used = sorted(layout.used)
         self._limits = [
@@ -134,10 +137,31 @@ class Readings:
 
     def store_simulated(self, sensor: str, sensed: Any, now: float) -> None:
         """Take what a simulator would have put into a message."""
-        self.store(sensor, self._digests[sensor](sensed) if sensor in self._digests else sensed, now)
+        if self._images and sensor in self._images.channels:
+            try:
+                self.store_frame(sensor, self._images.process(sensor, sensed).ravel(), now)
+            except ValueError as error:
+                raise UserError(
+                    f"sensors.{sensor}: {error}: give the simulator the camera's `resolution`"
+                ) from None
+        else:
+            self.store(sensor, self._digests[sensor](sensed) if sensor in self._digests else sensed, now)
+
+    def store_frame(self, camera: str, pixels: Pixels, now: float) -> bool:
+        """Take a camera's channels of the frame, processed and flat. False if they are not that."""
+        assert self._images and self.frame is not None
+        frame = self.frame.copy()
+        place = frame[self._images.channels[camera]].reshape(-1)
+        if pixels.size != place.size:
+            return False
+        place[:] = pixels
+        self.frame, self._heard_at[camera] = frame, now
+        return True
 
     def receive(self, sensor: str, message: Any, now: float) -> bool:
-        """Take a ROS message. True if it completed a reading."""
+        """Take a ROS message. True if it completed a reading. A camera's comes from the camera node."""
+        if self._images and sensor in self._images.channels:
+            return self.store_frame(sensor, np.frombuffer(message.data, np.uint8), now)
         read = self._readers[sensor]
         if read is None:
             gatherer = self._gatherers[sensor]

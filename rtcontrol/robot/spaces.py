@@ -25,6 +25,14 @@ class Spaces:
     """The sizes of the one-hot groups that an action ends with."""
     holds_actions: bool = False
     """Whether an action may last for several ticks."""
+    frame: tuple[int, int, int] | None = None
+    """The channels, height and width of one tick's images, if there is a camera."""
+    frames: int = 1
+
+    @property
+    def image_shape(self) -> tuple[int, int, int] | None:
+        """Of what a policy sees: the last frames, oldest first, stacked as channels."""
+        return self.frame and (self.frames * self.frame[0], self.frame[1], self.frame[2])
 
     @property
     def continuous_size(self) -> int:

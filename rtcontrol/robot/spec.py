@@ -21,6 +21,7 @@ from rtcontrol.robot.values import (
 from rtcontrol.settings import Settings
 
 Rate = Annotated[float, Field(ge=0.1, le=10_000)]
+WidthAndHeight = Annotated[list[Annotated[int, Field(ge=1, le=4096)]], Field(min_length=2, max_length=2)]
 
 
 class Sensor(Settings):
@@ -29,18 +30,20 @@ class Sensor(Settings):
     rate_hz: Rate | None = None
     stale_after_ms: Positive | None = None
     joints: Joints | None = None
-    size: Annotated[int, Field(ge=1, le=MAX_VECTOR_SIZE)] | None = None
+    size: Annotated[int, Field(ge=0, le=MAX_VECTOR_SIZE)] | None = None
     site: str | None = None
     sectors: Annotated[list[float], Field(min_length=2, max_length=4097)] | None = None
     max_range: Positive | None = None
     beams: Annotated[int, Field(ge=1, le=10_000)] | None = None
+    camera: str | None = None
+    resolution: WidthAndHeight | None = None
 
 
 class Term(Settings):
     source: str = Field(alias="from")
     joints: Joints | None = None
     select: Annotated[list[int], Field(min_length=1)] | None = None
-    form: Literal["cos_sin", "sin_cos", "projected_gravity", "distance_bearing"] | None = Field(
+    form: Literal["cos_sin", "sin_cos", "projected_gravity", "distance_bearing", "gray"] | None = Field(
         default=None, alias="as"
     )
     seen_from: str | None = None
@@ -50,6 +53,9 @@ class Term(Settings):
     value: Annotated[list[float], Field(min_length=1)] | None = None
     period_seconds: Positive | None = None
     phases: Annotated[list[float], Field(min_length=1)] | None = None
+    crop: Annotated[list[Annotated[int, Field(ge=0)]], Field(min_length=4, max_length=4)] | None = None
+    resize: WidthAndHeight | None = None
+    frames: Annotated[int, Field(ge=1, le=16)] | None = None
 
 
 class History(Settings):

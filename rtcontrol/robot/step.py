@@ -3,6 +3,7 @@
 It is a ROS 2 message in CDR with fixed-size arrays, so ROS tools decode it and numpy reads many at once.
 """
 
+import math
 import struct
 import zlib
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
 from rtcontrol.robot.description import Description
-from rtcontrol.robot.values import MAX_VECTOR_SIZE, Vector, Vector32
+from rtcontrol.robot.values import MAX_FRAME_BYTES, MAX_VECTOR_SIZE, Pixels, Vector, Vector32
 from rtcontrol.settings import Settings
 
 Records = NDArray[np.void]
@@ -58,6 +59,9 @@ class Step:
     next_observation: Vector32
     extras: Vector32 | None = None
     """What the training graph said of its draw."""
+    frame: Pixels | None = None
+    """The images of tick t, without those that they are stacked on."""
+    next_frame: Pixels | None = None
     reward: float = 0.0
     duration: float = 0.0
     periods: float = 1.0
@@ -81,11 +85,14 @@ class Session(Settings):
     action_size: Size
     command_size: Size
     sensors: list[Annotated[str, Field(max_length=60)]] = Field(min_length=1, max_length=64)
+    frame: Annotated[list[Size], Field(min_length=3, max_length=3)] | None = None
 
     @model_validator(mode="after")
     def _within_limits(self) -> "Session":
         if self.observation_size > MAX_VECTOR_SIZE:
             raise ValueError(f"an observation has at most {MAX_VECTOR_SIZE:,} values")
+        if self.frame_size > MAX_FRAME_BYTES:
+            raise ValueError(f"a frame has at most {MAX_FRAME_BYTES:,} bytes")
         return self
 
     @classmethod
@@ -97,16 +104,21 @@ class Session(Settings):
             action_size=description.actions.size,
             command_size=description.actions.command_size,
             sensors=list(description.robot.sensors),
+            frame=list(description.images.shape) if description.images else None,
         )
 
     @property
     def observation_size(self) -> int:
         return sum(self.observation.values())
 
+    @property
+    def frame_size(self) -> int:
+        return math.prod(self.frame or [0])
+
     @cached_property
     def _robot_field(self) -> bytes:
         text = self.robot.encode() + b"\0"
-        return struct.pack("<I", len(text)) + text + bytes(-len(text) % 4)
+        return bytes(2 * self.frame_size % 4) + struct.pack("<I", len(text)) + text + bytes(-len(text) % 4)
 
     @cached_property
     def _no_extras(self) -> bytes:
@@ -114,7 +126,7 @@ class Session(Settings):
 
     @cached_property
     def _fields(self) -> list[tuple[str, str, tuple[int, ...]]]:
-        # From the widest type down, so that CDR inserts no padding.
+        # From the widest type down, so that CDR pads only round the string.
         x, a = (self.observation_size,), (self.action_size,)
         return [
             ("session", "<u8", ()),
@@ -139,6 +151,8 @@ class Session(Settings):
             ("action_goes_on", "?", ()),
             ("level", "u1", ()),
             ("top_level", "u1", ()),
+            ("frame", "u1", (self.frame_size,)),
+            ("next_frame", "u1", (self.frame_size,)),
             ("robot", f"V{len(self._robot_field)}", ()),
             ("checksum", "<u4", ()),
         ]
@@ -151,6 +165,8 @@ class Session(Settings):
         """The `ros2msg` schema, with the observation split into its named arrays."""
         lines = []
         for name, kind, shape in self._fields:
+            if shape == (0,):
+                continue
             plain = _ROS_TYPES.get(kind, "string") + "".join(f"[{size}]" for size in shape)
             lines.append(f"{'rtcontrol_msgs/Observation' if name.endswith('observation') else plain} {name}")
         lines += ["=" * 80, "MSG: rtcontrol_msgs/Observation"]
@@ -182,6 +198,7 @@ class Session(Settings):
                     step.level,
                     step.top_level,
                 ),
+                *(frame.tobytes() for frame in (step.frame, step.next_frame) if frame is not None),
                 self._robot_field,
             )
         )

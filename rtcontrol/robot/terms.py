@@ -120,11 +120,13 @@ def _selected(places: Any, select: list[int] | None) -> Any:
 def _check_keys(term: Term, layout: ReadingLayout) -> None:
     if term.source not in _OWN_KEYS and term.source not in layout.fields:
         raise ValueError(unknown("source", term.source, [*_OWN_KEYS, *layout.fields]))
+    if term.form == "gray":
+        raise ValueError("`as: gray` applies only to a camera's image")
     if term.seen_from and term.form != "distance_bearing":
         raise ValueError("`seen_from` needs `as: distance_bearing`")
     allowed = _OWN_KEYS.get(term.source, _SENSOR_KEYS)
     if term.source in _OWN_KEYS and allowed and getattr(term, allowed[0]) is None:
         raise ValueError(f"{term.source} needs the key `{allowed[0]}`")
-    for key in (*_SENSOR_KEYS, "value", "period_seconds", "phases"):
+    for key in (*_SENSOR_KEYS, "value", "period_seconds", "phases", "crop", "resize", "frames"):
         if key not in allowed and getattr(term, key) is not None:
             raise ValueError(f"`{Term.model_fields[key].alias or key}` does not apply to {term.source}")

@@ -13,9 +13,12 @@ from rtcontrol.errors import unknown
 
 Vector = NDArray[np.float64]
 Vector32 = NDArray[np.float32]
+Pixels = NDArray[np.uint8]
 
 MAX_VECTOR_SIZE = 65_536
 """The longest observation or action."""
+MAX_FRAME_BYTES = 262_144
+"""Of all the images of one tick."""
 MAX_CHOICES = 1024
 """In one discrete part of an action."""
 

@@ -46,7 +46,7 @@ class McapWriter:
             STEP_TYPE, "ros2msg", heading.session.message_definition().encode()
         )
         self._channel = self._writer.register_channel(TOPIC, "cdr", schema, {"offered_qos_profiles": ""})
-        self._sequence = heading.first
+        self.first = self._sequence = heading.first
         self._folder: Path | None = path.parent
 
     def append(self, record: bytes) -> None:

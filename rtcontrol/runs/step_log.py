@@ -1,6 +1,7 @@
 """A robot's log: a folder of MCAP files, which is also the queue of steps for the learner."""
 
 import secrets
+import shutil
 import time
 from collections.abc import Callable, Generator
 from itertools import islice
@@ -15,6 +16,7 @@ from rtcontrol.runs.mcap_file import Heading, McapWriter, is_finished, read_head
 FLUSH_SECONDS = 0.25
 CHUNKS_IN_A_FILE = 4096
 """An MCAP writer keeps its index in memory, so a file has to end some time: at 50 Hz, after 17 minutes."""
+_BYTES_IN_A_FILE = 256 << 20
 
 
 def new_session_id() -> int:
@@ -72,7 +74,7 @@ class StepLog:
             for record in read_records(path):
                 writer.append(record)
             writer.close()
-            path.with_suffix(".cut").write_bytes(path.read_bytes())
+            shutil.copyfile(path, path.with_suffix(".cut"))
             partial.replace(path)
 
     def begin(self, session: Session, contract: Contract) -> None:
@@ -96,7 +98,8 @@ class StepLog:
             self._writer.flush(durable)
             self.counts[self._heading.session.id] = self._appended
             self._chunks += 1
-            if self._chunks >= CHUNKS_IN_A_FILE:
+            size = (self._appended - self._writer.first) * self._heading.session.dtype.itemsize
+            if self._chunks >= CHUNKS_IN_A_FILE or size >= _BYTES_IN_A_FILE:
                 self.finish_file()
 
     def finish_file(self) -> None:

@@ -1,6 +1,6 @@
 """What a simulator must offer."""
 
-from typing import Protocol
+from typing import Any, Protocol
 
 from rtcontrol.errors import UserError
 from rtcontrol.extras import require
@@ -20,7 +20,8 @@ class Backend(Protocol):
 
     def step(self) -> None: ...
 
-    def read(self, sensor: str) -> Vector: ...
+    def read(self, sensor: str) -> Any:
+        """What the sensor's message is filled from: its reading, a lidar's ranges or a camera's picture."""
 
     def close(self) -> None: ...
 

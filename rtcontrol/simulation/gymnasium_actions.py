@@ -15,7 +15,7 @@ from rtcontrol.robot.values import MAX_CHOICES, Vector
 class FlatActions:
     def __init__(self, space: spaces.Space[Any]) -> None:
         self._space = space
-        self._leaves = list(_leaves(space, ""))
+        self._leaves = [("_".join(map(str, path)), leaf) for path, leaf in leaves_of(space)]
         self._bounds = [_bounds(leaf) for _, leaf in self._leaves]
         self.low, self.high = (np.concatenate(side) for side in zip(*self._bounds, strict=True))
         self._edges = np.cumsum([len(low) for low, _ in self._bounds])[:-1]
@@ -61,12 +61,13 @@ def _is_continuous(leaf: Any) -> bool:
     return bool(np.issubdtype(leaf.dtype, np.floating))
 
 
-def _leaves(space: Any, name: str) -> Iterator[tuple[str, Any]]:
+def leaves_of(space: Any, path: tuple[Any, ...] = ()) -> Iterator[tuple[tuple[Any, ...], Any]]:
+    """Each space inside Dicts and Tuples, with the keys that lead to it."""
     if isinstance(space, spaces.Dict | spaces.Tuple):
         for key, part in space.items() if isinstance(space, spaces.Dict) else enumerate(space):
-            yield from _leaves(part, f"{name}_{key}")
+            yield from leaves_of(part, (*path, key))
     else:
-        yield name, space
+        yield path, space
 
 
 def _bounds(leaf: Any) -> tuple[Vector, Vector]:

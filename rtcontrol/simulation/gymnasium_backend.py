@@ -6,15 +6,16 @@ from typing import Any
 
 import gymnasium
 import numpy as np
-from gymnasium.spaces import Box, flatdim, flatten
 
 from rtcontrol.errors import RunError, UserError
 from rtcontrol.robot.description import Description
+from rtcontrol.robot.images import cameras
 from rtcontrol.robot.message_types import GYMNASIUM_OUTCOME
 from rtcontrol.robot.tasks import load_task
 from rtcontrol.robot.user_code import describe_failure
-from rtcontrol.robot.values import Vector
+from rtcontrol.robot.values import Pixels, Vector
 from rtcontrol.simulation.gymnasium_actions import FlatActions
+from rtcontrol.simulation.gymnasium_observations import FlatObservations
 from rtcontrol.simulation.viewer import require_display
 
 _DEFAULT_RATE_HZ = 50
@@ -37,17 +38,19 @@ def describe(name: str) -> dict[str, Any]:
     """The robot file that an environment's spaces imply."""
     with _make(name) as env:
         actions, dt = FlatActions(env.action_space), getattr(env.unwrapped, "dt", None)
-        try:
-            size = flatdim(env.observation_space)
-        except (ValueError, NotImplementedError):
-            raise UserError(f"'{name}' has observations of no fixed size: {env.observation_space}") from None
+        observations = FlatObservations(env.observation_space)
     parts = actions.parts()
+    sensors: dict[str, Any] = {"env": {"topic": "env_steps", "type": "Gymnasium", "size": observations.size}}
+    sensors |= {camera: {"topic": camera, "type": "Image"} for camera in observations.cameras}
     return {
         "name": name,
         "rate_hz": round(1 / float(dt), 9) if dt else _DEFAULT_RATE_HZ,
         "delay": 1,
-        "sensors": {"env": {"topic": "env_steps", "type": "Gymnasium", "size": size}},
-        "observation": [{"from": "env.observation"}],
+        "tick_sensor": list(sensors)[
+            -1
+        ],  # an image has the longer way to go, so the rest is there when it comes
+        "sensors": sensors,
+        "observation": [{"from": "env.observation"}] * bool(observations.size) + observations.image_terms(),
         **({"actions": parts} if len(parts) > 1 else {"action": next(iter(parts.values()))}),
         "safety": {"stop": np.clip(0.0, actions.low, actions.high).tolist(), "blend_seconds": 0},
         "task": "gymnasium",
@@ -66,16 +69,20 @@ class GymnasiumBackend:
         name, sensor = description.robot.sim.gymnasium or "", description.gymnasium_sensor
         self._env = _make(name, **({"render_mode": "human"} if view else {}))
         self._actions = FlatActions(self._env.action_space)
-        sizes = flatdim(self._env.observation_space), len(self._actions.low)
+        self._observations = FlatObservations(self._env.observation_space)
+        self._pictures: dict[str, Pixels] = {}
+        sizes = self._observations.size, len(self._actions.low)
         stop = description.command_limits.stop
         if (
             description.stance.holds
             or not sensor
+            or set(cameras(description.robot)) - set(self._observations.cameras)
             or sizes != (description.robot.sensors[sensor].size, description.actions.command_size)
         ):
             raise UserError(
-                f"the robot does not fit '{name}', which needs a Gymnasium sensor of size {sizes[0]} "
-                f"and an effort action of {sizes[1]} joints"
+                f"the robot does not fit '{name}', which needs a Gymnasium sensor of size {sizes[0]}, "
+                f"has the cameras {list(self._observations.cameras)}, "
+                f"and takes an effort action of {sizes[1]} joints"
             )
         self._standing_still = self._command = stop
         self._reading = np.zeros(sizes[0] + len(GYMNASIUM_OUTCOME))
@@ -96,8 +103,8 @@ class GymnasiumBackend:
             self._steps += 1
             self._take(lambda: self._env.step(self._actions.action(self._command)))
 
-    def read(self, sensor: str) -> Vector:
-        return self._reading
+    def read(self, sensor: str) -> Any:
+        return self._pictures.get(sensor, self._reading)
 
     def close(self) -> None:
         self._env.close()
@@ -105,8 +112,10 @@ class GymnasiumBackend:
     def _take(self, call: Callable[[], tuple[Any, ...]]) -> None:
         try:
             observation, reward, terminated, truncated, info = call()
-            space = self._env.observation_space
-            flat: Any = np.ravel(observation) if isinstance(space, Box) else flatten(space, observation)
+            flat, self._pictures = (
+                self._observations.vector(observation),
+                self._observations.pictures(observation),
+            )
             duration, success = info.get("duration", 1), info.get("is_success", info.get("success", False))
             outcome = (reward, terminated, truncated, self._steps, duration, np.all(success))
             numbers = [np.asarray(value, float).item() for value in outcome]

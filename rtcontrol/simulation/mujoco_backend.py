@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import mujoco
 import numpy as np
@@ -13,6 +14,7 @@ from rtcontrol.robot.message_types import SENSOR_TYPES
 from rtcontrol.robot.tasks import load_task
 from rtcontrol.robot.user_code import describe_failure
 from rtcontrol.robot.values import Vector
+from rtcontrol.simulation.mujoco_cameras import Cameras
 from rtcontrol.simulation.mujoco_drives import Drives
 from rtcontrol.simulation.mujoco_sensors import SENSOR_MODELS, Scene
 from rtcontrol.simulation.viewer import Viewer
@@ -42,13 +44,14 @@ class MujocoBackend:
         try:
             self._drives = Drives(scene, description)
             self._keyframe = scene.find("key", robot.sim.keyframe) if robot.sim.keyframe else None
-            self._readers: dict[str, Callable[[], Vector]] = {}
+            self._cameras = Cameras(scene, description, view) if description.images else None
+            self._readers: dict[str, Callable[[], Any]] = dict(self._cameras.readers) if self._cameras else {}
             for name, sensor in robot.sensors.items():
                 if sensor.type in SENSOR_MODELS:
                     self._readers[name] = SENSOR_MODELS[sensor.type](
                         scene, sensor, description.layout.joints[name]
                     )
-                elif not SENSOR_TYPES[sensor.type].optional:
+                elif name not in self._readers and not SENSOR_TYPES[sensor.type].optional:
                     raise ValueError(f"a {sensor.type} sensor cannot be simulated by MuJoCo")
         except ValueError as error:
             raise UserError(f"the robot does not fit the scene {path}: {error}") from None
@@ -88,10 +91,12 @@ class MujocoBackend:
         if self._viewer:
             self._viewer.show()
 
-    def read(self, sensor: str) -> Vector:
+    def read(self, sensor: str) -> Any:
         reading = self._readers[sensor]()
-        return np.full_like(reading, np.nan) if self._diverged else reading
+        return np.full_like(reading, np.nan) if self._diverged and reading.ndim == 1 else reading
 
     def close(self) -> None:
+        if self._cameras:
+            self._cameras.close()
         if self._viewer:
             self._viewer.close()

@@ -1,6 +1,7 @@
 """A backend with a clock: latency on commands, and each sensor at its own rate."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -55,7 +56,7 @@ class SimulatedRobot:
         """When the next sensor is due."""
         return math.ceil(min(self._due.values()) - 1e-6)
 
-    def advance(self, until: int) -> dict[str, Vector]:
+    def advance(self, until: int) -> dict[str, Any]:
         """Simulate up to this time, and return the newest reading of each sensor that fell due."""
         readings = {}
         while True:

@@ -13,6 +13,7 @@
   </default>
   <worldbody>
     <light pos="0 -2 2" dir="0 1 -1"/>
+    <camera name="front" pos="0 -1.25 0.6" xyaxes="1 0 0 0 0 1" fovy="48"/>
     <geom name="floor" type="plane" size="1 1 0.1" rgba="0.85 0.85 0.85 1"/>
     <geom name="stand" type="capsule" fromto="0 0.08 0 0 0.08 0.6" size="0.015" rgba="0.4 0.4 0.4 1"/>
     <body name="arm" pos="0 0 0.6">

@@ -126,6 +126,42 @@ class KeyAndDoor(gymnasium.Env):
         return self.observe(), float(opens), opens, False, {"is_success": opens}
 
 
+class Chase(gymnasium.Env):
+    """Move a red spot onto a green one. A step pays 1 on it, falling to 0 at a distance of a third of the field."""
+
+    SIDE = 24
+    action_space = Box(-0.2, 0.2, (2,))
+
+    def __init__(self, pixels):
+        self.pixels, self.grid = pixels, np.linspace(-1.4, 1.4, self.SIDE)
+        self.observation_space = (
+            Box(0, 255, (self.SIDE, self.SIDE, 3), np.uint8) if pixels else Box(-1.0, 1.0, (4,))
+        )
+
+    def reset(self, seed=None, options=None):
+        super().reset(seed=seed)
+        self.spots = self.np_random.uniform(-0.9, 0.9, (2, 2))
+        return self.observe(), {}
+
+    def observe(self):
+        if not self.pixels:
+            return self.spots.astype(np.float32).ravel()
+        across, down = np.exp(-(((self.grid - self.spots.T[:, :, None]) / 0.25) ** 2))
+        return np.dstack([*(255 * down[:, :, None] * across[:, None, :]), np.zeros((self.SIDE,) * 2)]).astype(
+            np.uint8
+        )
+
+    def step(self, action):
+        self.spots[0] = np.clip(self.spots[0] + action, -1, 1)
+        return (
+            self.observe(),
+            max(0.0, 1 - 1.5 * np.linalg.norm(self.spots[0] - self.spots[1])),
+            False,
+            False,
+            {},
+        )
+
+
 def richer_pendulum():
     return gymnasium.wrappers.TransformReward(gymnasium.make("Pendulum-v1"), lambda reward: 1000 * reward)
 
@@ -142,6 +178,8 @@ gymnasium.register("Probe-v0", Probe)
 gymnasium.register("NanObservation-v0", Spoiled, kwargs={"place": "observation"})
 gymnasium.register("NanReward-v0", Spoiled, kwargs={"place": "reward"})
 gymnasium.register("PendulumTimes1000-v0", richer_pendulum)
+gymnasium.register("Chase-v0", Chase, max_episode_steps=25, kwargs={"pixels": False})
+gymnasium.register("ChaseByCamera-v0", Chase, max_episode_steps=25, kwargs={"pixels": True})
 gymnasium.register("Sorter-v0", Sorter, max_episode_steps=20)
 gymnasium.register("Errands-v0", Errands, max_episode_steps=20)
 gymnasium.register("ErrandsWithPlainGamma-v0", Errands, max_episode_steps=20, kwargs={"slow_duration": 1})

@@ -14,6 +14,8 @@ if TYPE_CHECKING:  # listing the names must not import torch
 
 __all__ = ["AlgorithmSettings", "configure", "default", "find", "names"]
 
+_STEPS_WITH_IMAGES = 100_000
+
 
 def names() -> list[str]:
     modules = (module.name for module in pkgutil.iter_modules(__path__))
@@ -36,6 +38,7 @@ def configure(name: str, values: dict[str, Any], spaces: Spaces) -> AlgorithmSet
     if reason := algorithm.misfit(spaces):
         fitting = [other for other in names() if not find(other).misfit(spaces)]
         raise UserError(f"algorithm '{name}' {reason}. Algorithms that fit: {', '.join(fitting)}")
-    settings = validate(algorithm.settings_type, values, f"settings of '{name}'", prefix="algo")
+    defaults = {"replay_size": _STEPS_WITH_IMAGES} if spaces.frame else {}
+    settings = validate(algorithm.settings_type, defaults | values, f"settings of '{name}'", prefix="algo")
     algorithm.rehearse(settings, spaces)
     return settings

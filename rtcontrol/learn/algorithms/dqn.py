@@ -81,6 +81,7 @@ class EpsilonGreedy(Actor):
 
 class Dqn(Algorithm):
     settings_type = DqnSettings
+    takes_choices = True
     settings: DqnSettings
     actor: EpsilonGreedy
     since_target_moved: Tensor
@@ -96,10 +97,12 @@ class Dqn(Algorithm):
         room = max(1, settings.replay_size // 10) if settings.imitation_weight else 0
         self.successes = Successes(room, settings.gamma, settings.success_return, spaces, device)
 
-    @staticmethod
-    def misfit(spaces: Spaces) -> str | None:
+    @classmethod
+    def misfit(cls, spaces: Spaces) -> str | None:
         fits = spaces.choices == (spaces.action_size,)
-        return None if fits else "needs an action that is one set of choices and nothing else"
+        return (
+            super().misfit(spaces) if fits else "needs an action that is one set of choices and nothing else"
+        )
 
     @cached_property
     def memory(self) -> PrioritizedReplay:

@@ -105,7 +105,7 @@ class PpoActor(Actor):
 
 class Ppo(Algorithm):
     settings_type = PpoSettings
-    on_policy = True
+    on_policy = takes_choices = True
     settings: PpoSettings
     actor: PpoActor
 
@@ -120,10 +120,6 @@ class Ppo(Algorithm):
         self._clip = torch.tensor(settings.clip, device=device)
         self._extra_loss = ExtraLoss(settings.extra_loss) if settings.extra_loss else None
         self.recordable = self._extra_loss is None  # so that a user's function may do as it likes
-
-    @staticmethod
-    def misfit(spaces: Spaces) -> str | None:
-        return None
 
     @staticmethod
     def rehearse(settings: PpoSettings, spaces: Spaces) -> None:

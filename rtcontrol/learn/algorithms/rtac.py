@@ -40,9 +40,9 @@ class Rtac(Algorithm):
         self.adam = Adam(settings, actor=self.actor, critic=self.critic)
         self.temperature_adam = Adam(settings, temperature=self.temperature)
 
-    @staticmethod
-    def misfit(spaces: Spaces) -> str | None:
-        if reason := Algorithm.misfit(spaces):
+    @classmethod
+    def misfit(cls, spaces: Spaces) -> str | None:
+        if reason := super().misfit(spaces):
             return reason
         if spaces.holds_actions:
             return (

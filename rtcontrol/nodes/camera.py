@@ -1,0 +1,53 @@
+"""The camera node: decodes, crops and resizes images in a process of its own, so that none of that delays a tick."""
+
+from array import array
+from functools import partial
+from typing import Any
+
+from std_msgs.msg import UInt8MultiArray
+
+from rtcontrol.link.reports import Reporter, run_child
+from rtcontrol.nodes import ros
+from rtcontrol.nodes.graph import CAMERA_NODE, RobotPlan
+from rtcontrol.nodes.realtime import raise_priority, wake_promptly
+from rtcontrol.process import StopRequest
+from rtcontrol.robot.message_types import SENSOR_TYPES
+
+
+def main(values: dict[str, Any], reporter: Reporter, stop: StopRequest) -> None:
+    plan = RobotPlan.model_validate(values)
+    description = plan.description()
+    robot, images = description.robot, description.images
+    assert images
+    complaints: dict[str, str] = {}
+
+    def pass_on(name: str, publisher: Any, message: Any) -> None:
+        picture = SENSOR_TYPES[robot.sensors[name].type].picture
+        assert picture
+        try:
+            pixels = images.process(name, picture(message))
+        except ValueError as error:  # without frames the camera counts as silent, which stops the robot
+            if complaints.get(name) != str(error):
+                complaints[name] = str(error)
+                reporter.notify(f"cannot use an image of '{name}': {error}")
+        else:
+            publisher.publish(UInt8MultiArray(data=array("B", pixels.tobytes())))
+
+    wake_promptly()
+    with ros.open_node(plan.own(CAMERA_NODE), plan.namespace) as node:
+        spinner, priority = ros.Spinner(node), robot.realtime.priority
+        for name in images.channels:
+            sensor = robot.sensors[name]
+            publisher = node.create_publisher(UInt8MultiArray, plan.frames_topic(name), ros.NEWEST_ONLY)
+            kind = ros.message_class(SENSOR_TYPES[sensor.type].ros_type)
+            spinner.subscribe(
+                kind, plan.resolve(sensor.topic), ros.NEWEST_ONLY, partial(pass_on, name, publisher)
+            )
+        raise_priority(priority - 1 if priority and priority > 1 else None)  # never in the policy node's way
+        while not stop:
+            spinner.wait(0.1)
+            spinner.take_messages()
+
+
+if __name__ == "__main__":
+    run_child(main)

@@ -1,0 +1,97 @@
+"""The image terms of an observation. Together they make one uint8 frame (channels, height, width) a tick."""
+
+from typing import Any
+
+import numpy as np
+
+from rtcontrol.robot.message_types import SENSOR_TYPES
+from rtcontrol.robot.spec import Robot, Term
+from rtcontrol.robot.values import MAX_FRAME_BYTES, Pixels
+
+_KEYS = {"source", "form", "crop", "resize", "frames"}
+
+
+def cameras(robot: Robot) -> list[str]:
+    return [name for name, sensor in robot.sensors.items() if SENSOR_TYPES[sensor.type].picture]
+
+
+def is_image_term(robot: Robot, term: Term) -> bool:
+    return term.source.partition(".")[0] in cameras(robot)
+
+
+class ImagePlan:
+    """The channels are in the order of the cameras, and for each camera in the order of its terms."""
+
+    def __init__(self, robot: Robot) -> None:
+        self._terms: dict[str, list[Term]] = {name: [] for name in cameras(robot)}
+        layouts = set()
+        for number, term in enumerate(robot.observation):
+            if is_image_term(robot, term):
+                name = term.source.partition(".")[0]
+                try:
+                    layouts.add(
+                        (*_checked_size(term, name, robot.sensors[name].resolution), term.frames or 1)
+                    )
+                except ValueError as error:
+                    raise ValueError(f"observation.{number}: {error}") from None
+                self._terms[name].append(term)
+        self.channels: dict[str, slice] = {}
+        count = 0
+        for name, terms in self._terms.items():
+            if not terms:
+                raise ValueError(
+                    f"sensors.{name}: no term reads this camera. Add {{from: {name}.image, resize: [84, 84]}}"
+                )
+            self.channels[name] = slice(count, count := count + sum(1 if t.form else 3 for t in terms))
+        if len(layouts) > 1:
+            raise ValueError(
+                "observation: image terms are stacked, so all need the same `resize` and `frames`"
+            )
+        width, height, self.frames = layouts.pop()
+        self.shape = count, height, width
+        if count * height * width > MAX_FRAME_BYTES:
+            raise ValueError(
+                f"observation: a tick's images have {count * height * width:,} bytes, "
+                f"and the limit is {MAX_FRAME_BYTES:,}: lower `resize`"
+            )
+
+    def contract(self) -> dict[str, Any]:
+        contract: dict[str, Any] = {"images.shape": list(self.shape), "images.frames": self.frames}
+        for number, term in enumerate(term for terms in self._terms.values() for term in terms):
+            keys = term.model_dump(by_alias=True, exclude_none=True, include={"source", "form", "crop"})
+            contract |= {f"images.{number}.{key}": value for key, value in keys.items()}
+        return contract
+
+    def process(self, camera: str, picture: Pixels) -> Pixels:
+        """This camera's channels of a frame. Training and deployment, in lockstep and in the graph, all use it."""
+        from PIL import Image
+
+        channels = []
+        for term in self._terms[camera]:
+            left, top, width, height = term.crop or (0, 0, picture.shape[1], picture.shape[0])
+            if left + width > picture.shape[1] or top + height > picture.shape[0]:
+                raise ValueError(
+                    f"the crop {term.crop} reaches outside its {picture.shape[1]}×{picture.shape[0]} pixels"
+                )
+            image = Image.fromarray(np.ascontiguousarray(picture[top : top + height, left : left + width]))
+            image = image.resize((self.shape[2], self.shape[1]), Image.Resampling.BOX)
+            channels.append(
+                np.atleast_3d(np.asarray(image.convert("L" if term.form else "RGB"))).transpose(2, 0, 1)
+            )
+        return np.concatenate(channels)
+
+
+def _checked_size(term: Term, camera: str, resolution: list[int] | None) -> list[int]:
+    if term.source != f"{camera}.image":
+        raise ValueError(f"a camera's only field is {camera}.image")
+    for key, field in Term.model_fields.items():
+        if key not in _KEYS and getattr(term, key) != field.default:
+            raise ValueError(f"`{key}` does not apply to {term.source}")
+    if term.form not in (None, "gray"):
+        raise ValueError(f"`as: {term.form}` does not apply to {term.source}, which takes only `as: gray`")
+    if term.crop and min(term.crop[2:]) < 1:
+        raise ValueError("crop: should be [left, top, width, height], with a width and a height above 0")
+    size = term.resize or (term.crop[2:] if term.crop else resolution)
+    if size is None:
+        raise ValueError(f"{term.source} needs `resize: [width, height]`")
+    return size

@@ -1,0 +1,57 @@
+"""MuJoCo's cameras, rendered without a screen."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import mujoco
+import numpy as np
+
+from rtcontrol.robot.description import Description
+from rtcontrol.robot.values import Pixels
+from rtcontrol.simulation.mujoco_sensors import Scene
+from rtcontrol.simulation.opengl import open_context
+
+
+class Cameras:
+    def __init__(self, scene: Scene, description: Description, view: bool) -> None:
+        assert description.images
+        self._scene, model = scene, scene.model
+        self.readers: dict[str, Callable[[], Pixels]] = {}
+        _, highest, widest = description.images.shape
+        default_size = widest, highest
+        for name in description.images.channels:
+            sensor, camera = description.robot.sensors[name], mujoco.MjvCamera()
+            if not model.ncam:
+                raise ValueError(f"it has no <camera> for the sensor '{name}'")
+            camera.type = mujoco.mjtCamera.mjCAMERA_FIXED
+            camera.fixedcamid = scene.find("camera", sensor.camera) if sensor.camera else 0
+            width, height = sensor.resolution or default_size
+            widest, highest = max(widest, width), max(highest, height)
+            self.readers[name] = partial(self._render, camera, mujoco.MjrRect(0, 0, width, height))
+        model.vis.global_.offwidth, model.vis.global_.offheight = widest, highest
+        # Without a graphics card, multisampling, shadows and reflections cost more than all the rest.
+        model.vis.quality.offsamples = 0
+        self._gl = open_context(widest, highest, view)
+        self._gl.make_current()
+        self._context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_50)
+        mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._context)
+        self._options, self._shapes = mujoco.MjvOption(), mujoco.MjvScene(model, 1000 + 2 * model.ngeom)
+        for flag in (mujoco.mjtRndFlag.mjRND_SHADOW, mujoco.mjtRndFlag.mjRND_REFLECTION):
+            self._shapes.flags[flag] = False
+
+    def close(self) -> None:
+        self._gl.make_current()
+        self._context.free()
+        self._gl.free()
+
+    def _render(self, camera: Any, area: Any) -> Pixels:
+        scene, picture = self._scene, np.empty((area.height, area.width, 3), np.uint8)
+        scene.settle()
+        self._gl.make_current()
+        mujoco.mjv_updateScene(
+            scene.model, scene.data, self._options, None, camera, mujoco.mjtCatBit.mjCAT_ALL, self._shapes
+        )
+        mujoco.mjr_render(area, self._shapes, self._context)
+        mujoco.mjr_readPixels(picture, None, area, self._context)
+        return picture[::-1]  # OpenGL's rows go upwards

@@ -48,3 +48,8 @@ def give_way() -> None:
     # Desktop kernels share time out between sessions first, and a process's own niceness counts only within one.
     with contextlib.suppress(OSError):
         Path("/proc/self/autogroup").write_text(str(_NICE))
+
+
+def is_one_of_several_ranks() -> bool:
+    """Whether torchrun started this process beside others."""
+    return "LOCAL_RANK" in os.environ and os.environ.get("WORLD_SIZE", "1") != "1"

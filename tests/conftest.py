@@ -78,3 +78,14 @@ def go1():
     if not (path / "policy.onnx").exists():
         pytest.skip("../shared/go1 is absent")
     return path
+
+
+@pytest.fixture
+def needs_opengl():
+    from rtcontrol.errors import UserError
+    from rtcontrol.simulation.opengl import open_context
+
+    try:
+        open_context(8, 8, beside_a_window=False).free()
+    except UserError as error:
+        pytest.skip(str(error))

@@ -7,14 +7,37 @@ from functools import partial
 from rtcontrol.cli.display import Display, name_the_policy, say
 from rtcontrol.cli.run_setup import prepare, run_to_resume
 from rtcontrol.errors import RunError, UserError
+from rtcontrol.extras import require
 from rtcontrol.link.address import DEFAULT_BIND, endpoint
 from rtcontrol.link.keys import learner_keys
 from rtcontrol.link.learner_end import LearnerEnd
-from rtcontrol.process import StopRequest
+from rtcontrol.process import StopRequest, is_one_of_several_ranks
 from rtcontrol.robot.contract import contract_of
 
 
 def run(args: Namespace) -> None:
+    if not is_one_of_several_ranks():
+        return _learn(args)
+    require("learn", "the learner")
+    from rtcontrol.learn import ranks, team
+    from rtcontrol.learn.trainer import tune_process
+
+    with ranks.joined(args.device or "auto") as device:
+        if ranks.own():
+            tune_process()
+            StopRequest()  # so that it outlives a Ctrl-C, until rank 0 has finished and says so
+            team.follow(device)
+            return
+        args.device = str(device)
+        try:
+            _learn(args)
+        except UserError:
+            team.dismiss(device)
+            raise
+        team.dismiss(device)
+
+
+def _learn(args: Namespace) -> None:
     if not (args.robot or args.resume):
         raise UserError("name the ROBOT to learn for: the same one that `rtcontrol train --learner` is given")
     resumed = run_to_resume(args)

@@ -8,6 +8,7 @@ from typing import NoReturn
 
 from rtcontrol.cli.parser import build_parser
 from rtcontrol.errors import RunError, UserError, printable
+from rtcontrol.process import is_one_of_several_ranks
 
 
 def main(arguments: list[str] | None = None) -> NoReturn:
@@ -17,6 +18,10 @@ def main(arguments: list[str] | None = None) -> NoReturn:
         os.environ.setdefault(variable, "1")
     sys.path.append(str(Path.cwd()))  # for `module:Id-v0`, as with `python -m`
     try:
+        if is_one_of_several_ranks() and args.command != "learn":
+            raise UserError(
+                "torchrun is for `rtcontrol learn` alone. Start the robot's half apart, with --learner"
+            )
         importlib.import_module(f"rtcontrol.cli.{args.module}").run(args)
     except (UserError, RunError) as error:
         print(f"rtcontrol {args.command}: {printable(str(error))}", file=sys.stderr)

@@ -7,6 +7,7 @@ from typing import Any
 
 from rtcontrol import __version__
 
+_ALGORITHMS = "sac, rtac, td3, ddpg, dqn, ppo or history-sac"
 _ROBOT = "a built-in's name, a robot file, or a Gymnasium id"
 _POLICY = "an .onnx or .pt file, a run folder, or a built-in's name"
 
@@ -40,7 +41,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "--robot": {"help": f"{_ROBOT} (default: the one that the policy brings)"},
     "--algo": {
         "metavar": "A",
-        "help": "sac, rtac, td3, ddpg, dqn or ppo (default: the robot file's, or one that fits)",
+        "help": f"{_ALGORITHMS} (default: the robot file's, or one that fits)",
     },
     "--seed": {"type": _whole(0, 2**32), "metavar": "S", "help": "default: 0"},
     "--out": {"type": Path, "metavar": "RUN", "help": "the run folder (default: a new one in runs/)"},

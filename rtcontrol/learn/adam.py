@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from rtcontrol.learn import ranks
 from rtcontrol.learn.hyperparameters import AlgorithmSettings
 from rtcontrol.learn.networks import Network
 from rtcontrol.learn.report import Report
@@ -38,6 +39,7 @@ class Adam:
     def step(self) -> Report:
         """Take one step down the networks' `gradients`. Reports the norm of each, before clipping."""
         report: Report = {}
+        ranks.average(*self._gradients)
         for name, gradients in zip(self._networks, self._gradients, strict=True):
             if self._max_norm is None:
                 report[f"gradient_norm/{name}"] = gradients.norm

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor, nn
 
+from rtcontrol.learn import ranks
 from rtcontrol.learn.adam import Adam
 from rtcontrol.learn.frame_replay import FrameReplay
 from rtcontrol.learn.hyperparameters import AlgorithmSettings, TargetSettings
@@ -92,7 +93,7 @@ class Algorithm(nn.Module):
 
     def noise(self) -> Tensor:
         """Fresh standard normal draws, (B, act)."""
-        shape = self.settings.batch_size, self.spaces.action_size
+        shape = self.settings.batch_size // ranks.count(), self.spaces.action_size
         return torch.randn(shape, generator=self.generator, device=self.device)
 
     def network_tensors(self) -> dict[str, Tensor]:

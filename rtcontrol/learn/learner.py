@@ -13,8 +13,9 @@ from torch.utils.tensorboard import SummaryWriter
 
 from rtcontrol.control.freeze import freeze
 from rtcontrol.errors import RunError, UserError
-from rtcontrol.learn import algorithms, checkpoint
+from rtcontrol.learn import algorithms, checkpoint, ranks
 from rtcontrol.learn.intake import Intake
+from rtcontrol.learn.team import Leader
 from rtcontrol.learn.trainer import Trainer
 from rtcontrol.robot.contract import contract_of
 from rtcontrol.robot.description import Description
@@ -38,7 +39,9 @@ class Learner:
         self._contract, self._run_settings = contract_of(description), run.settings()
         name = self._run_settings.algorithm or ""
         self.settings = algorithms.configure(name, self._run_settings.algo, self._spaces)
-        self.trainer = Trainer(name, self.settings, self._spaces, self._run_settings.seed, device)
+        self.trainer = (Leader if ranks.count() > 1 else Trainer)(
+            name, self.settings, self._spaces, self._run_settings.seed, device
+        )
         self._graph = self.trainer.policy_graph()
         self._intakes: defaultdict[int, Intake] = defaultdict(lambda: Intake(self.settings.gamma))
         self._returns: deque[float] = deque(maxlen=5)
@@ -112,7 +115,8 @@ class Learner:
             self._measured = now, self.trainer.updates
             self._updates_per_second = (self.trainer.updates - updates_then) / (now - then)
             require_room(self._run.path)
-            if self._updates_per_second:
+            # Other ranks are asked even when idle, so that they know we live, and we that they do.
+            if self._updates_per_second or ranks.count() > 1:
                 self._log_metrics()
         if now >= self._next_checkpoint:
             self.save()

@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+from rtcontrol.learn import ranks
+
 _SLOWEST_RATE = 3e-4
 
 
@@ -25,8 +27,10 @@ class Moments(nn.Module):
     def update(self, batch: Tensor) -> None:
         batch = batch.double()
         rate = self.count.add_(1).reciprocal().clamp_(min=_SLOWEST_RATE)
-        self.mean.lerp_(batch.mean(0), rate)
-        self.second_moment.lerp_(batch.square().mean(0), rate)
+        mean, second_moment = batch.mean(0), batch.square().mean(0)
+        ranks.average(mean, second_moment)
+        self.mean.lerp_(mean, rate)
+        self.second_moment.lerp_(second_moment, rate)
 
     def std(self, low: float, high: float) -> Tensor:
         # Clamped before the root, because rounding can leave the variance below zero.

@@ -6,8 +6,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from rtcontrol.learn import ranks
 from rtcontrol.learn.memory import Transitions
 from rtcontrol.learn.replay import Replay, ReplayShape, write_ring
+from rtcontrol.learn.successes import Examples
 from rtcontrol.learn.sum_tree import SumTree
 
 _LOWEST_ERROR = 1e-3
@@ -27,6 +29,8 @@ class RankedBatch(NamedTuple):
     """(B,): what undoes the bias of the draw, at most 1"""
     earned: Tensor
     """(B,): the episode's rewards before the run"""
+    examples: Examples | None = None
+    """What to imitate."""
 
 
 class PrioritizedReplay(Replay):
@@ -59,7 +63,10 @@ class PrioritizedReplay(Replay):
         return RankedBatch(*self.gather(rows, n_step), rows, weight, self._earned.index_select(0, rows))
 
     def rank(self, rows: Tensor, errors: Tensor) -> None:
-        if self._tree:
+        if self._tree is None:
+            return
+        rows, errors = ranks.gathered(rows), ranks.gathered(errors)
+        if ranks.own() == 0:
             # A learner that has diverged must live to say so, and a NaN would send a draw off the tree.
             priorities = (errors.abs().nan_to_num(1.0, 1.0) + _LOWEST_ERROR) ** self._exponent
             self._tree.set(rows, priorities)

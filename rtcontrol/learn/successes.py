@@ -16,6 +16,8 @@ class Examples(NamedTuple):
     action: Tensor
     return_to_go: Tensor
     """(B,): the discounted rewards from there to the episode's end"""
+    exists: Tensor
+    """(B,): 1, or 0 until there has been a success"""
 
 
 class Successes:
@@ -29,7 +31,7 @@ class Successes:
         self._table = torch.zeros(capacity, sum(self._widths), device=device)
         self._unfinished: dict[int, Transitions] = {}
         self._added = 0
-        self.length = torch.zeros((), dtype=torch.int64, device=device)
+        self._length = torch.zeros((), dtype=torch.int64, device=device)
 
     def add(self, stream: int, new: Transitions) -> None:
         steps = self._unfinished.pop(stream).joined(new) if stream in self._unfinished else new
@@ -43,11 +45,10 @@ class Successes:
             )
 
     def sample(self, size: int, generator: torch.Generator) -> Examples:
-        """Zeros while `length` is 0."""
         draws = torch.randint(2**62, (size,), generator=generator, device=self._table.device)
-        rows = self._table.index_select(0, draws % self.length.clamp(min=1))
+        rows = self._table.index_select(0, draws % self._length.clamp(min=1))
         observation, action, returns = rows.split(self._widths, dim=1)
-        return Examples(observation, action, returns.squeeze(1))
+        return Examples(observation, action, returns.squeeze(1), (self._length > 0).float().expand(size))
 
     def _keep(self, episode: Transitions) -> None:
         episode = episode.rows(slice(-len(self._table), None))
@@ -58,4 +59,4 @@ class Successes:
             self._table, self._added, np.column_stack([episode.observation, episode.action, returns[:-1]])
         )
         self._added += len(discounts)
-        self.length.fill_(min(self._added, len(self._table)))
+        self._length.fill_(min(self._added, len(self._table)))

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -68,7 +69,7 @@ class Trainer:
     def eager_update(self, phase: int) -> Report:
         """What `update` records and replays, without its seeding and counting."""
         algorithm = self.algorithm
-        batch = algorithm.sample()
+        batch = self._batch()
         algorithm.normalizer.update(batch.observation)
         report = algorithm.update(batch, phase)
         for name, value in report.items():
@@ -136,10 +137,13 @@ class Trainer:
 
     def load_networks(self, state: Mapping[str, Tensor]) -> None:
         """Start from another run's networks and statistics, with fresh optimisers and counters."""
-        self._load({name: state[name] for name in state if name.startswith("networks/")}, self._networks)
-        for tensor in self._optimizers.values():
-            tensor.zero_()
+        networks = {name: state[name] for name in state if name.startswith("networks/")}
+        fresh = {name: torch.zeros_like(tensor) for name, tensor in self._optimizers.items()}
+        self._load(networks | fresh, self._networks | self._optimizers)
         self.updates = 0
+
+    def _batch(self) -> Any:
+        return self.algorithm.sample()
 
     def _capture(self) -> None:
         self._capture_pending = False

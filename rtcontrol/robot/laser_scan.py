@@ -35,7 +35,7 @@ class Sectors:
     def nearest(self, ranges: Vector, first_angle: float, increment: float) -> Vector:
         """NaN if no beam falls in any sector: that scan says nothing, and must not read as open ground."""
         sectors, count = self._sector_of(len(ranges), first_angle, increment), len(self._edges) - 1
-        nearest = np.full(count + 1, self._max_range if (sectors < count).any() else math.nan)
+        nearest = np.full(count + 1, self._max_range if (sectors < count).any() else math.nan, np.float64)
         np.minimum.at(nearest, sectors, ranges)
         return nearest[:-1]
 

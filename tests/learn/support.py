@@ -95,3 +95,12 @@ def differing(first, second):
     """The keys under which two states are not bit for bit the same."""
     assert first.keys() == second.keys()
     return [name for name in first if not first[name].equal(second[name])]
+
+
+def seeing(count=600):
+    """Spaces with a camera of 12×10 pixels in two channels, and steps whose frames are their numbers plus noise."""
+    steps = random_steps(count)
+    noise = np.random.default_rng(0).integers(5, size=(count + 1, 2 * 10 * 12))
+    frames = ((np.arange(count + 1) % 50 * 5)[:, None] + noise).astype(np.uint8)
+    spaces = dataclasses.replace(SPACES, frame=(2, 10, 12), frames=3)
+    return spaces, steps._replace(frame=frames[:-1], next_frame=frames[1:])

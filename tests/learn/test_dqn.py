@@ -62,11 +62,9 @@ def test_the_loss_is_weighted_and_its_errors_become_priorities():
     assert_close(u.batch.weight, drawn**-0.5 / (drawn**-0.5).max())
 
 
-def test_imitation_regresses_on_the_return_to_go_and_keeps_a_margin(monkeypatch):
-    drawn, sample = [], Successes.sample
-    monkeypatch.setattr(Successes, "sample", lambda *arguments: drawn.append(sample(*arguments)) or drawn[-1])
+def test_imitation_regresses_on_the_return_to_go_and_keeps_a_margin():
     u = Update("dqn", imitation_weight=1, reward_scale=3)
-    x, action, return_to_go = (column.double() for column in drawn[-1])
+    x, action, return_to_go = (column.double() for column in u.batch.examples[:3])
     q = q_values(u.before, "critic", x)
     chosen = (q * action).sum(1)
     margin = (q + 3 * 0.5 * (action == 0)).amax(1) - chosen

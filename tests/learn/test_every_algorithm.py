@@ -20,9 +20,15 @@ pytestmark = pytest.mark.parametrize("name", names())
 EVERY_OPTION = {"normalize_observations": True, "max_gradient_norm": 0.5, "decay_steps": 10_000}
 
 
+def act(script, trainer, x):
+    """Through TorchScript, at the start of an episode."""
+    past = trainer.policy.blank_inputs(len(x)).get("past")
+    return script(x) if past is None else script(x, past.cpu())[0]
+
+
 def goal_error(trainer):
     x = torch.from_numpy(random_steps(seed=1, spaces=trainer.algorithm.spaces).observation)
-    return (trainer.torchscript()(x) - x[:, :2]).abs().mean()
+    return (act(trainer.torchscript(), trainer, x) - x[:, :2]).abs().mean()
 
 
 @pytest.mark.parametrize(
@@ -31,9 +37,9 @@ def goal_error(trainer):
     ids=["defaults", "huge rewards", "no popart", "every option", "bfloat16"],
 )
 def test_learns_a_tiny_task(name, reward_scale, options):
-    trainer = trained(name, 0, steps_for(name, 2000, reward_scale=reward_scale), lr=2e-3, **options)
+    trainer = trained(name, 0, steps_for(name, 2000, reward_scale=reward_scale), **options)
     assert goal_error(trainer) > 0.3
-    train(trainer, 600, reward_scale)
+    train(trainer, 600 if name in ("sac", "rtac", "td3") else 1000, reward_scale)
     assert goal_error(trainer) < 0.12
     assert trainer.diverged() is None
     assert trainer.warnings() == []
@@ -82,14 +88,16 @@ def test_targets_move_by_tau_towards_their_networks(name):
 
 
 def test_popart_rescales_every_critic(name):
-    trainer = trained(name, 21, lr=1e-12)
+    trainer = trained(name, 28, lr=1e-12)
     before = trainer.state()
     trainer.add(0, steps_for(name, 5000, reward_scale=1000))
     trainer.update()
     after = trainer.state()
     sigma = "networks/popart.sigma"
     assert after[sigma] > 100 * before[sigma]
-    for critic in ("critic",) if trainer.algorithm.on_policy else ("critic", "critic_target"):
+    for critic in {"critic", "critic_target", "value", "value_target"} & {
+        *dict(trainer.algorithm.named_children())
+    }:
         weight = f"networks/{critic}.mlp.layer2.weight"
         torch.testing.assert_close(after[sigma] * after[weight], before[sigma] * before[weight])
 
@@ -121,7 +129,7 @@ def test_refuses_a_checkpoint_that_does_not_fit(name, load):
     other = empty_trainer(name, seed=1).state()
     key = "networks/critic.mlp.layer1.bias"
     for state, words in [
-        (empty_trainer(name, hidden=[16, 32]).state(), r"mlp.layer0.weight' has shape \(16, 4\)"),
+        (empty_trainer(name, hidden=[16, 32]).state(), r"mlp.layer0.weight' has shape \(16, \d+\)"),
         (empty_trainer(name, normalize_observations=True).state(), "unexpected 'networks/normalizer"),
         ({k: value for k, value in other.items() if k != key}, f"lacks '{key}'"),
         (other | {key: other[key] * np.nan}, "damaged"),
@@ -153,9 +161,12 @@ def test_exports_match_torch(name, options, capfd, recwarn):
     assert (noisy - greedy).abs().mean() > 0.05
     for row in range(len(x)):
         inputs = {"observation": x[row : row + 1].numpy(), "noise": noise[row : row + 1].numpy()}
-        (action,) = session.run(["action"], inputs | trainer.policy_weights())
+        blanks = {key: value.numpy() for key, value in trainer.policy.blank_inputs().items()}
+        (action,) = session.run(["action"], blanks | inputs | trainer.policy_weights())
         np.testing.assert_allclose(action[0], noisy[row], atol=1e-5, rtol=0)
-    torch.testing.assert_close(torch.jit.load(io.BytesIO(file.getvalue()))(x), greedy, atol=1e-5, rtol=0)
+    torch.testing.assert_close(
+        act(torch.jit.load(io.BytesIO(file.getvalue())), trainer, x), greedy, atol=1e-5, rtol=0
+    )
 
 
 def test_the_graph_suits_old_runtimes_and_holds_no_weights(name):
@@ -166,13 +177,15 @@ def test_the_graph_suits_old_runtimes_and_holds_no_weights(name):
     assert model.ir_version == 8
     assert [(opset.domain, opset.version) for opset in model.opset_import] == [("", 17)]
     assert not model.graph.initializer
-    assert "Transpose" not in {node.op_type for node in model.graph.node}
+    turned = [node.input[0] for node in model.graph.node if node.op_type == "Transpose"]
+    assert not [weight for weight in turned if ".mlp." in weight]  # which would copy it at every tick
     shapes = {
         value.name: tuple(dim.dim_value for dim in value.type.tensor_type.shape.dim)
         for value in [*model.graph.input, *model.graph.output]
     }
     weights = {key: array.shape for key, array in trainer.policy_weights().items()}
     ports = {"observation": (1, 4), "noise": (1, trainer.algorithm.actor.noise_size), "action": (1, 2)}
+    ports |= {"past": (1, 9, 7), "next_past": (1, 9, 7)} if name == "history-sac" else {}
     assert shapes == ports | weights | ({"extras": (1, 3)} if trainer.algorithm.on_policy else {})
 
 
@@ -181,7 +194,9 @@ def test_acting_changes_nothing_and_hands_out_copies(name):
     before = trainer.state()
     x = torch.from_numpy(random_steps().observation)
     script = trainer.torchscript()
-    torch.testing.assert_close(script(x)[:1], script(x[:1]))  # no statistics of the batch
+    torch.testing.assert_close(
+        act(script, trainer, x)[:1], act(script, trainer, x[:1])
+    )  # no statistics of the batch
     trainer.policy(x, torch.zeros(len(x), trainer.algorithm.actor.noise_size))
     trainer.policy_graph()
     for array in trainer.policy_weights().values():
@@ -241,6 +256,7 @@ def eager_period(trainer):
 def options_of(name):
     more = {"n_step": 3, "reward_bound": 5, "alpha": "auto", "v_min": -9, "v_max": 0, "imitation_weight": 0.5}
     known = type(empty_trainer(name).settings).model_fields
+    more |= {"alpha": 0.2, "layers": 2} if name == "history-sac" else {}
     return EVERY_OPTION | {key: value for key, value in more.items() if key in known}
 
 

@@ -84,7 +84,7 @@ def test_a_bad_file_is_refused_with_its_cause(folder, text, message):
         ({"action.joints": ["left", "left"]}, "'left' is listed twice"),
         ({"action.topic": "my commands"}, "is not a ROS name"),
         ({"latency_ms": [30, 10]}, "low (30) is above high (10)"),
-        ({"sensors.joints.type": "Joints"}, "Valid choices: Gymnasium, Imu, JointState"),
+        ({"sensors.joints.type": "Joints"}, "Gymnasium, Image, Imu, JointState"),
         ({"observation.0.from": "joints.angle"}, "observation.0: unknown source 'joints.angle'"),
         ({"observation.0.offset": "default_pose"}, "gives no default_pose"),
         ({"observation.0.value": [1]}, "`value` does not apply to joints.position"),

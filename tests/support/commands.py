@@ -58,6 +58,12 @@ def free_port():
         return probe.getsockname()[1]
 
 
+def torchrun(processes):
+    """The words after `python` that start torchrun, on loopback."""
+    address = "--master-addr=127.0.0.1", f"--master-port={free_port()}"
+    return "-m", "torch.distributed.run", f"--nproc-per-node={processes}", *address
+
+
 def summary(run):
     path = Path(run) / "summary.json"
     return json.loads(path.read_text()) if path.exists() else {}
@@ -70,10 +76,10 @@ def logged(run):
 
 
 class Command:
-    def __init__(self, folder, *words, prefix=(), **options):
+    def __init__(self, folder, *words, prefix=(), launcher=(), **options):
         self._output = tempfile.NamedTemporaryFile("a")  # noqa: SIM115
         self.process = subprocess.Popen(
-            [*prefix, sys.executable, "-m", "rtcontrol", *map(str, words)],
+            [*prefix, sys.executable, *launcher, "-m", "rtcontrol", *map(str, words)],
             cwd=folder,
             stdout=self._output,
             stderr=subprocess.STDOUT,

@@ -13,13 +13,15 @@ from rtcontrol.runs.step_log import StepLog
 
 
 class Receiver:
-    def __init__(self, folder, port, keys=None):
+    def __init__(self, folder, port, keys=None, changes=None):
         self.notices, self.policy_version, self.taken = [], 0, {}
         self.journal = Journal(folder / "journal", self.notices.append)
         for session, records in self.journal.load():
             self.taken.setdefault(session.id, []).append(records)
         self.open, self.sync = self.journal.open, self.journal.sync
-        self.end = LearnerEnd(f"tcp://127.0.0.1:{port}", keys, contract_of(two_joints()), self.notices.append)
+        self.end = LearnerEnd(
+            f"tcp://127.0.0.1:{port}", keys, contract_of(two_joints(changes)), self.notices.append
+        )
 
     def add(self, session, first, records):
         new = self.journal.add(session, first, records)
@@ -66,7 +68,8 @@ class Sender:
 
 def work_until(condition, *ends, seconds=30):
     deadline = time.monotonic() + seconds
-    while not condition():
+    while not (result := condition()):
         assert time.monotonic() < deadline, [end.notices for end in ends]
         for end in ends:
             end.work()
+    return result

@@ -121,5 +121,31 @@ def make_records(session, count, first=0, episode_steps=100):
             following,
         )
         step.reward, step.duration, step.truncated = float(action[0]), 0.02, last
+        if session.frame:
+            step.frame, step.next_frame = (
+                np.full(session.frame, n % 256, np.uint8) for n in (sequence, sequence + 1)
+            )
         records.append(session.pack(step, sequence, 1_700_000_000 * 10**9))
     return records
+
+
+def write_staircase(folder):
+    """A pendulum that starts at the angle of its level's number, and succeeds below level 2."""
+    (folder / "stairs.py").write_text(
+        "import rtcontrol\nclass Stairs(rtcontrol.Task):\n"
+        "    levels = ['low', 'middle', 'high', 'top']\n"
+        "    def start_pose(self, rng): return {'hinge': self.level}\n"
+        "    def reward(self, before, command, after): return self.level\n"
+        "    def succeeded(self, after): return self.level < 2\n"
+    )
+    (folder / "stairs.yaml").write_text(
+        "extends: pendulum\ntask: stairs.py:Stairs\nepisode_seconds: 0.06\ncurriculum: {episodes: 2}\n"
+        "safety: {blend_seconds: 0, stale_after_ms: 500}\n"
+    )
+    return folder / "stairs.yaml"
+
+
+def assert_levels_reached_the_simulator(steps):
+    first = steps[np.diff(steps["episode"].astype(int), prepend=-1) != 0]
+    np.testing.assert_allclose(first["observation"][:, 0], np.cos(first["level"].astype(float)), atol=0.03)
+    assert steps["reward"].tolist() == steps["level"].tolist()

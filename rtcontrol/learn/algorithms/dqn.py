@@ -17,7 +17,7 @@ from rtcontrol.learn.networks import Actor, Network
 from rtcontrol.learn.popart import PopArt
 from rtcontrol.learn.prioritized_replay import PrioritizedReplay, RankedBatch
 from rtcontrol.learn.report import Report
-from rtcontrol.learn.successes import Successes
+from rtcontrol.learn.successes import Examples, Successes
 from rtcontrol.robot.spaces import Spaces
 
 
@@ -122,9 +122,12 @@ class Dqn(Algorithm):
 
     def sample(self) -> RankedBatch:
         settings = self.settings
-        return self.memory.sample(
+        batch = self.memory.sample(
             settings.batch_size, self.n_step, settings.importance_exponent, self.generator
         )
+        if settings.imitation_weight:
+            return batch._replace(examples=self.successes.sample(settings.batch_size, self.generator))
+        return batch
 
     def update(self, batch: RankedBatch, phase: int) -> Report:
         settings, popart, c = self.settings, self.popart, self.settings.reward_scale
@@ -147,9 +150,8 @@ class Dqn(Algorithm):
         errors = q - popart.normalize(y)
         loss = (batch.weight * errors).dot(errors) / len(errors)
         report: Report = {"loss/critic": loss, "policy/epsilon": self.actor.epsilon[0]}
-        if settings.imitation_weight:
-            imitation = self._imitation_loss()
-            report |= {"loss/imitation": imitation, "imitation/steps": self.successes.length}
+        if batch.examples:
+            imitation = report["loss/imitation"] = self._imitation_loss(batch.examples)
             loss = loss + settings.imitation_weight * imitation
         report |= self.adam.minimize(loss)
 
@@ -158,16 +160,15 @@ class Dqn(Algorithm):
         self.critic_target.move_towards(self.critic, settings.tau * is_due)
         return report | popart.report(q, y)
 
-    def _imitation_loss(self) -> Tensor:
+    def _imitation_loss(self, examples: Examples) -> Tensor:
         """(Q(x, aₑ) − the return to go)² + maxₐ[Q(x, a) + margin·1(a ≠ aₑ)] − Q(x, aₑ), or 0 without a success."""
         settings, c = self.settings, self.settings.reward_scale
-        examples = self.successes.sample(settings.batch_size, self.generator)
         q = self.critic(self.normalizer(examples.observation))
         chosen = (q * examples.action).sum(1)
         same_shape(chosen.shape, examples.return_to_go.shape)
         regression = (chosen - self.popart.normalize(c * examples.return_to_go)).square()
         margins = c * settings.imitation_margin / self.popart.sigma * (1 - examples.action)
-        return (self.successes.length > 0) * (regression + (q + margins).max(1).values - chosen).mean()
+        return (examples.exists * (regression + (q + margins).max(1).values - chosen)).mean()
 
 
 ALGORITHM = Dqn

@@ -1,0 +1,66 @@
+"""Run by torchrun: each algorithm's updates on two ranks, whose results go into a folder."""
+
+import sys
+
+import safetensors.torch
+import torch
+from learn.support import SMALL, seeing, spaces_for, steps_for, train
+
+from rtcontrol.learn import algorithms, ranks, team
+from rtcontrol.learn.algorithm import Algorithm
+from rtcontrol.learn.trainer import Trainer
+
+CASES = [*algorithms.names(), "curl"]
+NOISE = torch.randn(64, 2, generator=torch.Generator().manual_seed(0))
+
+
+def make(kind, case):
+    name = "sac" if case == "curl" else case
+    values = SMALL | {
+        "normalize_observations": True,
+        "imitation_weight": 1,
+        "conv_strides": [2],
+        "conv_channels": 4,
+    }
+    spaces, steps = seeing() if case == "curl" else (spaces_for(name), steps_for(name))
+    values = {
+        key: value for key, value in values.items() if key in algorithms.find(name).settings_type.model_fields
+    }
+    trainer = kind(name, algorithms.configure(name, values, spaces), spaces, 3, "cpu")
+    trainer.add(0, steps._replace(top_level=steps.top_level + 1))
+    trainer.at_step(600)
+    return trainer
+
+
+def gradients_from_given_noise(trainer):
+    train(trainer, trainer.algorithm.period)
+    networks = trainer.algorithm.named_children()
+    return {name: net.gradients for name, net in networks if getattr(net, "gradients", NOISE[:0]).numel()}
+
+
+def given_noise(algorithm):
+    return NOISE.chunk(ranks.count())[ranks.own()]
+
+
+if __name__ == "__main__":
+    with ranks.joined("cpu") as device:
+        own_noise = Algorithm.noise
+        for case in CASES:
+            for Algorithm.noise, part in ((given_noise, "gradients"), (own_noise, "state")):
+                if ranks.own():
+                    trainer = team.follow(device)
+                else:
+                    trainer = make(team.Leader, case)
+                    results = (
+                        gradients_from_given_noise(trainer)
+                        if part == "gradients"
+                        else train(trainer, 100).state()
+                    )
+                    results |= {
+                        f"metric {name}": torch.tensor(value) for name, value in trainer.metrics().items()
+                    }
+                    team.dismiss(device)
+                if ranks.own():
+                    results = trainer.state() if part == "state" else {}
+                own = {f"own {name}": torch.tensor(value) for name, value in Trainer.metrics(trainer).items()}
+                safetensors.torch.save_file(results | own, f"{sys.argv[1]}/{case}-{part}-{ranks.own()}")

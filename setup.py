@@ -19,7 +19,7 @@ ROS = [
         "ros-std-srvs==5.5.1",
     )
 ]
-SIM = ["mujoco>=3.2", "gymnasium>=1.0"]
+SIM = ["mujoco>=3.2", "gymnasium[mujoco]>=1.0"]
 LEARN = ["torch>=2.6", "safetensors>=0.4", "tensorboard>=2.16"]
 DEV = [
     "hypothesis",

@@ -58,7 +58,6 @@ _DQN = _published(
     | {"target_period": 128, "tau": 1, "updates_per_step": 0.5, "hidden": [256, 256]}
     | {"exploration_steps": 8000, "epsilon": 0.04},
 )
-_PLAIN_PPO = {"hidden": [64, 64], "normalize_observations": False}  # the peer's defaults
 _PPO_DISCRETE = _published(
     "CartPole-v1",
     "ppo",
@@ -71,8 +70,7 @@ _PPO_DISCRETE = _published(
         "decaying": ["learning_rate", "clip_range"],
     },
     {"rollout_steps": 256, "batch_size": 256, "gae_lambda": 0.8, "gamma": 0.98, "epochs": 20}
-    | {"entropy_weight": 0, "lr": 1e-3, "clip": 0.2, "decay_steps": 100_000}
-    | _PLAIN_PPO,
+    | {"entropy_weight": 0, "lr": 1e-3, "clip": 0.2, "decay_steps": 100_000, "hidden": [64, 64]},
 )
 _DDPG = _published(
     "Pendulum-v1",
@@ -90,8 +88,7 @@ _PPO_CONTINUOUS = _published(
     {"n_envs": 4, "n_steps": 1024, "gae_lambda": 0.95, "gamma": 0.9, "n_epochs": 10, "ent_coef": 0.0}
     | {"learning_rate": 1e-3, "clip_range": 0.2, "use_sde": True, "sde_sample_freq": 4},
     {"rollout_steps": 4096, "batch_size": 64, "gae_lambda": 0.95, "gamma": 0.9, "epochs": 10}
-    | {"entropy_weight": 0, "lr": 1e-3, "clip": 0.2}
-    | _PLAIN_PPO,
+    | {"entropy_weight": 0, "lr": 1e-3, "clip": 0.2, "hidden": [64, 64]},
 )
 
 _SPARSE, _BOUNDS, _IMITATION = (

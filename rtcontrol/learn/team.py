@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from pydantic import TypeAdapter
 from torch import Tensor
 
 from rtcontrol.errors import UserError
@@ -15,7 +16,7 @@ from rtcontrol.learn import algorithms, ranks
 from rtcontrol.learn.hyperparameters import AlgorithmSettings
 from rtcontrol.learn.memory import Transitions
 from rtcontrol.learn.trainer import Trainer
-from rtcontrol.robot.spaces import ActionCopy, Spaces
+from rtcontrol.robot.spaces import Spaces
 
 
 class _Order(IntEnum):
@@ -114,10 +115,7 @@ class Follower(_Member):
     def __init__(self, device: torch.device) -> None:
         name, values, described = ranks.broadcast_json(None, device)
         values.pop("extra_loss", None)
-        copies = tuple(ActionCopy(**copy) for copy in described.pop("action_copies"))
-        spaces = Spaces(
-            action_copies=copies, **{k: tuple(v) if isinstance(v, list) else v for k, v in described.items()}
-        )
+        spaces = TypeAdapter(Spaces).validate_python(described)
         super().__init__(
             name, algorithms.configure(name, values | {"replay_size": 1}, spaces), spaces, 0, str(device)
         )

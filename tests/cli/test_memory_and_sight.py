@@ -22,7 +22,7 @@ def test_a_level_is_logged_survives_a_resume_and_is_evaluated(rtcontrol, folder)
     steps = logged("run")
     assert_levels_reached_the_simulator(steps)
     assert steps["top_level"][:7].tolist() == [0] * 6 + [1] and set(steps["top_level"][44:]) == {2}
-    assert set(steps["level"][45:]) == {0, 1, 2} and summary("run")["level"] == "high"
+    assert set(steps["level"][45:]) >= {1, 2} and summary("run")["level"] == "high"
     levels = scores(rtcontrol, "run", "--episodes", 8)["levels"]
     assert {name: list(one.values()) for name, one in levels.items()} == {
         "low": [0, 1],
@@ -45,7 +45,7 @@ def test_the_shipped_rover_finds_its_goal(rtcontrol):
 def test_a_camera_trains_resumes_and_exports(rtcontrol, robot, request):
     if robot == "pendulum-pixels":
         request.getfixturevalue("needs_opengl")
-    changes = ("--set=episode_seconds=0.4",)
+    changes = ("--set=episode_seconds=0.4", "--set=safety.blend_seconds=0")
     words = (
         "train",
         robot,

@@ -28,12 +28,12 @@ class PpoSettings(RolloutSettings):
     batch_size: int = Field(default=64, ge=1, le=65536)
     hidden: list[Width] = Field(default=[64, 64], min_length=1, max_length=16)
     warmup: int = Field(default=0, ge=0)
-    normalize_observations: bool = True
     max_gradient_norm: float | None = Field(default=0.5, gt=0)
     clip: float = Field(default=0.2, gt=0)
     value_weight: float = Field(default=0.5, ge=0)
     entropy_weight: float = Field(default=1e-4, ge=0)
     initial_std: float = Field(default=1.0, gt=0)
+    min_std: float = Field(default=0.2, gt=0)
     extra_loss: str | None = None
     extra_loss_weight: float = Field(default=1.0, ge=0)
 
@@ -164,6 +164,8 @@ class Ppo(Algorithm):
             extra = report["loss/extra"] = self._extra_loss(self._typical_action, batch)
             loss = loss + settings.extra_loss_weight * extra
         report |= self.adam.minimize(loss)
+        if self.spaces.continuous_size:  # the narrower the Gaussian, the further one step moves the policy
+            self.actor.log_std.data.clamp_(min=math.log(min(settings.min_std, settings.initial_std)))
 
         report["policy/kl"] = lambda: (ratio - 1 - log_ratio).mean()
         report["policy/clipped_share"] = lambda: (ratio != clipped).float().mean()

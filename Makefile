@@ -35,7 +35,7 @@ test: lint
 test-all: lint
 	$(BIN)/pytest
 
-BENCHMARKS ?= startup tick latency learner replay link stop_time endurance
+BENCHMARKS ?= startup tick latency learner replay inference link stop_time endurance
 
 bench: setup
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[$(EXTRAS),bench]'

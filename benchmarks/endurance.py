@@ -1,4 +1,4 @@
-"""Memory and missed deadlines over a long real-time run of `rtcontrol train pendulum`.
+"""Memory and missed deadlines over a long real-time run of `rtcontrol train`.
 
 A bare timer runs beside it, at a real-time priority where that is permitted. What it misses, the machine itself
 has lost, and no program could have met.
@@ -34,10 +34,10 @@ class BareTimer(threading.Thread):
             time.sleep(max(0.0, ticks.deadline() - time.monotonic()))
 
 
-def measure(rate_hz: int, seconds: float, changes: list[str]) -> list[object]:
+def measure(robot: str, rate_hz: int, seconds: float, changes: list[str]) -> list[object]:
     with common.scratch() as folder:
         run, steps = folder / "run", round(rate_hz * seconds)
-        words = ["train", "pendulum", "--out", run, "--steps", steps, f"--set=rate_hz={rate_hz}"]
+        words = ["train", robot, "--out", run, "--steps", steps, f"--set=rate_hz={rate_hz}"]
         with contextlib.closing(
             Command(folder, *words, *(f"--set={change}" for change in changes))
         ) as command:
@@ -68,6 +68,7 @@ def measure(rate_hz: int, seconds: float, changes: list[str]) -> list[object]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--robot", default="pendulum")
     parser.add_argument("--rates", type=int, nargs="+", default=[200])
     parser.add_argument("--seconds", type=float, default=600)
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
@@ -84,7 +85,7 @@ def main() -> None:
     common.table(
         "Training in real time",
         header,
-        (measure(rate, options.seconds, options.set) for rate in options.rates),
+        (measure(options.robot, rate, options.seconds, options.set) for rate in options.rates),
     )
 
 

@@ -65,7 +65,7 @@ def sensor_messages(description: Description) -> Iterator[tuple[str, Any]]:
     for name, reading in SimulatedRobot(description, 0).advance(0).items():
         sensor = description.robot.sensors[name]
         message = ros.message_class(SENSOR_TYPES[sensor.type].ros_type)()
-        SENSOR_TYPES[sensor.type].fill(message, reading.tolist(), description.layout.joints[name])
+        SENSOR_TYPES[sensor.type].fill(message, reading, description.layout.joints[name])
         yield sensor.topic, message
 
 

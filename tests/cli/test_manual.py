@@ -2,23 +2,37 @@ import re
 from pathlib import Path
 
 from rtcontrol.robot import spec
+from rtcontrol.robot.description import Description
+from rtcontrol.robot.yaml_text import parse_yaml
 from rtcontrol.settings import Settings
 
 DOCS = Path(__file__).parents[2] / "docs"
 
 
+def examples(page, language):
+    return re.findall(f"```{language}\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
+
+
+def test_the_manuals_gripper_and_camera_load():
+    parts, camera = (parse_yaml(examples(page, "yaml")[-1], page) for page in ("robot-file.md", "cameras.md"))
+    spaces = Description({"name": "arm", "rate_hz": 20} | parts | camera).spaces
+    assert (spaces.action_size, spaces.choices, spaces.image_shape) == (4, (2,), (9, 84, 84))
+
+
 def test_the_manuals_robot_file_and_task_train(rtcontrol, folder):
-    page = (DOCS / "robot-file.md").read_text()
-    for language, name in (("yaml", "robot.yaml"), ("python", "my_task.py")):
-        (folder / name).write_text(re.search(f"```{language}\n(.*?)```", page, re.DOTALL)[1])
-    result = rtcontrol("train", "robot.yaml", "--set", "task=my_task.py:Reach", "--lockstep", "--steps", 60)
+    (folder / "robot.yaml").write_text(examples("robot-file.md", "yaml")[0])
+    (folder / "my_task.py").write_text("".join(examples("tasks.md", "python")[:2]))
+    (folder / "my_loss.py").write_text(examples("algorithms.md", "python")[0])
+    words = ("--algo=ppo", "--set=algo.extra_loss=my_loss.py:smoothness", "--set=max_action_seconds=0.1")
+    result = rtcontrol(
+        "train", "robot.yaml", "--set", "task=my_task.py:Reach", "--lockstep", "--steps", 60, *words
+    )
     assert (result.status, result.err) == (0, "")
 
 
 def test_the_manual_names_every_key_of_the_robot_file():
-    words = set(
-        re.findall(r"\w+", (DOCS / "robot-file.md").read_text() + (DOCS / "deploying.md").read_text())
-    )
+    pages = ("robot-file.md", "tasks.md", "cameras.md", "deploying.md")
+    words = {word for page in pages for word in re.findall(r"\w+", (DOCS / page).read_text())}
     sections = [
         value for value in vars(spec).values() if isinstance(value, type) and issubclass(value, Settings)
     ]

@@ -65,7 +65,8 @@ def test_settings_survive_being_stored(name):
 
 @pytest.mark.parametrize("name", names())
 def test_the_manual_lists_every_setting(name):
-    manual = (Path(__file__).parents[2] / "docs/algorithms.md").read_text(encoding="utf-8")
+    docs = Path(__file__).parents[2] / "docs"
+    manual = "".join((docs / page).read_text(encoding="utf-8") for page in ("algorithms.md", "cameras.md"))
     assert {name, *find(name).settings_type.model_fields} <= set(re.findall(r"`([\w-]+)`", manual))
 
 

@@ -29,11 +29,14 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# The graph's tests mostly wait, so two workers pay even on two cores.
+PYTEST_FLAGS ?= --numprocesses 2 --dist worksteal
+
 test: lint
-	$(BIN)/pytest -m 'not slow'
+	$(BIN)/pytest $(PYTEST_FLAGS) -m 'not slow'
 
 test-all: lint
-	$(BIN)/pytest
+	$(BIN)/pytest $(PYTEST_FLAGS)
 
 BENCHMARKS ?= startup tick latency learner replay inference link stop_time endurance
 

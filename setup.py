@@ -28,6 +28,7 @@ DEV = [
     "mypy",
     "psutil",
     "pytest",
+    "pytest-xdist",
     "rosbags",
     "ruff",
     "types-PyYAML",

@@ -39,7 +39,8 @@ def _defaults(task: str, algo: str, steps: int) -> list[Entry]:
     return [Entry(task, algo, steps, f"{PEER}, defaults"), Entry(task, algo, steps, "rtcontrol, defaults")]
 
 
-# The peer's settings are RL Baselines3 Zoo's, of April 2026. Ours say the same in our keys.
+# The peer's settings are RL Baselines3 Zoo's, of April 2026. Ours say the same in our keys. What the peer has no
+# setting for stays at our default: PopArt, and dqn's double targets, dueling head, priorities and 3-step returns.
 _DQN = _published(
     "CartPole-v1",
     "dqn",

@@ -51,7 +51,7 @@ class Lockstep:
         if self._reset_level is not None:
             simulator.reset(self._reset_level)
             self._reset_level, until = None, 0
-            loop.reset_done()
+            loop.reset_done(now)
         for sensor, reading in simulator.advance(until).items():
             loop.readings.store_simulated(sensor, reading, now)
         self._tick_began = time.perf_counter()

@@ -137,10 +137,10 @@ class ControlLoop:
             self._clear_at = self._next_stop = math.inf
         return refusal
 
-    def reset_done(self) -> None:
+    def reset_done(self, now: float) -> None:
         if self._resetting:
             self._resetting = False
-            self.readings.forget()
+            self.readings.forget(now)
 
     def finish(self) -> None:
         """Stop the robot for good."""

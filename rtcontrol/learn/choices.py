@@ -30,5 +30,9 @@ def gumbel(noise: Tensor) -> Tensor:
     return -(-uniform.log()).log()
 
 
+def draw_choices(logits: Sequence[Tensor], noise: Sequence[Tensor]) -> list[Tensor]:
+    return [one_hot_of_best(group + gumbel(draws)) for group, draws in zip(logits, noise, strict=True)]
+
+
 def entropy(log_probabilities: Tensor) -> Tensor:
     return -(log_probabilities.exp() * log_probabilities).sum(1)

@@ -56,6 +56,7 @@ class Learner:
             for session, records in self.journal.load():
                 self._learn_from(session, records)
             self._restore()
+            self.trainer.memory.published(self.policy_version)
             self.trainer.at_step(self.received)
             self._board = SummaryWriter(str(run.tensorboard), flush_secs=5)
         self._measured = time.monotonic(), self.trainer.updates
@@ -158,7 +159,7 @@ class Learner:
         saved = checkpoint.load(self._run.checkpoints, self._notify, set_aside=True)
         if saved:
             self.trainer.load_state(saved.state)
-            self.policy_version = saved.policy_version
+            self.policy_version = max(self.policy_version, saved.policy_version)
         elif self._run_settings.init_from:
             source = RunFolder(Path(self._run_settings.init_from))
             saved = checkpoint.load(source.checkpoints, self._notify)
@@ -177,6 +178,8 @@ class Learner:
                 f"robot {session.robot!r} sent steps with a NaN or an infinity: they are stored, but not learned"
             )
         self.received += len(records)
+        # A checkpoint can be older than the weights that these steps were taken with.
+        self.policy_version = max(self.policy_version, min(int(records["policy_version"].max()), 2**62))
         self._returns.extend(returns)
         return returns
 

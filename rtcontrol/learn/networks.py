@@ -7,7 +7,7 @@ from typing import TypeVar
 import torch
 from torch import Tensor, nn
 
-from rtcontrol.learn.choices import entropy, gumbel, join_parts, one_hot_of_best, split_parts
+from rtcontrol.learn.choices import draw_choices, entropy, gumbel, join_parts, one_hot_of_best, split_parts
 from rtcontrol.learn.hyperparameters import AlgorithmSettings
 from rtcontrol.learn.mlp import MLP
 from rtcontrol.learn.squash import LOG_STD_RANGE, squashed_sample
@@ -84,7 +84,7 @@ class StochasticActor(Actor):
         (gaussian, logits), (normal, draws) = (
             split_parts(part, self._choices) for part in (self.mlp(x), noise)
         )
-        parts = [one_hot_of_best(one + gumbel(draw)) for one, draw in zip(logits, draws, strict=True)]
+        parts = draw_choices(logits, draws)
         if gaussian is not None and normal is not None:
             mean, log_std = gaussian.split(int(normal.shape[1]), dim=1)
             parts.insert(0, (mean + log_std.clamp(*LOG_STD_RANGE).exp() * normal).tanh())

@@ -13,6 +13,8 @@ from rtcontrol.learn.hyperparameters import AlgorithmSettings
 from rtcontrol.learn.memory import Memory, Transitions
 from rtcontrol.robot.spaces import Spaces
 
+_FEWEST_KEPT = 4096
+
 
 class RolloutSettings(AlgorithmSettings):
     rollout_steps: int = Field(default=512, ge=2, le=1_000_000)
@@ -72,7 +74,8 @@ class Rollouts(Memory):
         tags = np.column_stack([np.arange(self._added, self._added + count), np.full(count, stream)])
         self._waiting = transitions if self._waiting is None else self._waiting.joined(transitions)
         self._tags, self._added = np.concatenate([self._tags, tags]), self._added + count
-        self._drop(before=self._added - max(self._settings.replay_size, 2 * self._size))
+        # Any more would have grown too old by their turn.
+        self._drop(before=self._added - max(_FEWEST_KEPT, (self._settings.max_policy_lag + 2) * self._size))
 
     def updates_ready(self) -> float:
         return len(self._batches) or self._updates_in_a_round * (len(self._tags) >= self._size)

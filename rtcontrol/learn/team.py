@@ -51,8 +51,8 @@ class _Member(Trainer):
     def _whole_batch(self) -> Any:
         return self.algorithm.sample()
 
-    def metrics(self) -> dict[str, float]:
-        own = super().metrics()
+    def _summary(self) -> dict[str, float]:
+        own = super()._summary()
         means = torch.tensor(
             [own[name] for name in sorted(own)] + [0.0], dtype=torch.float64, device=self.device
         )
@@ -73,15 +73,10 @@ class Leader(_Member):
                 "algo.extra_loss does not work under torchrun: no rank loads code that another names"
             )
         super().__init__(name, settings, spaces, seed, device)
-        self._robot_steps = 0
         self._lost: ranks.LostRankError | None = None
         with self._giving(_Order.BUILD):
             ranks.broadcast_json([name, settings.model_dump(), dataclasses.asdict(spaces)], self.device)
         self._pass_on_state()
-
-    def at_step(self, steps: int) -> None:
-        super().at_step(steps)
-        self._robot_steps = steps
 
     def update(self) -> None:
         with self._giving(_Order.UPDATE, self.updates, self._seed, self._robot_steps, self._top_level):

@@ -1,5 +1,6 @@
 """An algorithm with its memory: steps go in, and policies and checkpoints come out."""
 
+import math
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
@@ -32,7 +33,7 @@ class Trainer:
     ) -> None:
         self.settings = settings
         self.device = pick_device(device)
-        self.updates = self._top_level = 0
+        self.updates = self._robot_steps = self._top_level = 0
         weight_seed, self._seed = np.random.SeedSequence(seed % 2**64).generate_state(2).tolist()
         self.algorithm = algorithms.find(name)(settings, spaces, weight_seed, self.device)
         self.memory: Memory = self.algorithm.memory
@@ -54,6 +55,7 @@ class Trainer:
         self._top_level = max(self._top_level, int(transitions.top_level.max()))
 
     def at_step(self, steps: int) -> None:
+        self._robot_steps = steps
         self.algorithm.at_step(steps, self._top_level)
 
     def update(self) -> None:
@@ -80,7 +82,7 @@ class Trainer:
 
     def metrics(self) -> dict[str, float]:
         """The latest value of each metric. This waits for the device."""
-        return summarize(self._report) | ({"curriculum/level": self._top_level} if self._top_level else {})
+        return self._summary() | ({"curriculum/level": self._top_level} if self._top_level else {})
 
     def diverged(self) -> str | None:
         """The reason, once a loss or a weight has been NaN or infinite."""
@@ -106,6 +108,10 @@ class Trainer:
                     f"the {name.partition('/')[2]}'s gradient has been longer than {_VERY_LARGE_GRADIENT:,}: "
                     "check the scale of rewards and observations, or set algo.normalize_observations"
                 )
+        if self._robot_steps > (self.settings.decay_steps or math.inf):
+            warnings.append(
+                "the run is past algo.decay_steps, so nothing more is learned: raise it, and resume"
+            )
         if offset := self._rewards.warning():
             warnings.append(offset)
         return warnings
@@ -141,6 +147,9 @@ class Trainer:
         fresh = {name: torch.zeros_like(tensor) for name, tensor in self._optimizers.items()}
         self._load(networks | fresh, self._networks | self._optimizers)
         self.updates = 0
+
+    def _summary(self) -> dict[str, float]:
+        return summarize(self._report)
 
     def _batch(self) -> Any:
         return self.algorithm.sample()

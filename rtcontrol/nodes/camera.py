@@ -1,5 +1,6 @@
 """The camera node: decodes, crops and resizes images in a process of its own, so that none of that delays a tick."""
 
+import time
 from array import array
 from functools import partial
 from typing import Any
@@ -11,6 +12,7 @@ from rtcontrol.nodes import ros
 from rtcontrol.nodes.graph import CAMERA_NODE, RobotPlan
 from rtcontrol.nodes.realtime import raise_priority, wake_promptly
 from rtcontrol.process import StopRequest
+from rtcontrol.robot.images import pack_frame
 from rtcontrol.robot.message_types import SENSOR_TYPES
 
 
@@ -24,6 +26,7 @@ def main(values: dict[str, Any], reporter: Reporter, stop: StopRequest) -> None:
     def pass_on(name: str, publisher: Any, message: Any) -> None:
         picture = SENSOR_TYPES[robot.sensors[name].type].picture
         assert picture
+        taken_at = time.monotonic()
         try:
             pixels = images.process(name, picture(message))
         except ValueError as error:  # without frames the camera counts as silent, which stops the robot
@@ -31,7 +34,7 @@ def main(values: dict[str, Any], reporter: Reporter, stop: StopRequest) -> None:
                 complaints[name] = str(error)
                 reporter.notify(f"cannot use an image of '{name}': {error}")
         else:
-            publisher.publish(UInt8MultiArray(data=array("B", pixels.tobytes())))
+            publisher.publish(UInt8MultiArray(data=array("B", pack_frame(pixels, taken_at))))
 
     wake_promptly()
     with ros.open_node(plan.own(CAMERA_NODE), plan.namespace) as node:

@@ -141,7 +141,7 @@ class PolicyNode:
 
     def _on_reset(self, success: bool, message: str) -> None:
         if success:
-            self._loop.reset_done()
+            self._loop.reset_done(self._now)
         else:
             self._loop.fault(f"the reset failed: {message}", self._now)
 

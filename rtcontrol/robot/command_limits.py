@@ -1,7 +1,6 @@
 """Limits on commands, and the command that stops the robot."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,42 +39,49 @@ def command_limits(robot: Robot, actions: ActionMap) -> CommandLimits:
 
 
 class _PartLimits:
-    """Each key comes from the part's own `safety`, or else from the robot's."""
+    """The stricter of the part's own limit and the robot's holds. The part's own stop replaces the robot's."""
 
     def __init__(self, robot: Robot, part: ActionPart) -> None:
         self._robot, self._part = robot, part
 
     def resolve(self) -> tuple[Vector, Vector, Vector, Vector]:
-        low = np.maximum(self._part.low, self._numbers("low", -np.inf))
-        high = np.minimum(self._part.high, self._numbers("high", np.inf))
+        low = np.max([self._part.low, *self._both("low", -np.inf)], axis=0)
+        high = np.min([self._part.high, *self._both("high", np.inf)], axis=0)
         if (low > high).any():
             raise ValueError(f"safety: low is above high for '{self._part.joints[(low > high).argmax()]}'")
-        slew = self._numbers("slew", np.inf)
+        slew = np.min(self._both("slew", np.inf), axis=0)
         if (slew <= 0).any():
-            raise ValueError(f"{self._stated('slew')[1]}: must be above 0")
+            raise ValueError(f"safety.slew: must be above 0 for '{self._part.joints[slew.argmin()]}'")
         return low, high, slew * self._robot.period, self._stop(low, high)
 
-    def _stated(self, name: str) -> tuple[Any, str]:
-        own = getattr(self._part.spec.safety, name, None)
-        if own is not None:
-            return own, f"{self._part.key}.safety.{name}"
-        return getattr(self._robot.safety, name), f"safety.{name}"
-
-    def _numbers(self, name: str, missing: float | None = None) -> Vector:
-        value, key = self._stated(name)
-        if key.startswith("safety."):
-            return spread(missing if value is None else value, self._robot.joints, key, missing)[
-                self._part.place
-            ]
-        return spread(value, self._part.joints, key, missing)
+    def _both(self, name: str, missing: float) -> tuple[Vector, Vector]:
+        """The part's numbers for a key, and the robot's."""
+        own, shared = getattr(self._part.spec.safety, name, None), getattr(self._robot.safety, name)
+        own, shared = (
+            missing if value is None or isinstance(value, str) else value for value in (own, shared)
+        )
+        return (
+            spread(own, self._part.joints, f"{self._part.key}.safety.{name}", missing),
+            spread(shared, self._robot.joints, f"safety.{name}", missing)[self._part.place],
+        )
 
     def _stop(self, low: Vector, high: Vector) -> Vector:
-        part, (stop, key) = self._part, self._stated("stop")
+        part, own = self._part, getattr(self._part.spec.safety, "stop", None)
+        stop, key = (
+            (self._robot.safety.stop, "safety.stop") if own is None else (own, f"{part.key}.safety.stop")
+        )
         by_position = part.spec.interface == "position"
         if stop is None:
             stop = "hold" if by_position else "zero"
         if not isinstance(stop, str):
-            command = self._numbers("stop")
+            command = self._both("stop", np.nan)[own is None]
+            if np.isnan(command).any():
+                raise ValueError(f"{key}: no value for {part.joints[np.isnan(command).argmax()]}")
+            if (part.choices.get(str(stop), command) != command).any():
+                raise ValueError(
+                    f"{key}: {stop} could be a command or the choice of that name. Write '{stop}' for the choice, "
+                    f"or {command.tolist()} for the command"
+                )
         elif stop in part.choices and not part.gains:
             command = part.choices[stop]
         elif stop == "zero":

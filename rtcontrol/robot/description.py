@@ -61,7 +61,7 @@ def _check_sensors(robot: Robot) -> None:
     if ticking not in robot.sensors:
         raise ValueError(f"tick_sensor: {unknown('sensor', ticking, robot.sensors)}")
     if robot.tick == "sensor":
-        if SENSOR_TYPES[robot.sensors[ticking].type].optional:
+        if SENSOR_TYPES[robot.sensors[ticking].type].optional or robot.sensors[ticking].keep_last:
             raise ValueError(f"'{ticking}' may fall silent, so it cannot drive the tick: set tick_sensor")
         if robot.sensor_period(ticking) > robot.period * 1.001:
             raise ValueError(f"'{ticking}' is slower than rate_hz: set another tick_sensor, or `tick: timer`")

@@ -19,11 +19,23 @@ def is_image_term(robot: Robot, term: Term) -> bool:
     return term.source.partition(".")[0] in cameras(robot)
 
 
+def pack_frame(pixels: Pixels, taken_at: float) -> bytes:
+    """For the way from the camera node to the policy node. `taken_at` is time.monotonic() as the image arrived."""
+    return np.float64(taken_at).tobytes() + pixels.tobytes()
+
+
+def unpack_frame(data: Any) -> tuple[Pixels, float]:
+    return np.frombuffer(data, np.uint8)[8:], np.frombuffer(data, np.float64, 1).item() if len(
+        data
+    ) >= 8 else -np.inf
+
+
 class ImagePlan:
     """The channels are in the order of the cameras, and for each camera in the order of its terms."""
 
     def __init__(self, robot: Robot) -> None:
         self._terms: dict[str, list[Term]] = {name: [] for name in cameras(robot)}
+        self._resolutions = {name: robot.sensors[name].resolution for name in self._terms}
         layouts = set()
         for number, term in enumerate(robot.observation):
             if is_image_term(robot, term):
@@ -68,6 +80,11 @@ class ImagePlan:
 
         channels = []
         for term in self._terms[camera]:
+            stated, found = self._resolutions[camera], [picture.shape[1], picture.shape[0]]
+            if term.crop and stated not in (None, found):
+                raise ValueError(
+                    f"it has {found} pixels, but the crop is meant for the `resolution` {stated}"
+                )
             left, top, width, height = term.crop or (0, 0, picture.shape[1], picture.shape[0])
             if left + width > picture.shape[1] or top + height > picture.shape[0]:
                 raise ValueError(

@@ -20,22 +20,29 @@ class Sectors:
         self._sector_of = lru_cache(maxsize=8)(self._sort_beams)
 
     def read(self, message: Any) -> Vector:
-        """NaN, zero and what the message calls out of range are no echo. −∞ is an echo too near to measure."""
-        ranges = np.array(message.ranges, np.float64)
-        too_near = ranges == -math.inf
-        ranges[
-            ~((ranges >= message.range_min) & (ranges > 0) & (ranges <= (message.range_max or math.inf)))
-        ] = math.inf
-        ranges[too_near] = message.range_min
-        return self.nearest(ranges, message.angle_min, message.angle_increment)
+        """NaN and zero are no echo, and −∞ one that is too near. Where nothing is known, the range is NaN."""
+        ranges, least = np.array(message.ranges, np.float64), message.range_min
+        if not (np.abs(ranges) > 0).any():  # a lidar that is blind, or has stopped turning
+            return np.full(len(self._edges) - 1, math.nan)
+        sectors = self._sector_of(len(ranges), message.angle_min, message.angle_increment)
+        ranges[ranges == -math.inf] = max(least, 1e-6)
+        measured = (ranges >= least) & (ranges > 0)
+        nearest = self._nearest(
+            np.where(measured & (ranges <= (message.range_max or math.inf)), ranges, math.inf), sectors
+        )
+        # A few ranges below the least are noise. A sector with nothing else is blocked.
+        below, valid = (
+            np.bincount(sectors, beams, len(self._edges))[:-1]
+            for beams in (~measured & (ranges > 0), measured)
+        )
+        return np.where((below > 0) & (valid == 0), least, nearest)
 
     def read_simulated(self, ranges: Vector) -> Vector:
-        return self.nearest(ranges, *simulated_angles(len(ranges)))
+        return self._nearest(ranges, self._sector_of(len(ranges), *simulated_angles(len(ranges))))
 
-    def nearest(self, ranges: Vector, first_angle: float, increment: float) -> Vector:
-        """NaN if no beam falls in any sector: that scan says nothing, and must not read as open ground."""
-        sectors, count = self._sector_of(len(ranges), first_angle, increment), len(self._edges) - 1
-        nearest = np.full(count + 1, self._max_range if (sectors < count).any() else math.nan, np.float64)
+    def _nearest(self, ranges: Vector, sectors: Any) -> Vector:
+        nearest = np.full(len(self._edges), math.nan)
+        nearest[sectors] = self._max_range
         np.minimum.at(nearest, sectors, ranges)
         return nearest[:-1]
 

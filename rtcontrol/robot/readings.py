@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rtcontrol.errors import UserError, unknown
-from rtcontrol.robot.images import ImagePlan
+from rtcontrol.robot.images import ImagePlan, unpack_frame
 from rtcontrol.robot.joint_states import JointGatherer
 from rtcontrol.robot.laser_scan import Sectors
-from rtcontrol.robot.message_types import COMMAND_TYPES, FROM_FILE, PER_JOINT, PER_SECTOR, SENSOR_TYPES
+from rtcontrol.robot.message_types import FROM_FILE, PER_JOINT, PER_SECTOR, SENSOR_TYPES
 from rtcontrol.robot.spec import Robot, Sensor
 from rtcontrol.robot.values import Pixels, Vector
 
@@ -29,7 +29,7 @@ def sensor_joints(robot: Robot, name: str) -> list[str]:
         return []
     if sensor.joints:
         return sensor.joints
-    named = [j for part in robot.parts.values() if not COMMAND_TYPES[part.type].axes for j in part.joints]
+    named = robot.real_joints
     for term in robot.observation:
         if term.source.partition(".")[0] == name:
             named += term.joints or []
@@ -61,6 +61,10 @@ class ReadingLayout:
         self.labels: list[str] = []
         self.used: set[int] = set()
         for name, sensor in robot.sensors.items():
+            if sensor.type == "JointState" and not self.joints[name]:
+                raise ValueError(
+                    f"sensors.{name}.joints: nothing names a joint for this sensor, so list them"
+                )
             sensor_start = len(self.labels)
             for field, size in SENSOR_TYPES[sensor.type].fields.items():
                 count = _stated_size(name, sensor, size) if size in (FROM_FILE, PER_SECTOR) else size
@@ -122,9 +126,12 @@ class Readings:
         self._heard_at = dict.fromkeys(robot.sensors, -math.inf)
         self.forget()
 
-    def forget(self) -> None:
+    def forget(self, now: float = -math.inf) -> None:
         """Distrust all that the robot has said so far, as after a reset."""
-        self._heard_at.update({name: -math.inf for name, _, optional in self._limits if not optional})
+        for name, _, optional in self._limits:
+            if not (optional or self._robot.sensors[name].keep_last):
+                self._heard_at[name] = -math.inf
+        self._forgotten_at = now
         self._gatherers = {
             name: JointGatherer(joints, self._robot.sensor_period(name))
             for name, joints in self._layout.joints.items()
@@ -161,7 +168,9 @@ class Readings:
     def receive(self, sensor: str, message: Any, now: float) -> bool:
         """Take a ROS message. True if it completed a reading. A camera's comes from the camera node."""
         if self._images and sensor in self._images.channels:
-            return self.store_frame(sensor, np.frombuffer(message.data, np.uint8), now)
+            pixels, taken_at = unpack_frame(message.data)
+            # One that was being decoded during a reset shows the last episode.
+            return taken_at >= self._forgotten_at and self.store_frame(sensor, pixels, min(now, taken_at))
         read = self._readers[sensor]
         if read is None:
             gatherer = self._gatherers[sensor]
@@ -203,7 +212,7 @@ class Readings:
         heard_at = self._gatherers[name].heard_at() if name in self._gatherers else {}
         missing = [joint for joint, heard in heard_at.items() if now - heard > limit]
         if 0 < len(missing) < len(heard_at):
-            return f"{sensor} lacks the joints {', '.join(missing)}"
+            return f"{sensor} lacks the joints {', '.join(missing)}. If it never has them, list its `joints`"
         if self._heard_at[name] == -math.inf:
             return f"{sensor} has sent nothing" + (f" on the joints {', '.join(missing)}" if missing else "")
         return f"{sensor} is stale: silent for over {limit * 1000:.0f} ms"

@@ -1,6 +1,7 @@
 """The robot file's keys, types and defaults. docs/robot-file.md describes them."""
 
 import math
+import sys
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, model_validator
@@ -29,6 +30,7 @@ class Sensor(Settings):
     type: Annotated[str, one_of("sensor type", SENSOR_TYPES)]
     rate_hz: Rate | None = None
     stale_after_ms: Positive | None = None
+    keep_last: bool = False
     joints: Joints | None = None
     size: Annotated[int, Field(ge=0, le=MAX_VECTOR_SIZE)] | None = None
     site: str | None = None
@@ -203,6 +205,16 @@ class Robot(Settings):
         return [joint for part in self.parts.values() for joint in part.joints]
 
     @property
+    def real_joints(self) -> list[str]:
+        """Those of `joints` that are not the axes of a Twist."""
+        return [
+            joint
+            for part in self.parts.values()
+            if not COMMAND_TYPES[part.type].axes
+            for joint in part.joints
+        ]
+
+    @property
     def period(self) -> float:
         return 1.0 / self.rate_hz
 
@@ -240,6 +252,8 @@ class Robot(Settings):
 
     def stale_after(self, sensor: str | None = None) -> float:
         """Seconds of silence that are a fault: of a sensor or, without one, of the control loop."""
+        if sensor and self.sensors[sensor].keep_last:
+            return sys.float_info.max  # only a sensor that was never heard has been silent for longer
         stated = (self.sensors[sensor].stale_after_ms if sensor else None) or self.safety.stale_after_ms
         period = self.sensor_period(sensor) if sensor else self.period
         return stated / 1000 if stated else max(0.1, 3 * period)

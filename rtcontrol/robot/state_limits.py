@@ -17,7 +17,9 @@ class StateGuard:
         bounds = list(limits.position.values())
         places = layout.use_joints("position", list(limits.position), f"{key}.position").tolist()
         if limits.speed is not None:
-            joints = list(limits.speed) if isinstance(limits.speed, dict) else robot.joints
+            joints = list(limits.speed) if isinstance(limits.speed, dict) else robot.real_joints
+            if not joints:
+                raise ValueError(f"{key}.speed: the action has no joints, so name those that it limits")
             speeds = spread(limits.speed, joints, f"{key}.speed")
             if (speeds <= 0).any():
                 raise ValueError(f"{key}.speed: must be above 0")

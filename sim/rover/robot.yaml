@@ -13,7 +13,7 @@ sensors:
     max_range: 3
     sectors: [-3.142, -2.3, -1.57, -1.1, -0.7, -0.4, -0.15, 0.15, 0.4, 0.7, 1.1, 1.57, 2.3, 3.142]  # finer ahead
   odom: {topic: odom, type: Odometry}
-  goal: {topic: goal_pose, type: PoseStamped, site: goal}  # in the odometry's frame
+  goal: {topic: goal_pose, type: PoseStamped, site: goal, keep_last: true}  # in the odometry's frame
 observation:
   - {from: scan.nearest, offset: 1}
   - {from: goal.position, as: distance_bearing, seen_from: odom, scale: 0.5}

@@ -1,6 +1,7 @@
 """Discrete, mixed and lasting actions, from the command line in lockstep."""
 
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -87,3 +88,18 @@ def test_a_task_that_needs_both_parts_is_solved_and_its_exports_act_alike(rtcont
         assert rtcontrol("export", "run", "--out", file).status == 0
         found = scores(rtcontrol, file, "--robot", robot, "--delay=0", "--episodes", 100)
         assert found["returns"] == pytest.approx(expected["returns"], abs=1e-3)
+
+
+def test_ppo_drops_old_steps_after_a_resume_from_a_checkpoint_that_is_behind_them(rtcontrol, folder):
+    train(
+        rtcontrol,
+        "CartPole-v1",
+        "--algo=ppo",
+        "--set=algo.rollout_steps=20",
+        "--set=algo.batch_size=20",
+        steps=200,
+    )
+    shutil.rmtree(folder / "run/checkpoints")
+    assert rtcontrol("train", "--resume", "--out", "run", "--steps", 210).status == 0
+    assert (summary("run")["updates"], summary("run")["dropped_steps"]) == (20, 160)
+    assert np.diff(logged("run")["policy_version"]).min() >= 0

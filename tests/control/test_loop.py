@@ -31,7 +31,7 @@ class Bench:
     def tick(self, count=1, left=0.0, speed=0.0, missed=0, silent=False):
         for _ in range(count):
             self.now += 0.02
-            self.loop.reset_done()
+            self.loop.reset_done(self.now)
             if not silent:
                 message = joint_state({"left": left, "right": 0.5}, {"left": speed, "right": 0})
                 self.loop.readings.receive("joints", message, self.now)

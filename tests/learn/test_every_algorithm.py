@@ -299,6 +299,9 @@ def test_the_learning_rate_decays_by_the_robots_steps(name):
         return trainer.algorithm.critic.values - before
 
     torch.testing.assert_close(change(750), change(0) / 4, atol=1e-6, rtol=0)
+    late = empty_trainer(name, decay_steps=10)
+    late.at_step(11)
+    assert "past algo.decay_steps" in late.warnings()[0]
     assert change(0).any() and not change(2000).any()
 
 

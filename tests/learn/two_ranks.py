@@ -29,6 +29,7 @@ def make(kind, case):
     trainer = kind(name, algorithms.configure(name, values, spaces), spaces, 3, "cpu")
     trainer.add(0, steps._replace(top_level=steps.top_level + 1))
     trainer.at_step(600)
+    trainer.metrics()  # before an update has told the other ranks of the level
     return trainer
 
 

@@ -46,6 +46,14 @@ def test_each_part_has_its_own_topic_limits_and_stop():
     assert shared.places.tolist() == [0, 1]
 
 
+def test_a_parts_own_limits_cannot_loosen_the_robots():
+    own = {"actions.arm.safety": {"high": 1.8, "slew": 100}}
+    limits = in_parts(
+        own | {"safety": {"high": {"left": 1}, "slew": 1, "stop": {"left": 0.5}}}
+    ).command_limits
+    assert (limits.high[1], limits.max_change[1], limits.stop.tolist()) == (1, 0.02, [0.02, 0.5])
+
+
 def test_a_gripper_needs_a_sensor_only_to_hold_its_pose():
     blind = {"sensors.joints.joints": ["left"]}
     assert in_parts(blind).observation.size == 2
@@ -83,6 +91,11 @@ def test_the_contract_holds_what_an_action_means(changes):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
+        (
+            {"actions.arm.choices": {1: 0, 2: 1}, "actions.arm.safety.stop": 1},
+            "Write '1' for the choice, or [1.0]",
+        ),
+        ({"safety.stop": {"right": 0}}, "safety.stop: no value for left"),
         ({"actions": None}, "action: this key is required"),
         ({"action": ARM_AND_GRIPPER["actions"]["arm"]}, "not both"),
         ({"actions.arm.joints": ["right"]}, "'right' is in two parts"),

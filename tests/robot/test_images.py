@@ -13,6 +13,8 @@ from rtcontrol.control.episode import Episode
 from rtcontrol.errors import UserError
 from rtcontrol.robot.contract import contract_of, fit
 from rtcontrol.robot.image_messages import read_compressed, read_image
+from rtcontrol.robot.images import pack_frame
+from rtcontrol.robot.readings import Readings
 
 PICTURE = np.random.default_rng(0).integers(256, size=(6, 8, 3), dtype=np.uint8)
 
@@ -86,6 +88,22 @@ def test_terms_crop_and_then_resize_into_channels():
     assert (images.process("eye", PICTURE[:, :, 0])[:3] == frame[0]).all()
     with pytest.raises(ValueError, match="reaches outside its 5×6 pixels"):
         images.process("eye", PICTURE[:, :5])
+
+
+def test_a_crop_is_refused_on_another_resolution_than_it_was_meant_for():
+    images = with_camera({"crop": [0, 0, 4, 4]}, **{"sensors.eye.resolution": [4, 4]}).images
+    with pytest.raises(ValueError, match=r"it has \[8, 6\] pixels"):
+        images.process("eye", PICTURE)
+
+
+def test_a_frame_from_before_a_reset_is_dropped_and_its_age_includes_decoding():
+    description = with_camera({"resize": [1, 1]})
+    readings = Readings(description.robot, description.layout, description.images)
+    readings.forget(10)
+    for value, taken_at in ((1, 9.9), (2, 10.5)):
+        message = SimpleNamespace(data=pack_frame(np.full(3, value, np.uint8), taken_at))
+        assert readings.receive("eye", message, 11) == (value == 2)
+    assert (readings.frame.ravel().tolist(), readings.ages(11)[1]) == ([2, 2, 2], 0.5)
 
 
 def test_a_stack_begins_by_repeating_its_first_frame():

@@ -43,8 +43,26 @@ def test_beams_without_an_echo_are_passed_over(value, read):
     assert SECTORS.read(scan(100, -2, 0.04, lambda angle: value if angle < 0.2 else 3)).tolist()[1] == read
 
 
-def test_a_scan_without_beams_is_no_open_ground():
-    assert np.isnan(SECTORS.read(scan(0, 0, 0.1, abs))).all()
+def test_what_a_lidar_cannot_see_is_no_open_ground():
+    for count, value in ((0, 1), (100, 0), (100, math.nan)):
+        assert np.isnan(SECTORS.read(scan(count, -2, 0.04, lambda angle, value=value: value))).all()
+    assert np.isnan(SECTORS.read(scan(50, -0.4, 0.04, lambda angle: 1))).tolist() == [True, False, False]
+    assert SECTORS.read(scan(100, -2, 0.04, lambda angle: 0.05 if angle < 0.6 else math.inf)).tolist() == [
+        0.1,
+        0.1,
+        4,
+    ]
+
+
+def test_a_goal_is_needed_once_and_outlasts_a_reset():
+    description = find_robot("rover", {})
+    readings = Readings(description.robot, description.layout)
+    for now, silence in ((0, "goal_pose) has sent nothing"), (100, "None")):
+        readings.forget(now)
+        readings.store("scan", np.ones(13), now)
+        readings.store("odom", np.ones(13), now)
+        assert silence in str(readings.silence(now))
+        readings.store("goal", np.ones(7), now)
 
 
 def test_a_bearing_is_from_the_robots_nose():
@@ -113,6 +131,8 @@ def test_heading_straight_for_the_goal_arrives_in_the_empty_room_and_crashes_int
         ({"observation.1.seen_from": "scan"}, "unknown sensor field 'scan.position'"),
         ({"action.joints": ["linear.x", "yaw"]}, "unknown axis 'yaw'"),
         ({"action.interface": "effort"}, "a Twist needs `velocity`"),
+        ({"sensors.wheels": {"topic": "wheels", "type": "JointState"}}, "nothing names a joint"),
+        ({"safety.soft.speed": 1}, "name those that it limits"),
         ({"sim.wheels": None}, "simulated by `sim.wheels`"),
         ({"curriculum.level": "maze"}, "Valid choices: dead_end, empty, scattered, wall"),
     ],

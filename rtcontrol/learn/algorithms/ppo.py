@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from rtcontrol.learn.adam import Adam
 from rtcontrol.learn.algorithm import Algorithm, regression_loss, same_shape
-from rtcontrol.learn.choices import entropy, gumbel, join_parts, one_hot_of_best, split_parts
+from rtcontrol.learn.choices import draw_choices, entropy, join_parts, split_parts
 from rtcontrol.learn.extra_loss import ExtraLoss
 from rtcontrol.learn.hyperparameters import Width
 from rtcontrol.learn.mlp import MLP
@@ -74,7 +74,7 @@ class PpoActor(Actor):
             split_parts(outputs, self._choices),
             split_parts(noise, self._choices),
         )
-        picks = [one_hot_of_best(one + gumbel(draw)) for one, draw in zip(logits, draws, strict=True)]
+        picks = draw_choices(logits, draws)
         samples = [] if mean is None or normal is None else [mean + self.log_std.exp() * normal]
         draw = join_parts(samples + picks)
         action = join_parts([sample.tanh() for sample in samples] + picks)

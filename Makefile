@@ -38,7 +38,7 @@ test: lint
 test-all: lint
 	$(BIN)/pytest $(PYTEST_FLAGS)
 
-BENCHMARKS ?= startup tick latency learner replay inference link stop_time endurance
+BENCHMARKS ?= startup tick latency learner replay inference offline link stop_time endurance
 
 bench: setup
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[$(EXTRAS),bench]'

@@ -21,6 +21,7 @@ ROS = [
 ]
 SIM = ["mujoco>=3.2", "gymnasium[mujoco]>=1.0"]
 LEARN = ["torch>=2.6", "safetensors>=0.4", "tensorboard>=2.16"]
+DATA = ["minari[hdf5]>=0.5.3"]
 DEV = [
     "hypothesis",
     "import-linter",
@@ -72,7 +73,8 @@ setup(
         "ros": ROS,
         "sim": SIM,
         "learn": LEARN,
-        "all": ROS + SIM + LEARN,
+        "data": DATA,
+        "all": ROS + SIM + LEARN + DATA,
         "dev": DEV,
         "bench": BENCH,
     },

@@ -28,6 +28,7 @@ CASES = {
         "history-sac",
         {"layers": 3, "width": 128},
     ),
+    "`diffusion-ql`, `rover`, 50 candidates": ("rover", {}, "diffusion-ql", {}),
     "`sac`, 3 colour frames of 84×84, cropped to 71": ("pendulum-pixels", IN_COLOUR, "sac", {}),
     "`sac`, 3 colour frames of 84×84, uncropped": ("pendulum-pixels", IN_COLOUR, "sac", {"crop_share": 1}),
 }
@@ -62,7 +63,7 @@ def replay_memory() -> list[str]:
     spaces = find_robot("pendulum-pixels", IN_COLOUR).spaces
     frames = np.ones((EPISODE, np.prod(spaces.frame)), np.uint8)
     x, never = np.zeros((EPISODE, spaces.observation_size), np.float32), np.zeros(EPISODE, bool)
-    episode = Transitions.plain(x, x, x[:, 0], x, never, np.arange(EPISODE) > 0)
+    episode = Transitions.plain(x, x[:, : spaces.action_size], x[:, 0], x, never, np.arange(EPISODE) > 0)
     trainer = Trainer("sac", configure("sac", {"replay_size": STEPS}, spaces), spaces, 0, "cpu")
     before = psutil.Process().memory_info().rss
     for _ in range(2 * STEPS // EPISODE):

@@ -6,7 +6,9 @@ from collections.abc import Callable
 import common
 
 from learning_suites import Entry, Score
+from support.environments import write_demonstrations
 
+from rtcontrol.cli.data import bring_in
 from rtcontrol.cli.parser import build_parser
 from rtcontrol.cli.run_setup import prepare
 from rtcontrol.control.freeze import freeze
@@ -33,10 +35,16 @@ def train(entry: Entry, seed: int, at_step: Callable[[int, Score], None]) -> Sco
     tune_process()
     with common.scratch() as folder:
         words = ["train", entry.task, f"--algo={entry.algo}", f"--delay={entry.delay}", f"--seed={seed}"]
-        words += [f"--set=algo.{key}={json.dumps(value)}" for key, value in entry.settings.items()]
+        values = dict(entry.settings)
+        if episodes := values.pop("demonstrations", 0):
+            words.append(
+                f"--demos={write_demonstrations(folder / 'demos.npz', entry.task, episodes, 100 * seed)}"
+            )
+        words += [f"--set=algo.{key}={json.dumps(value)}" for key, value in values.items()]
         run, description, settings = prepare(
-            build_parser().parse_args([*words, f"--out={folder}"]), None, True
+            build_parser().parse_args([*words, f"--out={folder}/run"]), None, True
         )
         run.save(description, settings.model_copy(update={"steps": entry.steps, "lockstep": True}))
+        bring_in(run, description, settings)
         LockstepTraining(run, description, "cpu", print).run(False, lambda status: None, watch)
     return score

@@ -19,7 +19,7 @@ class Entry:
     steps: int
     label: str
     settings: dict[str, Any] = field(default_factory=dict)
-    """Our `algo.` keys, or the peer's arguments."""
+    """Our `algo.` keys, or the peer's arguments. `demonstrations` is how many episodes to give as --demos."""
     delay: int = 0
 
     @property
@@ -110,6 +110,8 @@ _SMALL_SAC = {
 }
 _SMALL_ENCODER = {"conv_channels": 16, "conv_strides": [2, 2], "features": 32}
 
+_TINY = {"hidden": [64, 64], "batch_size": 128, "lr": 1e-3, "gamma": 0.95}
+
 SUITES = {
     "published": [*_DQN, *_PPO_DISCRETE, *_DDPG, *_PPO_CONTINUOUS],
     # No default was chosen by looking at these tasks.
@@ -145,12 +147,24 @@ SUITES = {
             _SMALL_SAC | _SMALL_ENCODER | {"contrastive_weight": 0},
         ),
     ],
+    "demonstrations": [
+        Entry(
+            f"support.environments:{task}-v0",
+            algo,
+            10_000,
+            f"{count} demonstrations",
+            _TINY | {"demonstrations": count},
+        )
+        for task, algo in (("SmoothKeyAndDoor", "sac"), ("FarKeyAndDoor", "dqn"))
+        for count in (0, 20)
+    ],
     "sparse": [
         Entry(_SPARSE, "dqn", 10_000, label, {"hidden": [64, 64]} | settings)
         for label, settings in (
             ("neither", {}),
             ("bounds", _BOUNDS),
             ("imitation", _IMITATION),
+            ("imitation at weight 0.01", {"imitation_weight": 0.01}),
             ("bounds and imitation", _BOUNDS | _IMITATION),
         )
     ],

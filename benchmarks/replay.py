@@ -56,7 +56,7 @@ def main() -> None:
     errors = torch.randn(BATCH)
 
     def by_priority(replay: PrioritizedReplay) -> None:
-        replay.rank(replay.sample(BATCH, 1, 0.5, generator).rows, errors)
+        replay.rank(replay.sample_ranked(BATCH, 1, 0.5, generator).rows, errors)
 
     work: dict[str, Callable[[PrioritizedReplay], object]] = {
         f"Sample {BATCH}, µs": lambda replay: replay.gather(replay.draw(BATCH, generator), 1),

@@ -7,6 +7,7 @@ from rtcontrol.errors import UserError
 _MODULES = {
     "ros": ("rclpy",),
     "sim": ("mujoco", "gymnasium"),
+    "data": ("minari", "h5py"),
     "learn": ("torch", "safetensors", "tensorboard"),
 }
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from rtcontrol.control.latency import LatencyHistogram
 from rtcontrol.control.loop import ControlLoop
+from rtcontrol.control.plan import Plan
 from rtcontrol.control.policy import Policy
 from rtcontrol.control.recorder import Recorder
-from rtcontrol.control.stepper import Plan
 from rtcontrol.errors import RunError, UserError
 from rtcontrol.robot.description import Description
 from rtcontrol.robot.step import Session
@@ -80,7 +80,7 @@ class Lockstep:
         return True
 
 
-class Outcome(NamedTuple):
+class Score(NamedTuple):
     """Of one episode."""
 
     total: float
@@ -89,17 +89,22 @@ class Outcome(NamedTuple):
 
 
 def evaluate(
-    description: Description, policy: Policy, episodes: int, seed: int, notify: Notify
-) -> list[Outcome]:
+    description: Description,
+    policy: Policy,
+    episodes: int,
+    seed: int,
+    notify: Notify,
+    recorder: Recorder | None = None,
+) -> list[Score]:
     """Episode k starts from the reset with `seed` + k, and does not blend in."""
     robot = description.robot
     if robot.episode_seconds is None and not description.gymnasium_sensor:
         raise UserError(f"the episodes of '{robot.name}' have no time limit: add --set episode_seconds=10")
     description = description.changed({"safety.blend_seconds": 0})
-    recorder = Recorder(Session.begin(description, 0, robot.name), 0, None)
+    recorder = recorder or Recorder(Session.begin(description, 0, robot.name), 0, None)
     plan = Plan(time_limit=True, arm=True, simulated=True, clear_faults=True)
     lockstep = Lockstep(description, policy, recorder, plan, seed, notify)
-    outcomes: list[Outcome] = []
+    outcomes: list[Score] = []
     try:
         for episode in range(episodes):
             level = lockstep.levels[lockstep.loop.curriculum.level] if lockstep.levels else None
@@ -110,7 +115,7 @@ def evaluate(
                         f"an episode of '{robot.name}' does not end: add --set episode_seconds=10"
                     )
                 lockstep.advance()
-            outcomes.append(Outcome(recorder.last_return, recorder.last_success, level))
+            outcomes.append(Score(recorder.last_return, recorder.last_success, level))
     finally:
         lockstep.simulator.close()
     return outcomes

@@ -4,9 +4,9 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from rtcontrol.control.plan import Plan
 from rtcontrol.control.recorder import Recorder
 from rtcontrol.control.seeds import session_seed
-from rtcontrol.control.stepper import Plan
 from rtcontrol.control.training_policy import TrainingPolicy
 from rtcontrol.errors import RunError
 from rtcontrol.learn.learner import Learner

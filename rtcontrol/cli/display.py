@@ -104,7 +104,14 @@ class Display:
         if "steps" in summary:
             parts = [f"steps {summary['steps']:,}" + (f"/{self._total:,}" if self._total else "")]
         else:
-            parts = [f"received {summary['received']:,}", f"robots {summary['robots']}"]
+            parts = [f"received {summary['received']:,}"]
+            parts.append(
+                f"robots {summary['robots']}" if "robots" in summary else f"updates {summary['updates']:,}"
+            )
+        if "episodes" in summary:
+            parts.append(f"episodes {summary['episodes']:,}")
+        if "taken_over" in summary:
+            parts.append(f"taken over {summary['taken_over']:.0%}")
         if summary.get("recent_return") is not None:
             parts.append(f"return {summary['recent_return']:.1f}")
         if "level" in summary:

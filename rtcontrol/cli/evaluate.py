@@ -11,7 +11,7 @@ from rtcontrol.catalog import find_policy
 from rtcontrol.cli.display import say, warn
 from rtcontrol.cli.options import assignments, rehearse
 from rtcontrol.control.policy_file import load_policy
-from rtcontrol.lockstep import Outcome, evaluate
+from rtcontrol.lockstep import Score, evaluate
 
 
 def run(args: Namespace) -> None:
@@ -36,7 +36,7 @@ def run(args: Namespace) -> None:
         )
 
 
-def _scores(outcomes: list[Outcome]) -> dict[str, Any]:
+def _scores(outcomes: list[Score]) -> dict[str, Any]:
     return {
         "mean_return": fmean(one.total for one in outcomes),
         "success_rate": fmean(one.success for one in outcomes),

@@ -3,6 +3,7 @@
 import io
 import warnings
 from argparse import Namespace
+from pathlib import Path
 
 from rtcontrol.catalog import find_policy, robot_of_run
 from rtcontrol.cli.display import say, warn
@@ -17,6 +18,8 @@ from rtcontrol.runs.folder import RunFolder
 
 
 def run(args: Namespace) -> None:
+    if args.format:
+        return _minari(RunFolder.existing(args.run), args.out)
     exporters, ending = {".onnx": _onnx, ".pt": _torchscript}, args.out.suffix.lower()
     if ending not in exporters:
         raise UserError(f"--out: {unknown('file ending', ending, exporters)}")
@@ -27,6 +30,17 @@ def run(args: Namespace) -> None:
     except OSError as error:
         raise UserError(f"cannot write {args.out}: {error.strerror}") from None
     say(f"wrote {args.out}")
+
+
+def _minari(folder: RunFolder, out: Path) -> None:
+    require("data", "a Minari dataset")
+    from rtcontrol.runs.datasets.minari_files import write_minari
+
+    try:
+        steps = write_minari(folder, robot_of_run(folder, {}), RunFolder.fresh(out, "").path.resolve(), warn)
+    except OSError as error:
+        raise UserError(f"cannot write {out}: {error.strerror or error}") from None
+    say(f"wrote {steps:,} steps into {out}")
 
 
 def _onnx(folder: RunFolder) -> bytes:

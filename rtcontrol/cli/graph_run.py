@@ -1,5 +1,6 @@
-"""Running the graph from the command line, for `train` and `deploy`."""
+"""Running the graph from the command line, for `train`, `deploy` and `record`."""
 
+from collections.abc import Callable
 from typing import Any
 
 from rtcontrol.cli.display import Display, command, say
@@ -8,6 +9,7 @@ from rtcontrol.nodes.graph import RobotPlan
 from rtcontrol.nodes.summary import summarize
 from rtcontrol.nodes.supervisor import Statuses, Supervisor
 from rtcontrol.process import StopRequest
+from rtcontrol.robot.step import Outcome
 from rtcontrol.runs.folder import RunFolder
 from rtcontrol.runs.step_log import StepLog
 
@@ -19,6 +21,7 @@ def run_graph(
     steps_before: list[int],
     total_steps: int | None,
     stop: StopRequest,
+    marked: Callable[[], Outcome | None] = lambda: None,
 ) -> None:
     """With a `device`, the run has its own learner."""
     for plan in plans:
@@ -33,8 +36,13 @@ def run_graph(
         def report(statuses: Statuses) -> None:
             display.report(run, summarize(statuses, before, steps_before))
 
+        def poll() -> None:
+            if outcome := marked():
+                supervisor.mark(outcome)
+
+        supervisor = Supervisor(plans, device, display.notify)
         try:
-            Supervisor(plans, device, display.notify).run(stop, report)
+            supervisor.run(stop, report, poll)
         except RunError:
             if run:  # a logger that was killed may have written more than it reported
                 logs = [StepLog(run.log_folder(plan.index), lambda text: None) for plan in plans]

@@ -4,7 +4,9 @@ import contextlib
 from argparse import Namespace
 from functools import partial
 
+from rtcontrol.cli.data import bring_in
 from rtcontrol.cli.display import Display, name_the_policy, say
+from rtcontrol.cli.options import refuse
 from rtcontrol.cli.run_setup import prepare, run_to_resume
 from rtcontrol.errors import RunError, UserError
 from rtcontrol.extras import require
@@ -13,6 +15,7 @@ from rtcontrol.link.keys import learner_keys
 from rtcontrol.link.learner_end import LearnerEnd
 from rtcontrol.process import StopRequest, is_one_of_several_ranks
 from rtcontrol.robot.contract import contract_of
+from rtcontrol.runs.folder import RunSettings
 
 
 def run(args: Namespace) -> None:
@@ -41,28 +44,45 @@ def _learn(args: Namespace) -> None:
     if not (args.robot or args.resume):
         raise UserError("name the ROBOT to learn for: the same one that `rtcontrol train --learner` is given")
     resumed = run_to_resume(args)
-    bound_before = resumed.settings().bind if resumed else None
-    address = endpoint(args.bind or bound_before or DEFAULT_BIND, bool(args.keys or args.insecure))
+    before = resumed.settings() if resumed else RunSettings()
+    offline = bool(args.offline or before.offline_updates)
+    if offline:
+        refuse(args, "with --offline", "--bind", "--keys", "--insecure", "--demos")
+        if not (args.updates or before.offline_updates):
+            raise UserError("--offline needs --updates N, such as 50000")
+        shape: dict[str, object] = {"offline_updates": args.updates or before.offline_updates}
+    else:
+        refuse(args, "without --offline", "--updates")
+        shape = {"bind": endpoint(args.bind or before.bind or DEFAULT_BIND, bool(args.keys or args.insecure))}
     keys = learner_keys(args.keys) if args.keys else None
     folder, description, settings = prepare(args, resumed, learns=True)
+    settings = settings.model_copy(update=shape)
 
     from rtcontrol.learn.learner import Learner
-    from rtcontrol.learn.service import serve
+    from rtcontrol.learn.service import learn_offline, serve
     from rtcontrol.learn.trainer import tune_process
 
     tune_process()
-    stop, display = StopRequest(), Display()
-    with (
-        display,
-        contextlib.closing(LearnerEnd(address, keys, contract_of(description), display.notify)) as link,
-    ):
-        folder.save(description, settings.model_copy(update={"bind": address}))
+    with contextlib.ExitStack() as stack:
+        display = Display()
+        link = (
+            None
+            if offline
+            else LearnerEnd(settings.bind or "", keys, contract_of(description), display.notify)
+        )
+        if link:
+            stack.callback(link.close)
+        folder.save(description, settings)
         try:
+            bring_in(folder, description, settings)
+            stop, report = StopRequest(), partial(stack.enter_context(display).report, folder)
             learner = Learner(folder, description, args.device or "auto", display.notify)
-            say(
-                f"run folder: {folder.path}\nlistening on {link.address}, and learning on {learner.trainer.device}"
-            )
-            serve(learner, link, stop, partial(display.report, folder))
+            listening = f"listening on {link.address}, and " if link else ""
+            say(f"run folder: {folder.path}\n{listening}learning on {learner.trainer.device}")
+            if link:
+                serve(learner, link, stop, report)
+            else:
+                learn_offline(learner, stop, report)
         except UserError:
             folder.undo()
             raise

@@ -1,4 +1,4 @@
-"""`rtcontrol arm`, `disarm`, `stop` and `clear`."""
+"""`rtcontrol arm`, `disarm`, `stop`, `clear` and `mark`."""
 
 from argparse import Namespace
 
@@ -11,4 +11,5 @@ def run(args: Namespace) -> None:
     require("ros", f"`{args.command}`")
     from rtcontrol.nodes.service_calls import call
 
-    print(printable(call(args.command, given_namespace(args.namespace))))
+    service = f"mark_{args.outcome}" if args.command == "mark" else args.command
+    print(printable(call(service, given_namespace(args.namespace))))

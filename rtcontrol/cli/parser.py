@@ -7,9 +7,11 @@ from typing import Any
 
 from rtcontrol import __version__
 
-_ALGORITHMS = "sac, rtac, td3, ddpg, dqn, ppo or history-sac"
+_ALGORITHMS = "sac, rtac, td3, ddpg, dqn, ppo, history-sac or diffusion-ql"
 _ROBOT = "a built-in's name, a robot file, or a Gymnasium id"
 _POLICY = "an .onnx or .pt file, a run folder, or a built-in's name"
+_DATA_KINDS = "run folders, Minari datasets, or HDF5 or .npz files"
+_DATA: dict[str, Any] = {"nargs": "+", "action": "extend", "metavar": "DATA"}
 
 
 def _whole(lowest: int, highest: int = 2**53) -> Callable[[str], int]:
@@ -47,6 +49,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "--out": {"type": Path, "metavar": "RUN", "help": "the run folder (default: a new one in runs/)"},
     "--resume": {"action": "store_true", "help": "go on with the run in --out"},
     "--init-from": {"type": Path, "metavar": "RUN", "help": "start from this run's networks"},
+    "--demos": {**_DATA, "help": f"learn from these demonstrations too: {_DATA_KINDS}"},
     "--device": {"help": "the learner's torch device, such as cpu or cuda:1 (default: CUDA where present)"},
     "--keys": {"type": Path, "metavar": "DIR", "help": "this side's keys, from `rtcontrol keygen`"},
     "--insecure": {"action": "store_true", "help": "allow an address beyond loopback without keys"},
@@ -54,7 +57,17 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "--arm": {"action": "store_true", "help": "arm a real robot without waiting for `rtcontrol arm`"},
     "--view": {"action": "store_true", "help": "show the simulator in a window"},
 }
-_LEARNING = ("--algo", "--seed", "--out", "--resume", "--init-from", "--device", "--keys", "--insecure")
+_LEARNING = (
+    "--algo",
+    "--seed",
+    "--out",
+    "--resume",
+    "--init-from",
+    "--demos",
+    "--device",
+    "--keys",
+    "--insecure",
+)
 _CHANGES = ("--delay", "--set")
 
 _OPERATOR_COMMANDS = {
@@ -95,6 +108,8 @@ def build_parser() -> argparse.ArgumentParser:
     add = command("learn", "run the learner alone", "pendulum --out runs/learner", *_LEARNING, *_CHANGES)
     add("robot", nargs="?", metavar="ROBOT", help=f"{_ROBOT} (may be left out with --resume)")
     add("--bind", metavar="ADDRESS", help="HOST:PORT to listen on (default: 127.0.0.1:5755)")
+    add("--offline", **_DATA, help=f"learn from these alone, with no robot: {_DATA_KINDS}")
+    add("--updates", type=_whole(1), metavar="N", help="with --offline, how many to make in all")
 
     job = "score a policy in simulation, without noise"
     add = command("eval", job, "pendulum --episodes 20", "--robot", "--seed", *_CHANGES, module="evaluate")
@@ -102,9 +117,35 @@ def build_parser() -> argparse.ArgumentParser:
     add("--episodes", type=_whole(1), default=10, metavar="N", help="default: 10")
     add("--json", action="store_true", help="print mean_return and returns as JSON")
 
-    add = command("export", "write a run's policy as ONNX or TorchScript", "runs/first --out policy.onnx")
+    add = command("export", "write a run's policy, or its steps", "runs/first --out policy.onnx")
     add("run", type=Path, metavar="RUN")
     add("--out", type=Path, required=True, metavar="FILE", help="ending in .onnx, or in .pt for TorchScript")
+    add("--format", choices=["minari"], help="write the steps as a Minari dataset, into the folder --out")
+
+    job = "log a person, another controller or a policy driving a robot"
+    options: tuple[str, ...] = ("--out", "--arm", "--namespace", "--seed", "--view", *_CHANGES)
+    add = command("record", job, "my_robot.yaml --out runs/demos", *options)
+    add("robot", metavar="ROBOT", help=_ROBOT)
+    add("--sim", action="store_true", help="start the simulator in place of the robot")
+    add("--listen", action="store_true", help="log what another controller commands, and send nothing")
+    add("--policy", metavar="POLICY", help=f"with --lockstep, {_POLICY}")
+    add("--lockstep", action="store_true", help="record --policy in simulation, without ROS")
+    add(
+        "--episodes",
+        type=_whole(1),
+        metavar="N",
+        help="end after this many (default: at Ctrl-C, or 10 in lockstep)",
+    )
+    add("--steps", type=_whole(1), metavar="N", help="end after this many steps")
+
+    add = command(
+        "mark",
+        "end the episode that is being logged, with a verdict",
+        "success",
+        "--namespace",
+        module="operate",
+    )
+    add("outcome", choices=["success", "failure", "discard"])
 
     options = ("--robot", "--arm", "--namespace", "--seed", "--view", *_CHANGES)
     add = command("deploy", "run a policy on a robot, with a watchdog", "pendulum --sim", *options)

@@ -1,6 +1,7 @@
 """From the arguments of `train` or `learn` to a run: new, resumed, or started from another's networks."""
 
 from argparse import Namespace
+from pathlib import Path
 from typing import Any
 
 from rtcontrol.catalog import find_robot, known_name, robot_of_run
@@ -29,19 +30,31 @@ def prepare(
     """Check everything, and write nothing. `learns`: whether a learner runs in this folder."""
     changes, algo = assignments(args, learns)
     if not learns:
-        refuse(args, "with --learner, whose own command decides it", "--algo", "--init-from", "--device")
+        refuse(
+            args,
+            "with --learner, whose own command decides it",
+            "--algo",
+            "--init-from",
+            "--demos",
+            "--device",
+        )
     if resumed:
         run, (description, settings) = resumed, _resumed(args, resumed, changes, learns)
     else:
         name = args.robot or "pendulum"
         description = find_robot(name, changes)
-        settings = RunSettings(known_robot=known_name(name), seed=args.seed or 0)
+        settings = RunSettings(known_robot=known_name(name), seed=args.seed or 0, data=_data(args))
         if args.init_from:
             description, settings = _started_from(args, description, settings)
         run = RunFolder.fresh(args.out, description.robot.name, ", or add --resume")
     if warning := latency_warning(description):
         warn(warning)
     return run, description, _with_algorithm(args, description, settings, algo) if learns else settings
+
+
+def _data(args: Namespace) -> list[str]:
+    names = args.demos or getattr(args, "offline", None) or []
+    return [str(Path(name).resolve()) if Path(name).exists() else name for name in names]
 
 
 def _resumed(
@@ -55,6 +68,7 @@ def _resumed(
         ("--algo", args.algo, settings.algorithm),
         ("--seed", args.seed, settings.seed),
         ("--init-from", args.init_from and str(args.init_from.resolve()), settings.init_from),
+        ("--demos or --offline", _data(args) or None, settings.data),
     ):
         if given is not None and given != stored:
             raise UserError(f"{run.path} was started with {flag} {stored}, which a resume cannot change")
@@ -84,12 +98,20 @@ def _with_algorithm(
 
     pick_device(args.device or "auto")
     stated: dict[str, Any] = dict(description.robot.algo)
-    name = settings.algorithm or args.algo or stated.get("name") or algorithms.default(description.spaces)
+    offline = bool(getattr(args, "offline", None))
+    name = (
+        settings.algorithm or args.algo or algorithms.default(description.spaces, stated.get("name"), offline)
+    )
     stated.pop("name", None)
     sections = {other: stated.pop(other, {}) for other in algorithms.names()}
     for other, section in sections.items():
         if not isinstance(section, dict):
             raise UserError(f"algo.{other}: expected the keys and values that only {other} uses")
     values = settings.algo or stated | sections.get(str(name), {})
+    algorithm = algorithms.find(str(name))
+    if settings.data and algorithm.on_policy:
+        raise UserError(f"{name} learns only from its own draws, so it cannot use --demos or --offline")
+    if not offline and (settings.data or description.robot.operator.can_drive):
+        values = algorithm.defaults_for_demonstrations | values
     resolved = algorithms.configure(str(name), values | changes, description.spaces)
     return settings.model_copy(update={"algorithm": name, "algo": resolved.model_dump()})

@@ -4,6 +4,7 @@ from argparse import Namespace
 from functools import partial
 from typing import Any
 
+from rtcontrol.cli.data import bring_in
 from rtcontrol.cli.display import Display, command, name_the_policy, say
 from rtcontrol.cli.graph_run import run_graph
 from rtcontrol.cli.options import refuse, rehearse
@@ -24,6 +25,10 @@ DEFAULT_STEPS = 10_000
 
 def run(args: Namespace) -> None:
     resumed = run_to_resume(args)
+    if resumed and resumed.settings().offline_updates:
+        raise UserError(
+            f"{resumed.path} learned offline: go on with `learn --resume`, or start from it with --init-from"
+        )
     shape = _shape(args, resumed.settings() if resumed else RunSettings())
     folder, description, settings = prepare(args, resumed, learns=shape["learner"] is None)
     settings = settings.model_copy(update=shape)
@@ -35,6 +40,7 @@ def run(args: Namespace) -> None:
     protection = ["--keys", args.keys] if args.keys else ["--insecure"] * args.insecure
     resume = command("train", "--resume", "--out", folder.path, *protection)
     try:
+        bring_in(folder, description, settings)
         (_in_lockstep if settings.lockstep else _in_real_time)(args, folder, description, settings, stop)
     except UserError:
         folder.undo()

@@ -14,7 +14,7 @@ class Episode:
     def __init__(self, description: Description, standing_still: Vector) -> None:
         self.standing_still = standing_still
         """As a target."""
-        at_rest = description.actions.action_for(standing_still)
+        self.at_rest = at_rest = description.actions.action_for(standing_still)
         self._plan, self._actions = description.observation, description.actions
         self._observer = Observer(self._plan)
         self._delay = description.robot.delay
@@ -36,6 +36,16 @@ class Episode:
         """The stack that ends with this frame. Call it once for each action that is chosen."""
         self._frames.extend([frame] * (1 if self._frames else self._frames.maxlen or 1))
         return np.concatenate(self._frames)
+
+    @property
+    def last_action(self) -> Vector32:
+        return self._previous_action if self.ticks else self.at_rest
+
+    def amend(self, action: Vector32) -> None:
+        """The last tick's action turned out to be this one."""
+        self._previous_action = action
+        if self._queue:
+            self._queue[0] = action
 
     def delayed_action(self) -> Vector32 | None:
         """aₜ₋N, or None without delay."""

@@ -1,13 +1,15 @@
 """All that happens around ticks: arming, resets, faults and the end of a run. It does no I/O of its own."""
 
 import math
-from typing import Protocol
+from typing import Any, Protocol
 
+from rtcontrol.control.plan import Plan
 from rtcontrol.control.policy import Policy
 from rtcontrol.control.recorder import Recorder
 from rtcontrol.control.safety import Mode
-from rtcontrol.control.stepper import CodeFault, Fault, Plan, Stepper
+from rtcontrol.control.stepper import CodeFault, Fault, Stepper
 from rtcontrol.robot.description import Description
+from rtcontrol.robot.step import Outcome
 from rtcontrol.robot.task import Task
 from rtcontrol.robot.values import Vector
 
@@ -39,6 +41,7 @@ class ControlLoop:
         self._stepper = Stepper(description, task, policy, recorder, plan, port.send)
         self.safety, self.readings, self.recorder = self._stepper.safety, self._stepper.readings, recorder
         self.warm, self.curriculum, self._levels = self._stepper.warm, self._stepper.curriculum, task.levels
+        self.takeover, self.overheard = self._stepper.takeover, self._stepper.overheard
         self.missed_deadlines = 0
         self.finished = False
         self.failure: str | None = None
@@ -57,9 +60,25 @@ class ControlLoop:
     def in_episode(self) -> bool:
         return self._stepper.in_episode
 
-    def progress(self) -> dict[str, str]:
+    def progress(self) -> dict[str, Any]:
         """For the run's summary."""
-        return {"level": self._levels[self.curriculum.top]} if self._levels and self._plan.training else {}
+        progress: dict[str, Any] = {}
+        if self._levels and self._plan.training:
+            progress["level"] = self._levels[self.curriculum.top]
+        if self._plan.records:
+            progress["episodes"] = self.recorder.kept_episodes
+        elif self._robot.operator.can_drive:
+            progress["taken_over"] = round(self.recorder.steps_by_person / max(1, self.recorder.steps), 4)
+        return progress
+
+    def mark(self, outcome: Outcome) -> str | None:
+        """End the episode with a person's verdict. Returns the reason for a refusal."""
+        if not self.in_episode:
+            return "no episode is under way"
+        if outcome is Outcome.DISCARD and self._plan.training and not self._plan.records:
+            return "the learner already has its steps, so it cannot be discarded"
+        self._stepper.mark = outcome
+        return None
 
     def tick(self, now: float, missed: int = 0) -> None:
         """`missed` ticks were skipped since the last one."""
@@ -78,7 +97,12 @@ class ControlLoop:
                 self.failure = str(fault)
             return
         if ending:
-            if self.recorder.steps == self._plan.max_steps:
+            if self._plan.records:
+                self._port.notify(f"episode {self.recorder.episodes} is over, as {ending}")
+            if (
+                self.recorder.steps == self._plan.max_steps
+                or self.recorder.kept_episodes == self._plan.max_episodes
+            ):
                 self.finish()
             elif not self._reset(now) and not self._plan.training:
                 self.fault(ending, now)
@@ -198,6 +222,9 @@ class ControlLoop:
             self._not_begun, self._begin_after = outside, now + self._robot.reset.pause_seconds
         if outside or now < self._begin_after:
             return False
+        if self._plan.records == "person" and not self.takeover.is_active(now):
+            self._begin_by = now + self._robot.reset.timeout_seconds  # they may take their time
+            return False
         self._missed_in_a_row = 0
         self._stepper.begin()
         return True
@@ -222,6 +249,7 @@ class ControlLoop:
             ("the run has ended" if self.finished else None)
             or self._policy.obstacle(now)
             or self.readings.silence(now)
+            or (self.overheard.problem() if self.overheard else None)
             or (None if self._plan.simulated else self._unsafe_start(now))
             or self._port.obstacle()
         )

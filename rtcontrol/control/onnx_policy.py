@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from rtcontrol.control.onnx_session import CPU, BoundCall, open_session
-from rtcontrol.control.policy import FixedPolicy
+from rtcontrol.control.policy import FixedPolicy, amend_past
 from rtcontrol.errors import UserError, unknown
+from rtcontrol.robot.policy_update import NEXT_PAST, PAST
 from rtcontrol.robot.spaces import Spaces
 from rtcontrol.robot.spec import PolicyInterface
 from rtcontrol.robot.values import Pixels, Vector32
@@ -50,6 +51,7 @@ class OnnxPolicy(FixedPolicy):
         except ValueError as error:
             raise UserError(f"{path} does not fit the robot: {error}") from None
         feed = images | {name: np.zeros(_shape(inputs[name]), _DTYPES[inputs[name].type]) for name in pairs}
+        self._past = feed[PAST] if interface.state == {PAST: NEXT_PAST} else None
         self._images = list(images.values())
         feed[observation.name] = np.zeros(
             _shape(observation, spaces.observation_size), _DTYPES[observation.type]
@@ -64,6 +66,10 @@ class OnnxPolicy(FixedPolicy):
     def reset(self) -> None:
         for present, _ in self._state:
             present.fill(0)
+
+    def amend(self, action: Vector32) -> None:
+        if self._past is not None:
+            amend_past(self._past, action)
 
     def warm(self) -> None:
         self._call.run()

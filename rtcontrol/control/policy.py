@@ -1,6 +1,8 @@
 """What the control loop needs of a policy."""
 
-from typing import Protocol
+from typing import Any, Protocol
+
+import numpy as np
 
 from rtcontrol.robot.values import Pixels, Vector32
 
@@ -20,6 +22,9 @@ class Policy(Protocol):
     def act(self, observation: Vector32, image: Pixels | None = None) -> Vector32:
         """The action, in an array that the caller may keep."""
 
+    def amend(self, action: Vector32) -> None:
+        """This was done in place of its last action."""
+
     def warm(self) -> None:
         """Bring its code and weights into the processor's caches, and change nothing."""
 
@@ -33,5 +38,26 @@ class FixedPolicy:
     def obstacle(self, now: float) -> str | None:
         return None
 
+    def amend(self, action: Vector32) -> None:
+        pass
+
     def warm(self) -> None:
         pass
+
+
+class NoPolicy(FixedPolicy):
+    """For a recording of a person or of another controller, whose actions replace these."""
+
+    def __init__(self, action_size: int) -> None:
+        self._zeros = np.zeros(action_size, np.float32)
+
+    def reset(self) -> None:
+        pass
+
+    def act(self, observation: Vector32, image: Pixels | None = None) -> Vector32:
+        return self._zeros
+
+
+def amend_past(past: Any, action: Vector32) -> None:
+    """The newest step in a past ends with its action and a 1."""
+    past[0, -1, -1 - len(action) : -1] = action

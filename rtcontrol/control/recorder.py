@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable
 
-from rtcontrol.robot.step import Session, Step
+from rtcontrol.robot.step import Outcome, Session, Step
 
 
 class Recorder:
@@ -13,8 +13,8 @@ class Recorder:
         self._session, self._epoch_ns, self._emit = session, epoch_ns, emit
         self._held: Step | None = None
         self._return = 0.0
-        self.steps = 0
-        self.episodes = 0
+        self.steps = self.steps_by_person = 0
+        self.episodes = self.kept_episodes = 0
         self.last_return = 0.0
         self.last_success = False
         self.recent_returns: deque[float] = deque(maxlen=5)
@@ -23,13 +23,15 @@ class Recorder:
         self._release()
         self._held = step
         self.steps += 1
+        self.steps_by_person += step.by_person
         self._return += step.reward
 
     def end_episode(self, whole: bool) -> None:
         """`whole` is false where something other than the task or its time limit cut the episode short."""
-        self.last_success = bool(self._held and self._held.success)
+        self.last_success = bool(self._held and self._held.outcome is Outcome.SUCCESS)
         if self._held:
             self._held.truncated |= not self._held.terminated
+        self.kept_episodes += bool(whole and self._held and self._held.outcome is not Outcome.DISCARD)
         self._release()
         if whole:
             self.recent_returns.append(self._return)

@@ -2,19 +2,21 @@
 
 import contextlib
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
 
 from rtcontrol.control.curriculum import Curriculum
 from rtcontrol.control.episode import Episode
+from rtcontrol.control.overheard import Overheard
+from rtcontrol.control.plan import Plan
 from rtcontrol.control.policy import Policy
 from rtcontrol.control.recorder import Recorder
 from rtcontrol.control.safety import Mode, Safety
+from rtcontrol.control.takeover import Takeover
 from rtcontrol.robot.description import Description
 from rtcontrol.robot.readings import Readings
-from rtcontrol.robot.step import Step
+from rtcontrol.robot.step import Outcome, Step
 from rtcontrol.robot.task import State, Task
 from rtcontrol.robot.user_code import describe_failure
 from rtcontrol.robot.values import Vector, Vector32, all_finite
@@ -29,27 +31,6 @@ class Fault(Exception):
 
 class CodeFault(Fault):
     """The task or the policy failed, and not the robot."""
-
-
-@dataclass(frozen=True)
-class Plan:
-    """What a control loop is for."""
-
-    training: bool = False
-    """Whether episodes end in a reset on a real robot too. Without it their end is a latched stop there."""
-    time_limit: bool = False
-    """Whether `episode_seconds` applies."""
-    max_steps: int | None = None
-    shadow: bool = False
-    arm: bool = False
-    """Whether to arm without being asked, as soon as nothing stands in the way."""
-    simulated: bool = False
-    """Whether the robot is the run's own simulator, which a reset brings back from any state."""
-    clear_faults: bool = False
-    """Whether to clear faults and arm again unasked: only ever with the run's own simulator."""
-    top_level: int = 0
-    """Of the curriculum, as an earlier start left it."""
-    seed: int = 0
 
 
 class Stepper:
@@ -70,6 +51,13 @@ class Stepper:
         self.curriculum = Curriculum(
             task.levels, description.robot.curriculum, plan.training, plan.top_level, plan.seed
         )
+        robot = description.robot
+        self.takeover, self._takes_over = Takeover(description), robot.operator.can_drive and not plan.shadow
+        self.overheard = Overheard(self._actions) if plan.records == "controller" else None
+        self.mark = Outcome.NONE
+        """What a person has said of this episode, which ends it at the next tick."""
+        stated = robot.operator.success_reward
+        self._success_reward = float(robot.task is None) if stated is None else stated
         self.safety = Safety(description.command_limits)
         self.readings = Readings(description.robot, description.layout, description.images)
         self._episode: Episode | None = None
@@ -87,7 +75,7 @@ class Stepper:
         problem = self.readings.problem(now) or self._description.hard_limits.violation(values)
         if not problem and self._stance.holds:
             self.safety.measure(self._stance.target(values, self.safety.stop_command))
-        return problem
+        return problem or (self.takeover.problem(now) if self._takes_over else None)
 
     def begin(self) -> None:
         """Begin an episode from the present readings."""
@@ -97,6 +85,7 @@ class Stepper:
         self._task.level = self.curriculum.level
         self._guarded("the task", self._task.reset)
         self._policy.reset()
+        self.takeover.forget()
         self._episode = Episode(self._description, target)
 
     def abandon(self) -> None:
@@ -111,6 +100,10 @@ class Stepper:
         problem = self.inspect(now)
         if problem:
             raise Fault(problem)
+        if self.overheard and self._open:
+            self.overheard.fill_in(step := self._open[0], now)
+            episode.amend(step.action)
+            self.safety.last_command = step.command
         values = self.readings.values.copy()
         state = State(self._description.layout, values)
         observation = episode.observe(values, self.safety.last_command)
@@ -124,11 +117,12 @@ class Stepper:
             self._end(whole=ending != "the last step")
             return ending
 
-        learnable = self.safety.mode is Mode.RUNNING and not self._plan.shadow
+        learnable = self.safety.mode is Mode.RUNNING and (not self._plan.shadow or self.overheard is not None)
         delayed = episode.delayed_action()
         if delayed is not None:  # sent first, so that inference cannot jitter it
             command = self._command(episode, delayed, values)
-        held = self._goes_on(episode, state)
+        by_person = self._plan.records == "person" or (self._takes_over and self.takeover.is_active(now))
+        held = None if by_person or self.takeover.is_handing_back else self._goes_on(episode, state)
         if held:
             action, version, extras = held.action, held.policy_version, held.extras
         else:
@@ -137,13 +131,16 @@ class Stepper:
                 self._policy.version,
                 self._policy.extras,
             )
+        if by_person or self.takeover.is_handing_back:
+            action, extras = self._overrule(episode, action, by_person, now), None
         if delayed is None:
             command = self._command(episode, action, values)
         episode.advance(action, held is not None)
         self._complete(now, observation, state, after_gap)
         number, ages = self._recorder.episodes, self.readings.ages(now)
         step = Step(now, version, number, observation, action, command, ages, learnable, observation, extras)
-        step.frame, self._open = self.readings.frame, (step, state)
+        step.frame, step.by_person = self.readings.frame, by_person
+        self._open = step, state
         return None
 
     def warm(self) -> None:
@@ -169,8 +166,11 @@ class Stepper:
         step.truncated = bool(self._guarded("the task", self._task.truncated, state)) or (
             episode.ticks == self._episode_steps
         )
+        if self.mark:
+            step.outcome, step.terminated = self.mark, self.mark is not Outcome.DISCARD
+            return f"the episode was marked: {self.mark.name.lower()}"
         if step.terminated or step.truncated:
-            step.success = bool(self._guarded("the task", self._task.succeeded, state))
+            step.outcome = Outcome(bool(self._guarded("the task", self._task.succeeded, state)))
             return outside or "the task ended the episode"
         return "the last step" if self._recorder.steps + 1 == self._plan.max_steps else None
 
@@ -190,6 +190,8 @@ class Stepper:
             return
         step, before = self._open
         step.reward = self._guarded("the task", lambda: float(self._task.reward(before, step.command, state)))
+        if self.mark is step.outcome is Outcome.SUCCESS:
+            step.reward += self._success_reward
         if not abs(step.reward) <= _LARGEST_REWARD:
             raise CodeFault(f"the task's reward is {step.reward:g}, not a finite number")
         step.next_observation, step.next_frame, step.duration = (
@@ -210,6 +212,17 @@ class Stepper:
             raise CodeFault("the policy's output is NaN or infinite")
         return action
 
+    def _overrule(self, episode: Episode, action: Vector32, by_person: bool, now: float) -> Vector32:
+        """The policy has run all the same, so that its memory is whole when it gets the robot back."""
+        takeover = self.takeover
+        action = (
+            takeover.persons_action(now, episode.last_action, episode.at_rest)
+            if by_person
+            else takeover.hand_back(action)
+        )
+        self._policy.amend(action)
+        return action
+
     def _command(self, episode: Episode, action: Vector32, values: Vector) -> Vector:
         target = self.safety.blend(self._actions.target(action, episode.standing_still))
         command = self.safety.limit(self._actions.command(target, values))
@@ -219,7 +232,9 @@ class Stepper:
         return command
 
     def _end(self, whole: bool) -> None:
-        self.curriculum.end_episode(self._open[0].success if whole and self._open else None)
+        outcome = self._open[0].outcome if whole and self._open else Outcome.DISCARD
+        self.curriculum.end_episode(None if outcome is Outcome.DISCARD else outcome is Outcome.SUCCESS)
+        self.mark = Outcome.NONE
         self._episode = self._open = None
         self._recorder.end_episode(whole)
 

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from rtcontrol.control.policy import FixedPolicy
+from rtcontrol.control.policy import FixedPolicy, amend_past
 from rtcontrol.errors import UserError
 from rtcontrol.extras import require
+from rtcontrol.robot.policy_update import NEXT_PAST, PAST
 from rtcontrol.robot.spec import PolicyInterface
 from rtcontrol.robot.values import Pixels, Vector32
 
@@ -22,7 +23,7 @@ class TorchScriptPolicy(FixedPolicy):
         import torch
 
         torch.set_num_threads(1)
-        self._torch = torch
+        self._torch, self._has_our_past = torch, interface.state == {PAST: NEXT_PAST}
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")  # torch calls TorchScript deprecated
@@ -50,6 +51,10 @@ class TorchScriptPolicy(FixedPolicy):
         # A fresh copy resets state inside the module, wherever and under whatever name it is kept.
         self._module = copy.deepcopy(self._as_saved)
         self._state = copy.deepcopy(self._initial)
+
+    def amend(self, action: Vector32) -> None:
+        if self._has_our_past:
+            amend_past(self._state[0].numpy(), action)
 
     def act(self, observation: Vector32, image: Pixels | None = None) -> Vector32:
         inputs = [self._torch.tensor(array)[None] for array in (observation, image) if array is not None]

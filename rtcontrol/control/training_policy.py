@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from rtcontrol.control.onnx_session import CPU, Arrays, BoundCall, open_session
+from rtcontrol.control.policy import amend_past
 from rtcontrol.robot.description import Description
 from rtcontrol.robot.policy_update import (
     ACTION,
@@ -37,22 +38,22 @@ class TrainingGraph:
         self.noise, self.extras = inputs[NOISE], outputs.get(EXTRAS)
         self.call = BoundCall(session, inputs, outputs)
         self._observation, self._action = inputs[OBSERVATION][0], outputs[ACTION][0]
-        self._image, self._past, self._next_past = inputs.get(IMAGE), inputs.get(PAST), outputs.get(NEXT_PAST)
+        self._image, self.past, self._next_past = inputs.get(IMAGE), inputs.get(PAST), outputs.get(NEXT_PAST)
 
     def use(self, weights: dict[str, Vector32]) -> None:
         self.call.bind(weights)
 
     def forget(self) -> None:
-        if self._past is not None:
-            self._past.fill(0)
+        if self.past is not None:
+            self.past.fill(0)
 
     def run(self, observation: Vector32, image: Pixels | None = None) -> Vector32:
         if self._image is not None and image is not None:
             self._image[0] = image
         self._observation[:] = observation
         self.call.run()
-        if self._past is not None:
-            self._past[...] = self._next_past
+        if self.past is not None:
+            self.past[...] = self._next_past
         return self._action.copy()
 
 
@@ -89,6 +90,10 @@ class TrainingPolicy:
         self._steps_left = 0
         if self._graph:
             self._graph.forget()
+
+    def amend(self, action: Vector32) -> None:
+        if self._graph and self._graph.past is not None and not self._random_hold_steps:
+            amend_past(self._graph.past, action)
 
     def warm(self) -> None:
         if self._graph:

@@ -10,10 +10,10 @@ from rtcontrol.learn import ranks
 from rtcontrol.learn.adam import Adam
 from rtcontrol.learn.frame_replay import FrameReplay
 from rtcontrol.learn.hyperparameters import AlgorithmSettings, TargetSettings
-from rtcontrol.learn.memory import Transitions
+from rtcontrol.learn.memory import Sieve, Transitions
 from rtcontrol.learn.networks import Actor
 from rtcontrol.learn.normalizer import Normalizer
-from rtcontrol.learn.replay import Replay, ReplayShape
+from rtcontrol.learn.replay import Replay, ReplayShape, room_for
 from rtcontrol.learn.report import Report
 from rtcontrol.learn.vision import Encoder
 from rtcontrol.robot.spaces import Spaces
@@ -27,6 +27,7 @@ class Algorithm(nn.Module):
     """Whether it learns only from its own draws, so that random actions would be of no use to it."""
     takes_choices: ClassVar[bool] = False
     takes_images: ClassVar[bool] = False
+    defaults_for_demonstrations: ClassVar[dict[str, Any]] = {}
     actor: Actor
     encoder: Encoder | None
     period: int = 1
@@ -39,6 +40,8 @@ class Algorithm(nn.Module):
         self.n_step: int = getattr(settings, "n_step", 1)
         """The longest run of transitions that one row of a batch may sum."""
         self.encoder = None
+        self.demonstrations: Any = None
+        self._sieve = Sieve()
         self.weight_generator = torch.Generator().manual_seed(seed)  # on the CPU, to start alike anywhere
         self.generator = torch.Generator(device)
         self.normalizer = Normalizer(spaces.observation_size, settings.normalize_observations).to(device)
@@ -59,7 +62,10 @@ class Algorithm(nn.Module):
     @cached_property
     def memory(self) -> Any:
         """A `Memory`."""
-        return (FrameReplay if self.spaces.frame else Replay)(self.replay_shape())
+        return self.make_replay(self.replay_shape())
+
+    def make_replay(self, shape: ReplayShape) -> Replay:
+        return (FrameReplay if self.spaces.frame else Replay)(shape)
 
     def replay_shape(self) -> ReplayShape:
         settings = self.settings
@@ -68,7 +74,22 @@ class Algorithm(nn.Module):
         )
 
     def remember(self, stream: int, transitions: Transitions) -> None:
+        """A person's steps join the demonstrations as well."""
         self.memory.add(stream, transitions)
+        if not self.on_policy and len(
+            (persons := self._sieve.keep(stream, transitions, transitions.by_person)).reward
+        ):
+            self.demonstrate(stream, persons)
+
+    def make_room_for_demonstrations(self, steps: int) -> None:
+        """For this many, and for a tenth of `replay_size` more that a person takes over."""
+        capacity = room_for(steps, self.spaces) + max(1, self.settings.replay_size // 10)
+        self.demonstrations = self.make_replay(self.replay_shape()._replace(capacity=capacity))
+
+    def demonstrate(self, stream: int, transitions: Transitions) -> None:
+        if self.demonstrations is None:
+            self.make_room_for_demonstrations(0)
+        self.demonstrations.add(stream, transitions)
 
     def at_step(self, steps: int, level: int = 0) -> None:
         """Move what follows a schedule on to this many steps of the robots, and to their curriculum's level."""
@@ -80,8 +101,17 @@ class Algorithm(nn.Module):
         return max(0.0, 1 - steps / self.settings.decay_steps) if self.settings.decay_steps else 1.0
 
     def sample(self) -> Any:
-        """The batch for an update. It is recorded with it."""
-        return self.memory.gather(self.memory.draw(self.settings.batch_size, self.generator), self.n_step)
+        """The batch for an update, and recorded with it. Half is demonstrations, once there are any (RLPD)."""
+        size, shown = self.settings.batch_size, self.settings.batch_size // 2 if self.demonstrations else 0
+        own = self.memory.sample(size - shown, self.n_step, self.generator)
+        if not shown:
+            return own
+        return type(own)(
+            *map(
+                torch.cat,
+                zip(own, self.demonstrations.sample(shown, self.n_step, self.generator), strict=True),
+            )
+        )
 
     def update(self, batch: Any, phase: int) -> Report:
         """One update.

@@ -51,11 +51,19 @@ class Intake:
             episode_return=np.where(ends, totals, np.nan),
             **{
                 name: records[name][first]
-                for name in ("observation", "action", "policy_version", "top_level", "extras", "frame")
+                for name in (
+                    "observation",
+                    "action",
+                    "policy_version",
+                    "top_level",
+                    "by_person",
+                    "extras",
+                    "frame",
+                )
             },
             **{
                 name: records[name][last]
-                for name in ("next_observation", "next_frame", "terminated", "success")
+                for name in ("next_observation", "next_frame", "terminated", "outcome")
             },
         )
         return transitions.rows(usable), totals[ends].tolist(), int((~finite).sum())

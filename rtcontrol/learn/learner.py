@@ -15,11 +15,13 @@ from rtcontrol.control.freeze import freeze
 from rtcontrol.errors import RunError, UserError
 from rtcontrol.learn import algorithms, checkpoint, ranks
 from rtcontrol.learn.intake import Intake
+from rtcontrol.learn.replay import room_for
 from rtcontrol.learn.team import Leader
 from rtcontrol.learn.trainer import Trainer
 from rtcontrol.robot.contract import contract_of
 from rtcontrol.robot.description import Description
 from rtcontrol.robot.policy_update import PolicyUpdate
+from rtcontrol.robot.spaces import Spaces
 from rtcontrol.robot.step import DamagedStepsError, Records, Session
 from rtcontrol.runs.files import require_room, write_atomically
 from rtcontrol.runs.folder import RunFolder
@@ -39,6 +41,14 @@ class Learner:
         self._contract, self._run_settings = contract_of(description), run.settings()
         name = self._run_settings.algorithm or ""
         self.settings = algorithms.configure(name, self._run_settings.algo, self._spaces)
+        self._offline_updates, data_steps = (
+            self._run_settings.offline_updates,
+            _most_steps_in(run.data_file, self._spaces),
+        )
+        if self._offline_updates:
+            self.settings = self.settings.model_copy(
+                update={"replay_size": room_for(data_steps, self._spaces)}
+            )
         self.trainer = (Leader if ranks.count() > 1 else Trainer)(
             name, self.settings, self._spaces, self._run_settings.seed, device
         )
@@ -52,12 +62,14 @@ class Learner:
         """Why training has stopped for good, if it has. Steps are still stored."""
         run.lock("learner", wait=10)  # one whose command was killed takes a moment to end
         with self._writing():
+            if data_steps:
+                self._take_data(data_steps)
             self.journal = Journal(run.journal_file, notify)
             for session, records in self.journal.load():
                 self._learn_from(session, records)
             self._restore()
             self.trainer.memory.published(self.policy_version)
-            self.trainer.at_step(self.received)
+            self.trainer.at_step(self._clock)
             self._board = SummaryWriter(str(run.tensorboard), flush_secs=5)
         self._measured = time.monotonic(), self.trainer.updates
         self._updates_per_second = 0.0
@@ -90,13 +102,17 @@ class Learner:
     def updates_due(self) -> int:
         if self.trouble:
             return 0
-        ceiling = math.floor(self.settings.updates_per_step * (self.received - self.settings.warmup) + 1e-9)
+        ceiling = self._offline_updates or math.floor(
+            self.settings.updates_per_step * (self.received - self.settings.warmup) + 1e-9
+        )
         return int(min(max(0, ceiling - self.trainer.updates), self.trainer.memory.updates_ready()))
 
     def train(self, seconds: float = math.inf) -> None:
         """Make the updates that are due, or as many as fit the time."""
         deadline = time.monotonic() + seconds
         while self.updates_due:
+            if self._offline_updates:
+                self.trainer.at_step(self._clock)
             self.trainer.update()
             if time.monotonic() > deadline:
                 return
@@ -155,6 +171,29 @@ class Learner:
                 self._board.close()
                 self.journal.close()
 
+    def _take_data(self, most_steps: int) -> None:
+        algorithm, data = self.trainer.algorithm, Journal(self._run.data_file, self._notify, writable=False)
+        if not self._offline_updates:
+            algorithm.make_room_for_demonstrations(most_steps)
+        for session, records in data.load():
+            stream = -session.id  # apart from the robots'
+            transitions = self._intakes[stream].take(records)[0]
+            if len(transitions.reward):
+                add = self.trainer.add if self._offline_updates else algorithm.demonstrate
+                add(stream, transitions._replace(by_person=transitions.by_person & False))
+        if self._offline_updates:
+            self.received = sum(data.counts.values())
+        if data.share_loaded < 1:
+            raise UserError(
+                f"{self._run.data_file} is damaged: delete it, and --resume reads its sources again"
+            )
+        data.close()
+
+    @property
+    def _clock(self) -> int:
+        """What schedules and curves go by."""
+        return self.trainer.updates if self._offline_updates else self.received
+
     def _restore(self) -> None:
         saved = checkpoint.load(self._run.checkpoints, self._notify, set_aside=True)
         if saved:
@@ -201,7 +240,7 @@ class Learner:
         metrics = self.trainer.metrics() | {"speed/updates_per_second": self._updates_per_second}
         metrics |= {f"memory/{name}": value for name, value in self.trainer.memory.status().items()}
         for name, value in metrics.items():
-            self._board.add_scalar(name, value, self.received)
+            self._board.add_scalar(name, value, self._clock)
         for warning in self.trainer.warnings():
             self._warn(warning)
 
@@ -218,3 +257,9 @@ class Learner:
             raise RunError(
                 f"the learner cannot write to {self._run.path}: {error.strerror}. What was written is kept"
             ) from None
+
+
+def _most_steps_in(journal: Path, spaces: Spaces) -> int:
+    """From its size, so that room can be made before it is read."""
+    least_bytes = 64 + 8 * (spaces.observation_size + spaces.action_size) + 2 * math.prod(spaces.frame or [0])
+    return journal.stat().st_size // least_bytes if journal.exists() else 0

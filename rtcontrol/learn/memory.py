@@ -30,8 +30,10 @@ class Transitions(NamedTuple):
     """(n,): the episode's rewards before this row, undiscounted"""
     episode_return: np.ndarray
     """(n,): NaN, unless the row is its episode's last"""
-    success: np.ndarray
-    """(n,) bool: the row ends an episode that the task calls a success."""
+    outcome: np.ndarray
+    """(n,): an `Outcome`, where the row ends its episode"""
+    by_person: np.ndarray
+    """(n,) bool"""
     policy_version: np.ndarray
     """(n,)"""
     top_level: np.ndarray
@@ -47,22 +49,13 @@ class Transitions(NamedTuple):
         """Steps of one period each, of which nothing more is known."""
         count, size = first_six[1].shape
         zeros, unknown = np.zeros(count, np.int64), np.full((count, size + 1), np.nan, np.float32)
-        frame = np.zeros((count, 0), np.uint8)
-        return cls._make(
-            (
-                *first_six,
-                zeros + 1.0,
-                zeros,
-                zeros * 0.0,
-                unknown[:, 0],
-                zeros > 0,
-                zeros,
-                zeros,
-                unknown,
-                frame,
-                frame,
-            )
+        columns: dict[str, np.ndarray] = dict.fromkeys(
+            ("episode", "outcome", "policy_version", "top_level"), zeros
         )
+        columns |= dict.fromkeys(("frame", "next_frame"), np.zeros((count, 0), np.uint8))
+        columns |= {"periods": zeros + 1.0, "earned": zeros * 0.0, "by_person": zeros > 0}
+        columns |= {"episode_return": unknown[:, 0], "extras": unknown}
+        return cls(**dict(zip(cls._fields, first_six, strict=False)), **columns)
 
     def rows(self, index: Any) -> "Transitions":
         return Transitions(*(column[index] for column in self))
@@ -73,6 +66,18 @@ class Transitions(NamedTuple):
     def discount(self, gamma: float) -> np.ndarray:
         """γᵏ(1 − d)"""
         return gamma**self.periods * ~self.terminated
+
+
+class Sieve:
+    """Keeps some of each stream's rows. One that comes after a row that was left out follows nothing."""
+
+    def __init__(self) -> None:
+        self._kept_the_last: dict[int, bool] = {}
+
+    def keep(self, stream: int, transitions: Transitions, wanted: np.ndarray) -> Transitions:
+        after_a_kept_one = np.concatenate(([self._kept_the_last.get(stream, False)], wanted[:-1]))
+        self._kept_the_last[stream] = bool(wanted[-1])
+        return transitions._replace(follows=transitions.follows & after_a_kept_one).rows(wanted)
 
 
 class Memory:

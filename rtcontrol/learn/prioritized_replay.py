@@ -53,7 +53,9 @@ class PrioritizedReplay(Replay):
         self._set(range(oldest, min(added, self._oldest)), torch.zeros_like(self._highest))
         self._set(range(first, self._added), self._highest)
 
-    def sample(self, size: int, n_step: int, correction: float, generator: torch.Generator) -> RankedBatch:
+    def sample_ranked(
+        self, size: int, n_step: int, correction: float, generator: torch.Generator
+    ) -> RankedBatch:
         if self._tree is None:
             rows, weight = self.draw(size, generator), torch.ones(size, device=self._device)
         else:

@@ -8,7 +8,7 @@ overwritten first, so it can never lead to a row that has been replaced.
 import math
 import os
 from bisect import bisect_left
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -108,6 +108,9 @@ class Replay(Memory):
         self._device_oldest.fill_(self._oldest)
         self._device_length.fill_(len(self))
 
+    def sample(self, size: int, n_step: int, generator: torch.Generator) -> Any:
+        return self.gather(self.draw(size, generator), n_step)
+
     def draw(self, size: int, generator: torch.Generator) -> Tensor:
         """Rows, uniformly and with replacement."""
         draws = torch.randint(2**62, (size,), generator=generator, device=self._device)
@@ -185,6 +188,11 @@ class Replay(Memory):
             if self._tails[stream].transition >= self._oldest:
                 break
             del self._tails[stream]
+
+
+def room_for(steps: int, spaces: Spaces) -> int:
+    """A capacity that holds them all, however short their episodes. Frames are too dear for that margin."""
+    return steps + (steps // 10 if spaces.frame else steps)
 
 
 def write_ring(ring: Tensor, number: int, rows: np.ndarray) -> None:

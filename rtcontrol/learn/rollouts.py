@@ -10,7 +10,7 @@ from pydantic import Field
 from torch import Tensor
 
 from rtcontrol.learn.hyperparameters import AlgorithmSettings
-from rtcontrol.learn.memory import Memory, Transitions
+from rtcontrol.learn.memory import Memory, Sieve, Transitions
 from rtcontrol.robot.spaces import Spaces
 
 _FEWEST_KEPT = 4096
@@ -62,6 +62,7 @@ class Rollouts(Memory):
         )
         self._rows = torch.zeros(settings.batch_size, dtype=torch.int64, device=device)
         self._updates_in_a_round = -(-settings.epochs * size // settings.batch_size)
+        self._sieve = Sieve()
         self._batches: deque[Tensor] = deque()
         self._waiting: Transitions | None = None
         self._tags = np.empty((0, 2), np.int64)
@@ -70,6 +71,8 @@ class Rollouts(Memory):
         self._versions_before_rounds: deque[int] = deque(maxlen=settings.max_policy_lag + 1)
 
     def add(self, stream: int, transitions: Transitions) -> None:
+        # A person's action, or a random one, has no probability to take a ratio against.
+        transitions = self._sieve.keep(stream, transitions, np.isfinite(transitions.extras).all(axis=1))
         count = len(transitions.reward)
         tags = np.column_stack([np.arange(self._added, self._added + count), np.full(count, stream)])
         self._waiting = transitions if self._waiting is None else self._waiting.joined(transitions)
@@ -110,12 +113,11 @@ class Rollouts(Memory):
         return {"dropped_steps": max(0, self._added - self._learned - len(self._tags))}
 
     def _drop(self, before: int) -> None:
-        """The rows numbered below `before`, those of old weights, and those that no policy of ours drew."""
+        """The rows numbered below `before`, and those of old weights."""
         if self._waiting is not None:
             versions = self._versions_before_rounds
             too_old = versions[0] if len(versions) == versions.maxlen else -1
             kept = (self._tags[:, 0] >= before) & (self._waiting.policy_version > too_old)
-            kept &= np.isfinite(self._waiting.extras).all(axis=1)
             self._waiting, self._tags = self._waiting.rows(kept), self._tags[kept]
 
     @torch.no_grad()

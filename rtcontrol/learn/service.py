@@ -48,6 +48,20 @@ def serve(
             report(learner.status() | {"robots": 0})
 
 
+def learn_offline(learner: Learner, stop: StopRequest, report: Callable[[dict[str, Any]], None]) -> None:
+    """Until its updates are made, or it is asked to stop. The learner is closed whatever happens."""
+    try:
+        while learner.updates_due and not stop:
+            learner.train(_STATUS_SECONDS)
+            learner.upkeep()
+            report(learner.status())
+    finally:
+        try:
+            learner.close()
+        finally:
+            report(learner.status())
+
+
 def main(plan: dict[str, Any], reporter: Reporter, stop: StopRequest) -> None:
     give_way()
     tune_process()

@@ -9,6 +9,7 @@ from torch import Tensor
 from rtcontrol.learn.memory import Transitions
 from rtcontrol.learn.replay import write_ring
 from rtcontrol.robot.spaces import Spaces
+from rtcontrol.robot.step import Outcome
 
 
 class Examples(NamedTuple):
@@ -33,16 +34,20 @@ class Successes:
         self._added = 0
         self._length = torch.zeros((), dtype=torch.int64, device=device)
 
-    def add(self, stream: int, new: Transitions) -> None:
+    def add(self, stream: int, new: Transitions, shown: bool = False) -> None:
+        """Demonstrations are `shown`: all but their failures count. So do a person's steps in any episode."""
         steps = self._unfinished.pop(stream).joined(new) if stream in self._unfinished else new
         starts = np.flatnonzero(np.diff(steps.episode, prepend=-1))
-        for last in np.flatnonzero(steps.success | (steps.episode_return >= self._least_return)):
-            first = starts[np.searchsorted(starts, last, "right") - 1]
-            self._keep(steps.rows(slice(first, last + 1)))
-        if np.isnan(steps.episode_return[-1]):
-            self._unfinished[stream] = steps.rows(
-                slice(max(starts[-1], len(steps.reward) - len(self._table)), None)
-            )
+        for first, stop in zip(starts, [*starts[1:], len(steps.reward)], strict=True):
+            episode = steps.rows(slice(max(first, stop - len(self._table)), stop))
+            outcome, total = episode.outcome[-1], episode.episode_return[-1]
+            if stop == len(steps.reward) and np.isnan(total):
+                self._unfinished[stream] = episode
+            elif outcome != Outcome.FAILURE:
+                self._keep(
+                    episode,
+                    episode.by_person | (shown or outcome == Outcome.SUCCESS or total >= self._least_return),
+                )
 
     def sample(self, size: int, generator: torch.Generator) -> Examples:
         draws = torch.randint(2**62, (size,), generator=generator, device=self._table.device)
@@ -50,13 +55,13 @@ class Successes:
         observation, action, returns = rows.split(self._widths, dim=1)
         return Examples(observation, action, returns.squeeze(1), (self._length > 0).float().expand(size))
 
-    def _keep(self, episode: Transitions) -> None:
-        episode = episode.rows(slice(-len(self._table), None))
+    def _keep(self, episode: Transitions, wanted: np.ndarray) -> None:
+        if not wanted.any():
+            return
         returns, discounts = np.append(episode.reward, 0.0), episode.discount(self._gamma)
         for row in reversed(range(len(discounts))):
             returns[row] += discounts[row] * returns[row + 1]
-        write_ring(
-            self._table, self._added, np.column_stack([episode.observation, episode.action, returns[:-1]])
-        )
-        self._added += len(discounts)
+        rows = np.column_stack([episode.observation, episode.action, returns[:-1]])[wanted]
+        write_ring(self._table, self._added, rows)
+        self._added += len(rows)
         self._length.fill_(min(self._added, len(self._table)))

@@ -36,7 +36,7 @@ class _Member(Trainer):
         self, name: str, settings: AlgorithmSettings, spaces: Spaces, seed: int, device: str
     ) -> None:
         super().__init__(name, settings, spaces, seed, device)
-        self._capture_pending = False
+        self._records = False
 
     def copy_state(self) -> None:
         for tensor in (self._networks | self._optimizers).values():

@@ -43,10 +43,9 @@ class Trainer:
         self._optimizers = self.algorithm.optimizer_tensors()
         self._report: Report = {}
         self._loss_total = torch.zeros((), device=self.device)  # one non-finite loss spoils it for good
-        self._steps: list[Step] = [
-            partial(self.eager_update, phase) for phase in range(self.algorithm.period)
-        ]
-        self._capture_pending = self.algorithm.recordable
+        self._steps: list[Step] = []
+        self._has_demonstrations = False
+        self._records = self.algorithm.recordable
         self._capture_failure: str | None = None
 
     def add(self, stream: int, transitions: Transitions) -> None:
@@ -61,7 +60,7 @@ class Trainer:
     def update(self) -> None:
         """Sample a batch and learn from it. The memory must have an update ready."""
         self.memory.prepare(self._seed + self.updates)
-        if self._capture_pending:
+        if not self._steps or self._has_demonstrations != bool(self.algorithm.demonstrations):
             self._capture()
         # Seeded anew each time, the random state is two integers that mean the same on any device.
         self.algorithm.generator.manual_seed(self._seed + self.updates)
@@ -102,12 +101,11 @@ class Trainer:
         warnings = []
         if self._capture_failure:
             warnings.append(f"updates run eagerly, which is slower: {self._capture_failure}")
-        for name, value in self.metrics().items():
-            if name.startswith("gradient_norm/") and value > _VERY_LARGE_GRADIENT:
-                warnings.append(
-                    f"the {name.partition('/')[2]}'s gradient has been longer than {_VERY_LARGE_GRADIENT:,}: "
-                    "check the scale of rewards and observations, or set algo.normalize_observations"
-                )
+        if self.metrics().get("gradient_norm/critic", 0) > _VERY_LARGE_GRADIENT:
+            warnings.append(
+                f"the critic's gradient has been longer than {_VERY_LARGE_GRADIENT:,}: "
+                "check the scale of rewards and observations, or set algo.normalize_observations"
+            )
         if self._robot_steps > (self.settings.decay_steps or math.inf):
             warnings.append(
                 "the run is past algo.decay_steps, so nothing more is learned: raise it, and resume"
@@ -155,7 +153,12 @@ class Trainer:
         return self.algorithm.sample()
 
     def _capture(self) -> None:
-        self._capture_pending = False
+        self._has_demonstrations = bool(
+            self.algorithm.demonstrations
+        )  # the first changes how a batch is drawn
+        self._steps = [partial(self.eager_update, phase) for phase in range(self.algorithm.period)]
+        if not self._records:
+            return
         state = (
             self._networks
             | self._optimizers

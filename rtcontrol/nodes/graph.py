@@ -4,11 +4,12 @@ import os
 import secrets
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-from rtcontrol.control.stepper import Plan
+from rtcontrol.control.plan import Plan
 from rtcontrol.errors import UserError
 from rtcontrol.robot.description import Description
+from rtcontrol.robot.step import Outcome
 from rtcontrol.robot.values import ros_name
 from rtcontrol.settings import Settings
 
@@ -24,6 +25,7 @@ MODULES = {
 POLICY_NODE, WATCHDOG_NODE, SIM_NODE = "rtcontrol_policy", "rtcontrol_watchdog", "rtcontrol_sim"
 CAMERA_NODE = "rtcontrol_camera"
 OPERATOR_SERVICES = ("arm", "disarm", "clear", "stop")
+MARK_SERVICES = {f"mark_{outcome.name.lower()}": outcome for outcome in Outcome if outcome}
 DIAGNOSTICS_TOPIC = "/diagnostics"
 
 
@@ -39,8 +41,10 @@ class RobotPlan(Settings):
     seed: int = 0
     session: int = 0
     policy_file: str | None = None
-    """None while training."""
+    """None while training or recording."""
+    records: Literal["person", "controller"] | None = None
     max_steps: int | None = None
+    max_episodes: int | None = None
     top_level: int = 0
     arm: bool = False
     shadow: bool = False
@@ -67,6 +71,8 @@ class RobotPlan(Settings):
             training=training,
             time_limit=training,
             max_steps=self.max_steps,
+            max_episodes=self.max_episodes,
+            records=self.records,
             shadow=self.shadow,
             arm=self.arm or self.simulated or self.shadow,
             simulated=self.simulated,

@@ -40,7 +40,7 @@ _ARM = Argument("true arms a real robot without waiting for `rtcontrol arm`", "-
 ARGUMENTS = {
     "train": {
         "robot": Argument(f"{_ROBOT} (pendulum)"),
-        "algo": Argument("sac, rtac, td3, ddpg, dqn, ppo or history-sac", "--algo"),
+        "algo": Argument("sac, rtac, td3, ddpg, dqn, ppo, history-sac or diffusion-ql", "--algo"),
         "steps": Argument("steps to record in all (10000)", "--steps"),
         "out": Argument("the run folder (a new one in runs/)", "--out"),
         "sim": Argument("false trains a real robot", "--no-sim", switch_on=False),
@@ -52,6 +52,9 @@ ARGUMENTS = {
         ),
         "resume": Argument("true goes on with the run in `out`", "--resume", switch_on=True),
         "init_from": Argument("a run whose networks to start from", "--init-from"),
+        "demos": Argument(
+            "demonstrations: a run folder, a Minari dataset, or an HDF5 or .npz file", "--demos"
+        ),
         "device": Argument("the learner's torch device", "--device"),
         "robots": Argument("how many simulated robots", "--robots"),
         **_COMMON,

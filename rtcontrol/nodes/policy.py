@@ -11,6 +11,7 @@ from typing import Any
 from std_msgs.msg import UInt8MultiArray
 
 from rtcontrol.control.loop import ControlLoop
+from rtcontrol.control.policy import NoPolicy, Policy
 from rtcontrol.control.policy_file import load_policy
 from rtcontrol.control.recorder import Recorder
 from rtcontrol.control.safety import Mode
@@ -19,16 +20,16 @@ from rtcontrol.control.training_policy import TrainingPolicy
 from rtcontrol.errors import RunError
 from rtcontrol.link.reports import Reporter, run_child
 from rtcontrol.nodes import pulse as slot
-from rtcontrol.nodes import ros
+from rtcontrol.nodes import ros, takeover_topics
 from rtcontrol.nodes.diagnostics import Diagnostics
 from rtcontrol.nodes.estop import EstopListener
-from rtcontrol.nodes.graph import OPERATOR_SERVICES, POLICY_NODE, RobotPlan
+from rtcontrol.nodes.graph import MARK_SERVICES, OPERATOR_SERVICES, POLICY_NODE, RobotPlan
 from rtcontrol.nodes.realtime import prepare_control_process, wake_promptly
 from rtcontrol.nodes.robot_port import RobotPort
 from rtcontrol.nodes.step_queue import PolicySide
 from rtcontrol.process import StopRequest
 from rtcontrol.robot.message_types import SENSOR_TYPES
-from rtcontrol.robot.step import Session
+from rtcontrol.robot.step import Outcome, Session
 from rtcontrol.robot.tasks import load_task
 
 _STATUS_SECONDS = 0.5
@@ -42,11 +43,13 @@ class PolicyNode:
         self._reporter, self._spinner = reporter, ros.Spinner(node)
         session = Session.begin(description, plan.session, plan.name)
         self._queue = PolicySide(plan.queue_file, session) if plan.run else None
-        self._policy = (
-            load_policy(Path(plan.policy_file), description)
-            if plan.policy_file
-            else TrainingPolicy(description, plan.seed)
-        )
+        self._policy: Policy
+        if plan.policy_file:
+            self._policy = load_policy(Path(plan.policy_file), description)
+        else:
+            self._policy = (
+                NoPolicy(description.actions.size) if plan.records else TrainingPolicy(description, plan.seed)
+            )
         task = load_task(robot)
         estop = EstopListener(node, self._spinner, plan.resolve(robot.safety.estop_topic), self._on_estop)
         self._port = RobotPort(
@@ -81,6 +84,10 @@ class PolicyNode:
             )
         for name in OPERATOR_SERVICES:
             self._spinner.serve(plan.own(name), partial(self._answer, getattr(self, f"_{name}")))
+        for name, outcome in MARK_SERVICES.items() if plan.run else ():
+            self._spinner.serve(plan.own(name), partial(self._answer, partial(self._loop.mark, outcome)))
+        takeover_topics.listen(self._spinner, plan, description, self._loop)
+        self._marks_seen = 0.0
 
     def run(self, stop: StopRequest) -> None:
         loop, spinner, ticks, port = self._loop, self._spinner, self._ticks, self._port
@@ -94,6 +101,7 @@ class PolicyNode:
             spinner.wait(min(patience, wake_at - time.monotonic()))
             now = self._now = time.monotonic()
             self._mind_watchdog(now)
+            self._mind_keys()
             spinner.take_messages()
             if not loop.in_episode:
                 ticks.restart()
@@ -160,6 +168,13 @@ class PolicyNode:
 
     def _stop(self) -> None:
         self._loop.fault("e-stop, by the stop service", self._now, by_operator=True)
+
+    def _mind_keys(self) -> None:
+        slots = self._port.pulse.slots
+        if slots[slot.MARKS] != self._marks_seen:
+            self._marks_seen = slots[slot.MARKS]
+            if refusal := self._loop.mark(Outcome(int(self._marks_seen) % len(Outcome))):
+                self._reporter.notify(refusal)
 
     def _mind_watchdog(self, now: float) -> None:
         slots = self._port.pulse.slots

@@ -6,6 +6,7 @@ import numpy as np
 
 from rtcontrol.control.safety import Mode
 from rtcontrol.nodes.shared_memory import open_shared
+from rtcontrol.robot.step import Outcome
 
 _MODES = list(Mode)
 _REASON_BYTES = 512
@@ -13,7 +14,8 @@ _REASON_BYTES = 512
 # Each slot has one writer. Times are time.monotonic(), which all processes share.
 POLICY_BEAT, ARMED, TRIPS_SEEN, MODE, MISSED_DEADLINES = range(5)  # the policy node's
 WATCHDOG_BEAT, WATCHDOG_HEARD, TRIPS = range(5, 8)  # the watchdog's
-_SLOT_BYTES = 8 * 8
+MARKS = 8  # the command's. It grows with each key, and leaves the outcome as its remainder.
+_SLOT_BYTES = 8 * 9
 
 
 class Pulse:
@@ -31,6 +33,9 @@ class Pulse:
     def show(self, mode: Mode, reason: str) -> None:
         self._reason[:] = reason.encode()[:_REASON_BYTES].ljust(_REASON_BYTES, b"\0")
         self.slots[MODE] = float(_MODES.index(mode))
+
+    def mark(self, outcome: Outcome) -> None:
+        self.slots[MARKS] = (self.slots[MARKS] // len(Outcome) + 1) * len(Outcome) + outcome
 
     def shown(self) -> tuple[Mode, str]:
         return _MODES[int(self.slots[MODE])], bytes(self._reason).rstrip(b"\0").decode(errors="ignore")

@@ -8,7 +8,7 @@ import rclpy
 from std_srvs.srv import Trigger
 
 from rtcontrol.errors import RunError, UserError
-from rtcontrol.nodes.graph import POLICY_NODE
+from rtcontrol.nodes.graph import MARK_SERVICES, POLICY_NODE
 from rtcontrol.nodes.ros import open_node
 
 _FIND_SECONDS = 6.0
@@ -37,10 +37,10 @@ def call(service: str, namespace: str) -> str:
                 )
             time.sleep(0.01)
         if service != "stop":
-            time.sleep(
-                0.1
-            )  # an answer to a caller that it has not yet discovered would hold up the control loop
-        for _ in range(_TRIES):  # each of these calls is safe to repeat
+            # An answer to a caller that it has not yet discovered would hold up the control loop.
+            time.sleep(0.1)
+        # A mark that was repeated could end the next episode too. The other calls are safe to repeat.
+        for _ in range(1 if service in MARK_SERVICES else _TRIES):
             future = client.call_async(Trigger.Request())
             rclpy.spin_until_future_complete(node, future, timeout_sec=_ANSWER_SECONDS)
             if future.done():

@@ -27,7 +27,9 @@ def summarize(statuses: Statuses, before: dict[str, Any], steps_before: list[int
             policies, key=lambda status: ("stopped", "disarmed", "blending", "running").index(status["state"])
         )
         summary |= {"state": worst["state"], "reason": worst["reason"]}
-        summary |= {"level": policies[0]["level"]} if "level" in policies[0] else {}
+        summary |= {
+            key: policies[0][key] for key in ("level", "episodes", "taken_over") if key in policies[0]
+        }
     linked = [status for status in loggers if "backlog" in status]
     if linked:
         summary |= {key: sum(status[key] for status in linked) for key in ("backlog", "refused_weights")}

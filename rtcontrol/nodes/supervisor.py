@@ -11,7 +11,9 @@ from rtcontrol.errors import RunError, UserError
 from rtcontrol.link.reports import Inbox
 from rtcontrol.nodes.children import Child
 from rtcontrol.nodes.graph import RobotPlan, environment
+from rtcontrol.nodes.pulse import Pulse
 from rtcontrol.process import StopRequest
+from rtcontrol.robot.step import Outcome
 
 _PATIENCE_SECONDS = {
     "policy": 3.0,
@@ -40,16 +42,17 @@ class Supervisor:
         self._failure: UserError | RunError | None = None
         self._ending = False
 
-    def run(self, stop: StopRequest, report: Callable[[Statuses], None]) -> None:
+    def run(self, stop: StopRequest, report: Callable[[Statuses], None], poll: Callable[[], None]) -> None:
         """Returns, or raises what went wrong, once every process has ended."""
         # In memory where possible: a page that is being written to a disk can block whoever touches it.
-        folder = Path(
+        self._folder = folder = Path(
             tempfile.mkdtemp(prefix="rtcontrol-", dir="/dev/shm" if Path("/dev/shm").is_dir() else "/tmp")
         )
         inbox, next_report = Inbox(folder), 0.0
         try:
             self._start(folder)
             while self._step(inbox, bool(stop)):
+                poll()
                 if time.monotonic() >= next_report:
                     next_report = time.monotonic() + _REPORT_SECONDS
                     report(self._by_role())
@@ -62,6 +65,11 @@ class Supervisor:
             report(self._by_role())
         if self._failure:
             raise self._failure
+
+    def mark(self, outcome: Outcome) -> None:
+        """Pass a key on to the policy node. Call it from `run`'s `poll`."""
+        robot = self._robots[0].model_copy(update={"private_folder": str(self._folder)})
+        Pulse(robot.pulse_file, robot.description().actions.command_size).mark(outcome)
 
     def _start(self, folder: Path) -> None:
         variables = environment(self._robots[0].simulated)

@@ -40,19 +40,20 @@ class ActionMap:
         self._half_range = np.where(self.high > self.low, (self.high - self.low) / 2, 1.0)
 
         self.continuous = self.places(lambda part: not part.choices)
-        self._scale = np.concatenate([part.scale for part in self.parts])
-        self._offset = np.concatenate([part.offset for part in self.parts])
+        self.scale = np.concatenate([part.scale for part in self.parts])
+        self.offset = np.concatenate([part.offset for part in self.parts])
         self._clip = np.concatenate([np.full(len(part.scale), part.clip) for part in self.parts])
         self._lowest_clip = min(part.clip for part in self.parts)
 
         self.size = len(self.continuous)
-        self._groups: list[tuple[slice, slice, list[Vector]]] = []
+        self.groups: list[tuple[slice, slice, list[Vector]]] = []
+        """For each part with choices: its place in an action, its place in a command, and its targets."""
         for part in self.parts:
             if part.choices:
                 group = slice(self.size, self.size + len(part.choices))
-                self._groups.append((group, part.place, list(part.choices.values())))
+                self.groups.append((group, part.place, list(part.choices.values())))
                 self.size = group.stop
-        self.choices = tuple(len(targets) for _, _, targets in self._groups)
+        self.choices = tuple(len(targets) for _, _, targets in self.groups)
 
         self._by_law = self.places(lambda part: part.gains is not None)
         laws = [part.gains for part in self.parts if part.gains] or [(np.empty(0), np.empty(0))]
@@ -72,15 +73,15 @@ class ActionMap:
 
     def target(self, action: Vector32, standing_still: Vector) -> Vector:
         """A group picks by its largest value. One of all zeros picks nothing, and its part stands still."""
-        values = action[: len(self._scale)].astype(np.float64)
+        values = action[: len(self.scale)].astype(np.float64)
         if self._lowest_clip < np.inf and max(map(abs, values.tolist())) > self._lowest_clip:
             values = np.clip(values, -self._clip, self._clip)
-        values = self._offset + self._scale * values
-        if not self._groups:
+        values = self.offset + self.scale * values
+        if not self.groups:
             return values
         target = standing_still.copy()
         target[self.continuous] = values
-        for group, place, targets in self._groups:
+        for group, place, targets in self.groups:
             scores = action[group].tolist()
             if any(scores):
                 target[place] = targets[scores.index(max(scores))]
@@ -88,7 +89,14 @@ class ActionMap:
 
     def action_for(self, standing_still: Vector) -> Vector32:
         action, values = np.zeros(self.size, np.float32), standing_still[self.continuous]
-        action[: len(values)] = np.clip((values - self._offset) / self._scale, -self._clip, self._clip)
+        action[: len(values)] = np.clip((values - self.offset) / self.scale, -self._clip, self._clip)
+        return action
+
+    def action_aiming_at(self, target: Vector) -> Vector32:
+        """The action whose target is nearest to this one."""
+        action = self.action_for(target)
+        for group, place, targets in self.groups:
+            action[group.start + np.abs(np.array(targets) - target[place]).sum(1).argmin()] = 1
         return action
 
     def command(self, target: Vector, readings: Vector) -> Vector:

@@ -6,12 +6,13 @@ from rtcontrol.errors import UserError, unknown
 from rtcontrol.robot.actions import ActionMap
 from rtcontrol.robot.command_limits import command_limits
 from rtcontrol.robot.images import ImagePlan, cameras
+from rtcontrol.robot.joystick import JoystickMap
 from rtcontrol.robot.loading import Values, with_assignments
 from rtcontrol.robot.message_types import SENSOR_TYPES
 from rtcontrol.robot.observation import ObservationPlan
 from rtcontrol.robot.readings import ReadingLayout
 from rtcontrol.robot.spaces import Spaces
-from rtcontrol.robot.spec import Robot
+from rtcontrol.robot.spec import Joystick, Robot
 from rtcontrol.robot.stance import Stance
 from rtcontrol.robot.state_limits import StateGuard
 from rtcontrol.settings import validate
@@ -28,6 +29,8 @@ class Description:
             self.observation = ObservationPlan(robot, self.layout, self.actions)
             self.command_limits = command_limits(robot, self.actions)
             self.stance = Stance(self.actions, self.command_limits, self.layout)
+            # An override topic alone has no axes, but letting go of it means the same.
+            self.joystick = JoystickMap(robot.operator.joy or Joystick(button=0), self.actions, robot.period)
             self.soft_limits = StateGuard(robot, robot.safety.soft, self.layout, "safety.soft")
             self.hard_limits = StateGuard(robot, robot.safety.hard, self.layout, "safety.hard")
         except ValueError as error:

@@ -117,6 +117,27 @@ class Reset(Settings):
     timeout_seconds: Positive = 30.0
 
 
+class Joystick(Settings):
+    topic: RosName = "joy"
+    button: Annotated[int, Field(ge=0)]
+    axes: dict[str, Annotated[int, Field(ge=0)]] = Field(default_factory=dict)
+    reversed: list[str] = Field(default_factory=list)
+    choices: dict[str, Annotated[int, Field(ge=0)]] = Field(default_factory=dict)
+    sweep_seconds: Positive = 4.0
+
+
+class Operator(Settings):
+    joy: Joystick | None = None
+    override_topic: RosName | None = None
+    stale_after_ms: Positive = 250.0
+    handback_seconds: float = Field(default=0.5, ge=0)
+    success_reward: float | None = None
+
+    @property
+    def can_drive(self) -> bool:
+        return bool(self.joy or self.override_topic)
+
+
 class Curriculum(Settings):
     episodes: int = Field(default=20, ge=1, le=10_000)
     promote_above: float = Field(default=0.8, ge=0, le=1)
@@ -176,6 +197,7 @@ class Robot(Settings):
     actions: Annotated[dict[str, Action], Field(min_length=1, max_length=256)] | None = None
     safety: Safety = Field(default_factory=Safety)
     task: str | None = None
+    operator: Operator = Field(default_factory=Operator)
     curriculum: Curriculum = Field(default_factory=Curriculum)
     reset: Reset = Field(default_factory=Reset)
     sim: Sim = Field(default_factory=Sim)

@@ -7,6 +7,7 @@ import math
 import struct
 import zlib
 from dataclasses import dataclass
+from enum import IntEnum
 from functools import cached_property
 from typing import Annotated, Any
 
@@ -32,7 +33,7 @@ _ROS_TYPES = {
     "?": "bool",
 }
 _HEAD = struct.Struct("<QQqq")
-_FLAGS = struct.Struct("<fffI??????BB")
+_FLAGS = struct.Struct("<fffI?????BBB")
 _CHECKSUM = struct.Struct("<I")
 
 Size = Annotated[int, Field(ge=1, le=MAX_VECTOR_SIZE)]
@@ -40,6 +41,12 @@ Size = Annotated[int, Field(ge=1, le=MAX_VECTOR_SIZE)]
 
 class DamagedStepsError(ValueError):
     """Bytes that are not the steps that they should be."""
+
+
+class Outcome(IntEnum):
+    """Of an episode, on its last step. A task can call it a success; only a person says the others."""
+
+    NONE, SUCCESS, FAILURE, DISCARD = range(4)
 
 
 @dataclass(slots=True)
@@ -68,7 +75,8 @@ class Step:
     """How often γ applies to it."""
     terminated: bool = False
     truncated: bool = False
-    success: bool = False
+    by_person: bool = False
+    outcome: Outcome = Outcome.NONE
     action_goes_on: bool = False
     """Whether the next step holds this action, in place of choosing one."""
     level: int = 0
@@ -147,8 +155,8 @@ class Session(Settings):
             ("truncated", "?", ()),
             ("learnable", "?", ()),
             ("by_person", "?", ()),
-            ("success", "?", ()),
             ("action_goes_on", "?", ()),
+            ("outcome", "u1", ()),
             ("level", "u1", ()),
             ("top_level", "u1", ()),
             ("frame", "u1", (self.frame_size,)),
@@ -192,9 +200,9 @@ class Session(Settings):
                     step.terminated,
                     step.truncated,
                     step.learnable,
-                    False,
-                    step.success,
+                    step.by_person,
                     step.action_goes_on,
+                    step.outcome,
                     step.level,
                     step.top_level,
                 ),

@@ -35,6 +35,9 @@ class RunSettings(Settings):
     steps: int | None = None
     robots: int = 1
     init_from: str | None = None
+    data: list[str] = Field(default_factory=list)
+    """Demonstrations or, with `offline_updates`, all that is learned from."""
+    offline_updates: int | None = None
     lockstep: bool = False
     simulated: bool = True
     namespace: str = ""
@@ -53,6 +56,7 @@ class RunFolder:
         self.policy_file = path / "policy.onnx"
         self.kept_update_file = path / "last-weights.bin"
         self.journal_file = path / "received.journal"
+        self.data_file = path / "data.journal"
         self.checkpoints = path / "checkpoints"
         self.tensorboard = path / "tensorboard"
         self.task_copy = path / "task.py"

@@ -21,20 +21,20 @@ _START = _MAGIC + struct.pack("<I", FORMAT)
 _ENTRY = struct.Struct("<cII")  # kind, length, CRC-32 of kind and body
 _SESSION, _STEPS = b"S", b"R"
 _MAX_ENTRY_BYTES = 64 << 20
-_BLOCK_BYTES = 8 << 20
+_BLOCK_BYTES = 2 << 20
 
 
 class Journal:
     """Call `load` to its end before anything else."""
 
-    def __init__(self, path: Path, notify: Callable[[str], None]) -> None:
+    def __init__(self, path: Path, notify: Callable[[str], None], writable: bool = True) -> None:
         self._path, self._notify = path, notify
         self.sessions: dict[int, Session] = {}
         self.counts: dict[int, int] = {}
-        if not path.exists():
+        if writable and not path.exists():
             write_atomically(path, _START)
-        self._file = path.open("r+b")
-        self._unsynced = True  # a killed learner's last entries may be in the page cache only
+        self._file = path.open("r+b" if writable else "rb")
+        self._unsynced = writable  # a killed learner's last entries may be in the page cache only
 
     def load(self) -> Iterator[tuple[Session, Records]]:
         """The stored steps in large blocks, each session's in order."""
@@ -58,6 +58,20 @@ class Journal:
                 yield from self._arrays(block)
                 block, size = {}, 0
         yield from self._arrays(block)
+
+    @property
+    def share_loaded(self) -> float:
+        return self._file.tell() / self._path.stat().st_size
+
+    def copy_in(self, session: Session, records: Records) -> None:
+        """Store steps that were checked elsewhere, as this session's next."""
+        self.open(session)
+        count = max(1, _BLOCK_BYTES // records.itemsize)
+        for start in range(0, len(records), count):
+            piece = records[start : start + count].copy()
+            piece["session"] = session.id
+            self._append(_STEPS, piece.tobytes())
+        self.counts[session.id] += len(records)
 
     def open(self, session: Session) -> int:
         """The number of the session's next step."""
@@ -109,7 +123,7 @@ class Journal:
                 break
             end += _ENTRY.size + length
             yield kind, body
-        if file.seek(0, os.SEEK_END) > end:
+        if file.writable() and file.seek(0, os.SEEK_END) > end:
             rest = self._path.with_suffix(f".cut-at-{end}")
             file.seek(end)
             with rest.open("wb") as copy:

@@ -13,9 +13,10 @@ def examples(page, language):
     return re.findall(f"```{language}\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
 
 
-def test_the_manuals_gripper_and_camera_load():
-    parts, camera = (parse_yaml(examples(page, "yaml")[-1], page) for page in ("robot-file.md", "cameras.md"))
-    spaces = Description({"name": "arm", "rate_hz": 20} | parts | camera).spaces
+def test_the_manuals_gripper_camera_and_joystick_load():
+    pages = "robot-file.md", "cameras.md", "data.md"
+    parts, camera, operator = (parse_yaml(examples(page, "yaml")[-1], page) for page in pages)
+    spaces = Description({"name": "arm", "rate_hz": 20} | parts | camera | operator).spaces
     assert (spaces.action_size, spaces.choices, spaces.image_shape) == (4, (2,), (9, 84, 84))
 
 
@@ -31,7 +32,7 @@ def test_the_manuals_robot_file_and_task_train(rtcontrol, folder):
 
 
 def test_the_manual_names_every_key_of_the_robot_file():
-    pages = ("robot-file.md", "tasks.md", "cameras.md", "deploying.md")
+    pages = ("robot-file.md", "tasks.md", "cameras.md", "data.md", "deploying.md")
     words = {word for page in pages for word in re.findall(r"\w+", (DOCS / page).read_text())}
     sections = [
         value for value in vars(spec).values() if isinstance(value, type) and issubclass(value, Settings)

@@ -6,9 +6,9 @@ from support.robots import ARM_AND_GRIPPER, joint_state, session_of, two_joints
 
 from rtcontrol import Task
 from rtcontrol.control.loop import ControlLoop
+from rtcontrol.control.plan import Plan
 from rtcontrol.control.recorder import Recorder
 from rtcontrol.control.safety import Mode
-from rtcontrol.control.stepper import Plan
 
 
 class Bench:
@@ -46,6 +46,9 @@ class Bench:
         self.actions += 1
         self.order.append("act")
         return np.full(self.size, self.actions / 100, np.float32)
+
+    def amend(self, action):
+        self.amended = action
 
     def reset(self):
         self.policy_resets += 1
@@ -327,7 +330,7 @@ def test_success_is_asked_when_an_episode_ends():
     bench = Bench({"episode_seconds": 0.04}, task)
     bench.tick(3, left=1)
     bench.tick(3, left=-1)
-    assert bench.steps["success"].tolist() == [False, True, False, False]
+    assert bench.steps["outcome"].tolist() == [0, 1, 0, 0]
 
 
 def test_warming_up_for_a_tick_changes_nothing():

@@ -25,7 +25,7 @@ def test_the_level_reaches_the_simulator_and_history_sac_resumes_at_it(start, fo
 def test_the_shipped_rover_reaches_goals_in_real_time(start):
     assert start("deploy", "rover", "--sim", "--steps", 150, "--record", "run").finish() == 0
     steps = logged("run")
-    assert steps["success"].sum() >= 1 and {0, 1} <= set(steps["level"])
+    assert (steps["outcome"] == 1).sum() >= 1 and {0, 1} <= set(steps["level"])
 
 
 def test_the_graph_and_lockstep_see_the_same_images(rtcontrol, start):

@@ -15,7 +15,7 @@ SPACES = Spaces(4, 2, delay=1, rate_hz=50.0, action_copies=(ActionCopy(2, (1.0, 
 TWO_CHOICES = dataclasses.replace(SPACES, choices=(2,))
 MIXED = Spaces(12, 6, delay=1, rate_hz=50.0, action_copies=(ActionCopy(6, (1.0,) * 6),), choices=(2, 3))
 SMALL = {"hidden": [32, 32], "batch_size": 64, "replay_size": 5000, "lr": 3e-3, "gamma": 0.5, "tau": 0.05}
-SMALL |= {"rollout_steps": 200, "epochs": 2, "normalize_observations": False}
+SMALL |= {"rollout_steps": 200, "epochs": 2, "critics": 3}
 EPISODE = 10
 
 
@@ -61,7 +61,7 @@ def random_steps(count=600, seed=0, reward_scale=1.0, spaces=SPACES, trainer=Non
         policy_version=np.ones(count, np.int64),
         episode=index // EPISODE,
         episode_return=np.where(index % EPISODE == EPISODE - 1, 0.0, np.nan),
-        success=index % (2 * EPISODE) == EPISODE - 1,
+        outcome=(index % (2 * EPISODE) == EPISODE - 1).astype(np.uint8),
     )
 
 

@@ -73,7 +73,7 @@ def test_the_manual_lists_every_setting(name):
 @pytest.mark.parametrize(
     ("spaces", "fitting", "chosen"),
     [
-        (SPACES, "ddpg, history-sac, ppo, rtac, sac, td3", "sac"),
+        (SPACES, "ddpg, diffusion-ql, history-sac, ppo, rtac, sac, td3", "sac"),
         (TWO_CHOICES, "dqn, ppo, sac", "dqn"),
         (MIXED, "ppo, sac", "sac"),
         (dataclasses.replace(MIXED, choices=(3, 3)), "ppo, sac", "sac"),

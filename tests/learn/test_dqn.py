@@ -74,7 +74,7 @@ def test_imitation_regresses_on_the_return_to_go_and_keeps_a_margin():
 
 def test_imitation_changes_nothing_until_an_episode_succeeds():
     steps = steps_for("dqn")
-    steps = steps._replace(success=steps.success & False)
+    steps = steps._replace(outcome=0 * steps.outcome)
     with_it, without = (
         trained("dqn", 5, steps, imitation_weight=weight).algorithm.critic.values for weight in (1, 0)
     )
@@ -150,6 +150,6 @@ def test_only_rows_that_are_held_are_drawn_each_with_its_own_earnings(counts, ca
     for count in counts:
         replay.add(0, steps.rows(slice(added, added + count)))
         added += count
-        batch = replay.sample(1500, 1, 0.5, torch.Generator())
+        batch = replay.sample_ranked(1500, 1, 0.5, torch.Generator())
         assert set(batch.reward.tolist()) == set(range(added - len(replay), added))
         assert batch.earned.equal(-batch.reward)

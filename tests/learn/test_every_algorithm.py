@@ -52,7 +52,7 @@ def test_repeats_for_a_seed_and_leaves_the_global_generator_alone(name):
     global_state = torch.get_rng_state()
     assert differing(first, trained(name, 10).state()) == []
     assert torch.get_rng_state().equal(global_state)
-    assert "networks/actor.mlp.layer0.weight" in differing(first, trained(name, 10, seed=1).state())
+    assert "networks/critic.mlp.layer0.weight" in differing(first, trained(name, 10, seed=1).state())
 
 
 def test_continues_identically_from_a_checkpoint(name):
@@ -76,9 +76,8 @@ def test_continues_identically_from_a_checkpoint(name):
 
 def test_targets_move_by_tau_towards_their_networks(name):
     trainer = trained(name, 0, popart=False)
-    before = trainer.state()
-    for _ in range(trainer.algorithm.period):
-        trainer.update()
+    before = train(trainer, trainer.algorithm.period - 1).state()
+    trainer.update()
     after = trainer.state()
     targets = [key for key in after if "_target." in key]
     assert bool(targets) != trainer.algorithm.on_policy
@@ -220,7 +219,9 @@ def test_reports_its_metrics(name):
 def test_divergence_is_reported_and_remembered(name):
     trainer = trained(name, 2)
     healthy = trainer.state()
-    trainer.algorithm.actor.mlp.layers[0].weight.data[1, 1] = np.inf
+    next(
+        value for key, value in trainer.algorithm.actor.named_parameters() if "mlp.layer0.weight" in key
+    ).data[1, 1] = np.inf
     assert "mlp.layer0.weight" in trainer.diverged()
     trainer.load_state(healthy)
     assert trainer.diverged() is None

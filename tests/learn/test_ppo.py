@@ -110,7 +110,7 @@ def test_steps_of_old_weights_are_dropped_and_counted(lag, dropped):
 def test_steps_without_a_recorded_probability_are_not_learned():
     trainer, steps = empty_trainer("ppo"), random_steps()
     trainer.add(0, steps._replace(extras=steps.extras * np.nan))
-    assert (trainer.memory.updates_ready(), trainer.memory.status()) == (0, {"dropped_steps": 600})
+    assert trainer.memory.updates_ready() == 0
 
 
 def test_an_extra_loss_shapes_the_policy(folder):

@@ -105,25 +105,53 @@ class Errands(gymnasium.Env):
 
 
 class KeyAndDoor(gymnasium.Env):
-    """On a 7×7 grid, fetch the key from one corner to the door in the opposite one. Only that pays."""
+    """On a square grid, fetch the key from one corner to the door in the opposite one. Only that pays.
 
-    SIZE, MOVES = 7, ((0, 1), (0, -1), (1, 0), (-1, 0))
+    With `continuous` actions it moves by up to one cell along each axis, and a corner reaches half a cell.
+    """
+
+    MOVES = ((0, 1), (0, -1), (1, 0), (-1, 0))
     observation_space = Box(-1.0, 1.0, (3,))
-    action_space = Discrete(4)
+
+    def __init__(self, size=7, continuous=False):
+        self.last, self.continuous = size - 1, continuous
+        self.action_space = Box(-1.0, 1.0, (2,)) if continuous else Discrete(4)
 
     def reset(self, seed=None, options=None):
         super().reset(seed=seed)
-        self.place, self.has_key = self.np_random.integers(1, self.SIZE - 1, 2), False
+        self.place, self.has_key = self.np_random.integers(1, self.last, 2), False
         return self.observe(), {}
 
     def observe(self):
-        return np.array([*(2 * self.place / (self.SIZE - 1) - 1), self.has_key], np.float32)
+        return np.array([*(2 * self.place / self.last - 1), self.has_key], np.float32)
 
     def step(self, action):
-        self.place = np.clip(self.place + self.MOVES[action], 0, self.SIZE - 1)
-        self.has_key |= not self.place.any()
-        opens = self.has_key and bool((self.place == self.SIZE - 1).all())
+        self.place = np.clip(self.place + (action if self.continuous else self.MOVES[action]), 0, self.last)
+        self.has_key |= bool(self.place.max() < 0.5)
+        opens = self.has_key and bool(self.place.min() > self.last - 0.5)
         return self.observe(), float(opens), opens, False, {"is_success": opens}
+
+    def guided(self):
+        """What someone who knows the way does, with a mistake in one step of five."""
+        way = self.last * self.has_key - self.place
+        if self.np_random.random() < 0.2:
+            return self.np_random.uniform(-1, 1, 2) if self.continuous else self.np_random.integers(4)
+        return np.clip(way, -1, 1) if self.continuous else np.argmax(np.array(self.MOVES) @ way)
+
+
+def write_demonstrations(path, name, episodes, seed=0):
+    """A D4RL-style file of a KeyAndDoor's guided episodes."""
+    env, rows = gymnasium.make(name), []
+    for episode in range(episodes):
+        (x, _), ended = env.reset(seed=seed + episode), False
+        while not ended:
+            action = env.unwrapped.guided()
+            following, reward, terminated, truncated, _ = env.step(action)
+            rows.append((x, action, reward, terminated, truncated, following))
+            x, ended = following, terminated or truncated
+    fields = "observations", "actions", "rewards", "terminals", "timeouts", "next_observations"
+    np.savez(path, **dict(zip(fields, map(np.array, zip(*rows, strict=True)), strict=True)))
+    return path
 
 
 class Chase(gymnasium.Env):
@@ -185,6 +213,10 @@ gymnasium.register("Errands-v0", Errands, max_episode_steps=20)
 gymnasium.register("ErrandsWithPlainGamma-v0", Errands, max_episode_steps=20, kwargs={"slow_duration": 1})
 gymnasium.register("ErrandsOfNoDuration-v0", Errands, max_episode_steps=20, kwargs={"slow_duration": 0})
 gymnasium.register("KeyAndDoor-v0", KeyAndDoor, max_episode_steps=80)
+gymnasium.register("FarKeyAndDoor-v0", KeyAndDoor, max_episode_steps=80, kwargs={"size": 13})
+gymnasium.register(
+    "SmoothKeyAndDoor-v0", KeyAndDoor, max_episode_steps=80, kwargs={"size": 13, "continuous": True}
+)
 
 _NESTED = Dict(mode=Discrete(3, start=1), pose=Tuple([Box(-1.0, 1.0, (2, 2)), MultiDiscrete([2, 3])]))
 for _name, _observations, _actions in (

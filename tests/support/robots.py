@@ -101,7 +101,7 @@ def session_of(description, id=7, robot="test"):
     return Session.begin(description, id, robot)
 
 
-def make_records(session, count, first=0, episode_steps=100):
+def make_records(session, count, first=0, episode_steps=100, outcomes=None):
     """Steps whose first observed value is their own number."""
     random = np.random.default_rng([session.id, first])
     records = []
@@ -121,6 +121,7 @@ def make_records(session, count, first=0, episode_steps=100):
             following,
         )
         step.reward, step.duration, step.truncated = float(action[0]), 0.02, last
+        step.outcome = (outcomes or {}).get(step.episode, 0) * last
         if session.frame:
             step.frame, step.next_frame = (
                 np.full(session.frame, n % 256, np.uint8) for n in (sequence, sequence + 1)

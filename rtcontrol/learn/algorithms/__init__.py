@@ -28,8 +28,15 @@ def find(name: str) -> "type[Algorithm]":
     return importlib.import_module(f"{__name__}.{name.replace('-', '_')}").ALGORITHM
 
 
-def default(spaces: Spaces) -> str:
-    return "sac" if find("dqn").misfit(spaces) else "dqn"
+def default(spaces: Spaces, preferred: str | None = None, offline: bool = False) -> str:
+    """`preferred` is the robot file's, which is meant for learning online."""
+    if preferred and not offline:
+        return preferred
+    return next(
+        name
+        for name in ("diffusion-ql", "dqn", "sac")[0 if offline else 1 :]
+        if not find(name).misfit(spaces)
+    )
 
 
 def configure(name: str, values: dict[str, Any], spaces: Spaces) -> AlgorithmSettings:

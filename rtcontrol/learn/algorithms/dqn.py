@@ -1,7 +1,7 @@
 """Double DQN (van Hasselt et al. 2016), with a dueling head, prioritised replay, value bounds and imitation."""
 
 import math
-from functools import cached_property
+from typing import Any, ClassVar
 
 import torch
 from pydantic import Field, model_validator
@@ -16,6 +16,7 @@ from rtcontrol.learn.mlp import MLP
 from rtcontrol.learn.networks import Actor, Network
 from rtcontrol.learn.popart import PopArt
 from rtcontrol.learn.prioritized_replay import PrioritizedReplay, RankedBatch
+from rtcontrol.learn.replay import ReplayShape
 from rtcontrol.learn.report import Report
 from rtcontrol.learn.successes import Examples, Successes
 from rtcontrol.robot.spaces import Spaces
@@ -82,6 +83,7 @@ class EpsilonGreedy(Actor):
 class Dqn(Algorithm):
     settings_type = DqnSettings
     takes_choices = True
+    defaults_for_demonstrations: ClassVar[dict[str, Any]] = {"imitation_weight": 1}
     settings: DqnSettings
     actor: EpsilonGreedy
     since_target_moved: Tensor
@@ -94,8 +96,7 @@ class Dqn(Algorithm):
         self.popart = PopArt(self.critic, self.critic_target, enabled=settings.popart)
         self.adam = Adam(settings, critic=self.critic)
         self.register_buffer("since_target_moved", torch.zeros((), device=device))
-        room = max(1, settings.replay_size // 10) if settings.imitation_weight else 0
-        self.successes = Successes(room, settings.gamma, settings.success_return, spaces, device)
+        self.make_room_for_demonstrations(0)
 
     @classmethod
     def misfit(cls, spaces: Spaces) -> str | None:
@@ -104,14 +105,22 @@ class Dqn(Algorithm):
             super().misfit(spaces) if fits else "needs an action that is one set of choices and nothing else"
         )
 
-    @cached_property
-    def memory(self) -> PrioritizedReplay:
-        return PrioritizedReplay(self.replay_shape(), self.settings.priority_exponent)
+    def make_replay(self, shape: ReplayShape) -> PrioritizedReplay:
+        return PrioritizedReplay(shape, self.settings.priority_exponent)
 
-    def remember(self, stream: int, transitions: Transitions) -> None:
-        super().remember(stream, transitions)
+    def remember(self, stream: int, transitions: Transitions, shown: bool = False) -> None:
+        self.memory.add(stream, transitions)
         if self.settings.imitation_weight:
-            self.successes.add(stream, transitions)
+            self.successes.add(stream, transitions, shown)
+
+    def make_room_for_demonstrations(self, steps: int) -> None:
+        settings = self.settings
+        room = steps + max(1, settings.replay_size // 10) if settings.imitation_weight else 0
+        self.successes = Successes(room, settings.gamma, settings.success_return, self.spaces, self.device)
+
+    def demonstrate(self, stream: int, transitions: Transitions) -> None:
+        """They feed the imitation loss, and compete for their priority in replay."""
+        self.remember(stream, transitions, shown=True)
 
     def at_step(self, steps: int, level: int = 0) -> None:
         super().at_step(steps, level)
@@ -122,7 +131,7 @@ class Dqn(Algorithm):
 
     def sample(self) -> RankedBatch:
         settings = self.settings
-        batch = self.memory.sample(
+        batch = self.memory.sample_ranked(
             settings.batch_size, self.n_step, settings.importance_exponent, self.generator
         )
         if settings.imitation_weight:

@@ -1,7 +1,5 @@
 """Soft actor-critic over the last K steps, read by Transformers (CTSAC, 2025), with PopArt."""
 
-from functools import cached_property
-
 import torch
 from pydantic import Field, model_validator
 from torch import Tensor
@@ -11,6 +9,7 @@ from rtcontrol.learn.algorithm import Algorithm, bounded, regression_loss, soft_
 from rtcontrol.learn.hyperparameters import NStep, TargetSettings, Width
 from rtcontrol.learn.networks import Critics, StochasticActor
 from rtcontrol.learn.popart import PopArt
+from rtcontrol.learn.replay import ReplayShape
 from rtcontrol.learn.report import Report
 from rtcontrol.learn.transformer import Transformer
 from rtcontrol.learn.window_replay import WindowBatch, WindowReplay
@@ -105,17 +104,13 @@ class HistorySac(Algorithm):
         self.register_buffer("level", torch.zeros((), device=device))
         self.register_buffer("updates_at_level", torch.zeros((), dtype=torch.float64, device=device))
 
-    @cached_property
-    def memory(self) -> WindowReplay:
-        return WindowReplay(self.replay_shape(), self.settings.window)
+    def make_replay(self, shape: ReplayShape) -> WindowReplay:
+        return WindowReplay(shape, self.settings.window)
 
     def at_step(self, steps: int, level: int = 0) -> None:
         super().at_step(steps, level)
         self.updates_at_level.mul_(self.level == level)
         self.level.fill_(level)
-
-    def sample(self) -> WindowBatch:
-        return self.memory.sample(self.settings.batch_size, self.n_step, self.generator)
 
     def update(self, batch: WindowBatch, phase: int) -> Report:
         settings, popart, normalizer = self.settings, self.popart, self.normalizer

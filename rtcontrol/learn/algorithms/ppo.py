@@ -33,7 +33,6 @@ class PpoSettings(RolloutSettings):
     value_weight: float = Field(default=0.5, ge=0)
     entropy_weight: float = Field(default=1e-4, ge=0)
     initial_std: float = Field(default=1.0, gt=0)
-    min_std: float = Field(default=0.2, gt=0)
     extra_loss: str | None = None
     extra_loss_weight: float = Field(default=1.0, ge=0)
 
@@ -164,8 +163,6 @@ class Ppo(Algorithm):
             extra = report["loss/extra"] = self._extra_loss(self._typical_action, batch)
             loss = loss + settings.extra_loss_weight * extra
         report |= self.adam.minimize(loss)
-        if self.spaces.continuous_size:  # the narrower the Gaussian, the further one step moves the policy
-            self.actor.log_std.data.clamp_(min=math.log(min(settings.min_std, settings.initial_std)))
 
         report["policy/kl"] = lambda: (ratio - 1 - log_ratio).mean()
         report["policy/clipped_share"] = lambda: (ratio != clipped).float().mean()

@@ -1,0 +1,136 @@
+"""`rtcontrol record`."""
+
+import time
+from argparse import Namespace
+from statistics import fmean
+
+from rtcontrol.catalog import find_policy, find_robot, known_name
+from rtcontrol.cli.display import command, say, warn
+from rtcontrol.cli.graph_run import run_graph
+from rtcontrol.cli.keys import keyboard
+from rtcontrol.cli.options import assignments, refuse, rehearse
+from rtcontrol.control.policy_file import load_policy
+from rtcontrol.control.recorder import Recorder
+from rtcontrol.errors import RunError, UserError
+from rtcontrol.extras import require
+from rtcontrol.lockstep import evaluate
+from rtcontrol.nodes.graph import RobotPlan, given_namespace, own_namespace
+from rtcontrol.process import StopRequest
+from rtcontrol.robot.contract import contract_of
+from rtcontrol.robot.description import Description
+from rtcontrol.robot.step import Outcome, Session
+from rtcontrol.runs.folder import RunFolder, RunSettings
+from rtcontrol.runs.step_log import StepLog, new_session_id
+
+_KEYS = {"s": Outcome.SUCCESS, "f": Outcome.FAILURE, "d": Outcome.DISCARD}
+_DEFAULT_EPISODES = 10
+
+
+def run(args: Namespace) -> None:
+    if bool(args.policy) != args.lockstep:
+        raise UserError(
+            "--policy and --lockstep go together. To log a policy in real time, use `deploy --record`"
+        )
+    folder = _record_a_policy(args) if args.lockstep else _record_in_real_time(args)
+    say(f"learn from it: {command('train', args.robot, *_as_recorded(args), '--demos', folder.path)}")
+
+
+def _as_recorded(args: Namespace) -> list[str]:
+    delay = 0 if args.listen else args.delay
+    return [f"--set={change}" for change in args.set] + ([] if delay is None else [f"--delay={delay}"])
+
+
+def _record_a_policy(args: Namespace) -> RunFolder:
+    refuse(args, "with --lockstep", "--listen", "--sim", "--arm", "--namespace", "--view", "--steps")
+    path, description = find_policy(args.policy, args.robot, assignments(args)[0], warn)
+    policy, folder = load_policy(path, description), RunFolder.fresh(args.out, description.robot.name)
+    rehearse(description, simulated=True, view=False)
+    folder.save(
+        description, RunSettings(known_robot=known_name(args.robot), seed=args.seed or 0, lockstep=True)
+    )
+    session, log = (
+        Session.begin(description, new_session_id(), description.robot.name),
+        StepLog(folder.log_folder(), warn),
+    )
+
+    def append(record: bytes) -> None:
+        log.append(record)
+        if recorder.steps % 1000 == 0:
+            log.flush(durable=False)
+
+    recorder = Recorder(session, time.time_ns(), append)
+    try:
+        log.begin(session, contract_of(description))
+        try:
+            scores = evaluate(
+                description, policy, args.episodes or _DEFAULT_EPISODES, args.seed or 0, warn, recorder
+            )
+        finally:
+            log.finish_file()
+            folder.write_summary({"steps": log.steps, "episodes": recorder.episodes})
+    except UserError:
+        folder.undo()
+        raise
+    except OSError as error:
+        raise RunError(f"cannot write the log: {error.strerror}. What was written is kept") from None
+    mean = fmean(score.total for score in scores)
+    say(f"recorded {len(scores)} episodes, {log.steps:,} steps, with a mean return of {mean:.1f}")
+    return folder
+
+
+def _record_in_real_time(args: Namespace) -> RunFolder:
+    require("ros", "recording in real time")
+    if args.sim:
+        refuse(args, "with --sim", "--namespace", "--listen")
+    else:
+        refuse(args, "without --sim", "--view", "--seed")
+    description = find_robot(args.robot, assignments(args)[0])
+    if args.listen:
+        description = _for_listening(args, description)
+    elif not description.robot.operator.can_drive:
+        raise UserError(
+            "the robot file does not say how a person drives: add operator.joy or operator.override_topic. "
+            "To record another controller, use --listen"
+        )
+    rehearse(description, args.sim, args.view)
+    folder = RunFolder.fresh(args.out, description.robot.name)
+    plan = RobotPlan(
+        robot=description.robot.to_values(),
+        name=description.robot.name,
+        namespace=own_namespace() if args.sim else given_namespace(args.namespace),
+        simulated=args.sim,
+        view=args.view,
+        seed=args.seed or 0,
+        session=new_session_id(),
+        records="controller" if args.listen else "person",
+        max_steps=args.steps,
+        max_episodes=args.episodes,
+        arm=args.arm,
+        shadow=args.listen,
+        run=str(folder.path),
+    )
+    stop = StopRequest()
+    folder.save(
+        description, RunSettings(known_robot=known_name(args.robot), seed=plan.seed, simulated=args.sim)
+    )
+    say(
+        f"recording into {folder.path}. A key ends the episode: s as a success, f as a failure, d to discard it"
+    )
+    try:
+        with keyboard() as typed:
+            run_graph(
+                [plan], None, folder, [0], args.steps, stop, lambda: _KEYS.get(typed().strip()[-1:].lower())
+            )
+    except UserError:
+        folder.undo()
+        raise
+    return folder
+
+
+def _for_listening(args: Namespace, description: Description) -> Description:
+    refuse(args, "with --listen, which commands nothing and gives data at delay 0", "--arm", "--delay")
+    if any(part.gains for part in description.actions.parts):
+        raise UserError(
+            "--listen hears efforts, and cannot tell from them the targets that `pd` takes as actions"
+        )
+    return description.changed({"delay": 0, "safety.blend_seconds": 0})

@@ -1,0 +1,166 @@
+"""Diffusion Q-learning (Wang et al. 2023), with a diversified ensemble of critics (An et al. 2021) and PopArt."""
+
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+
+from rtcontrol.learn import ranks
+from rtcontrol.learn.adam import Adam
+from rtcontrol.learn.algorithm import Algorithm, bounded, regression_loss, td_target
+from rtcontrol.learn.choices import one_hot_of_best
+from rtcontrol.learn.diffusion import Diffusion
+from rtcontrol.learn.hyperparameters import NStep, TargetSettings, Width
+from rtcontrol.learn.networks import Actor, Critics
+from rtcontrol.learn.popart import PopArt
+from rtcontrol.learn.replay import Batch
+from rtcontrol.learn.report import Report
+from rtcontrol.robot.spaces import Spaces
+
+_CANDIDATES, _CANDIDATES_A_SECOND = 50, 2500
+# The paper weighs it against squared errors of raw values. Against normalised ones it would swamp the fit.
+_DIVERSITY_UNDER_POPART = 0.01
+_AVERAGE_EVERY, _AVERAGE_RATE, _COPIED_UPDATES = 5, 0.005, 1000
+
+
+class DiffusionQlSettings(TargetSettings):
+    hidden: list[Width] = Field(default=[256, 256, 256], min_length=1, max_length=16)
+    n_step: NStep = 1
+    diffusion_steps: int = Field(default=5, ge=1, le=50)
+    eta: float = Field(default=1.0, ge=0)
+    critics: int = Field(default=10, ge=1, le=100)
+    diversity: float = Field(default=1.0, ge=0)
+    target_draws: int = Field(default=1, ge=1, le=20)
+    candidates: int | None = Field(default=None, ge=1, le=200)
+
+
+class BestCandidate(Actor):
+    """Draws some actions, and takes the one that the least hopeful critic likes best.
+
+    A diffusion model without noise would land between its modes. So for zero noise it uses a fixed draw.
+    """
+
+    def __init__(
+        self, diffusion: Diffusion, critic: Critics, spaces: Spaces, count: int, generator: torch.Generator
+    ) -> None:
+        super().__init__()
+        self.diffusion, self._count, self._size = diffusion, count, spaces.action_size
+        self.critic = critic if count > 1 else None
+        self.noise_size = count * diffusion.steps * spaces.action_size
+        self.fixed_draw = nn.Parameter(
+            torch.randn(1, self.noise_size, generator=generator), requires_grad=False
+        )
+
+    def forward(self, x: Tensor, noise: Tensor) -> Tensor:
+        noise = torch.where(noise.abs().sum(1, keepdim=True) > 0, noise, self.fixed_draw)
+        x = x.unsqueeze(1).expand(-1, self._count, -1).reshape(-1, int(x.shape[1]))
+        actions = self.diffusion(
+            x, noise.reshape(-1, self.diffusion.steps * self._size).split(self._size, dim=1)
+        )
+        if self.critic is None:
+            return actions
+        values = _outputs_by_column(self.critic, torch.cat((x, actions), dim=1))[-1].amin(0)
+        best = one_hot_of_best(values.reshape(-1, self._count))
+        return (best.unsqueeze(2) * actions.reshape(-1, self._count, self._size)).sum(1)
+
+
+def _outputs_by_column(critic: Critics, inputs: Tensor) -> list[Tensor]:
+    """Each layer's (members, outputs, B). This way round, an exported graph need not transpose its weights."""
+    outputs = [inputs.t()]
+    for index, layer in enumerate(critic.mlp.layers):
+        outputs.append(
+            layer.weight @ (outputs[-1].relu() if index else outputs[-1]) + layer.bias.unsqueeze(2)
+        )
+    return outputs[1:]
+
+
+def alignment(critic: Critics, x: Tensor, action: Tensor) -> Tensor:
+    """The mean of Σ_{i≠j} ⟨gᵢ, gⱼ⟩ / (N − 1), with gᵢ the unit-length ∂Qᵢ/∂a."""
+    with torch.no_grad():
+        outputs = _outputs_by_column(critic, torch.cat((x, action), dim=1))
+    # The backward pass, written out so that it can be differentiated. A ReLU's gate has no gradient of its own.
+    gradient, layers = torch.ones_like(outputs[-1]), critic.mlp.layers
+    for layer, before in zip(reversed(layers[1:]), reversed(outputs[:-1]), strict=True):
+        gradient = (layer.weight.mT @ gradient) * (before > 0)
+    gradient = layers[0].weight[:, :, x.shape[1] :].mT @ gradient
+    units = gradient * (gradient.square().sum(1, keepdim=True) + 1e-10).rsqrt()
+    return (units.sum(0).square().sum(0) - units.square().sum((0, 1))).mean() / (len(units) - 1)
+
+
+class DiffusionQl(Algorithm):
+    settings_type = DiffusionQlSettings
+    settings: DiffusionQlSettings
+    period = _AVERAGE_EVERY
+    updates: Tensor
+
+    def __init__(
+        self, settings: DiffusionQlSettings, spaces: Spaces, seed: int, device: torch.device
+    ) -> None:
+        super().__init__(settings, spaces, seed, device)
+        inputs, generator = spaces.observation_size + spaces.action_size, self.weight_generator
+        self.diffusion = Diffusion(spaces, settings.hidden, settings.diffusion_steps, generator).flatten(
+            device
+        )
+        self.critic = Critics(inputs, settings, generator, settings.critics).flatten(device)
+        self.diffusion_average, self.critic_target = self.diffusion.target_copy(), self.critic.target_copy()
+        # Cloning must not choose by value. Otherwise, as many as fit into the period with room to spare.
+        fitting = min(_CANDIDATES, max(1, int(_CANDIDATES_A_SECOND / spaces.rate_hz))) if settings.eta else 1
+        self.actor = BestCandidate(
+            self.diffusion, self.critic, spaces, settings.candidates or fitting, generator
+        ).to(device)
+        self.popart = PopArt(self.critic, self.critic_target, enabled=settings.popart)
+        self.actor_adam, self.critic_adam = (
+            Adam(settings, actor=self.diffusion),
+            Adam(settings, critic=self.critic),
+        )
+        self.register_buffer("updates", torch.zeros((), dtype=torch.float64, device=device))
+
+    def update(self, batch: Batch, phase: int) -> Report:
+        settings, popart = self.settings, self.popart
+        x, next_x = self.normalizer(batch.observation), self.normalizer(batch.next_observation)
+
+        # y = c·r + γᵏ(1 − d) minᵢ Q′ᵢ(x′, a′), with a′ from the policy's moving average, or the best of several
+        with torch.no_grad():
+            draws = [
+                self.critic_target(next_x, self._draw(self.diffusion_average, next_x))
+                for _ in range(settings.target_draws)
+            ]
+            next_q = popart.unnormalize(torch.stack(draws).amax(0).amin(0))
+            y = bounded(td_target(settings.reward_scale * batch.reward, batch.discount, next_q), settings)
+        popart.update(y)
+
+        q = self.critic(x, batch.action)
+        loss = regression_loss(q, popart.normalize(y))
+        report: Report = {"loss/critic": loss}
+        if settings.diversity and settings.critics > 1:
+            diversity_loss = report["loss/diversity"] = alignment(self.critic, x, batch.action)
+            loss = (
+                loss
+                + settings.diversity * (_DIVERSITY_UNDER_POPART if settings.popart else 1) * diversity_loss
+            )
+        report |= self.critic_adam.minimize(loss)
+
+        # The policy minimises the denoising loss − η·mean(q) / mean|q|, with q = minᵢ Qᵢ(x, π(x)).
+        loss = report["loss/denoising"] = self.diffusion.denoising_loss(
+            x, batch.action, self.noise(), self.noise()[:, :1]
+        )
+        if settings.eta:
+            policy_q = popart.unnormalize(
+                self.critic(x, self._draw(self.diffusion, x), frozen=True).min(0).values
+            )
+            size = policy_q.detach().abs().mean()
+            ranks.average(size)
+            loss = loss - settings.eta * policy_q.mean() / (size + 1e-6)
+        report |= self.actor_adam.minimize(loss) | {"loss/actor": loss}
+
+        self.critic_target.move_towards(self.critic, settings.tau)
+        self.updates.add_(1)
+        if phase == self.period - 1:
+            rate = (self.updates <= _COPIED_UPDATES).float().clamp(min=_AVERAGE_RATE)
+            self.diffusion_average.move_towards(self.diffusion, rate)
+        return report | popart.report(q, y)
+
+    def _draw(self, diffusion: Diffusion, x: Tensor) -> Tensor:
+        return diffusion(x, [self.noise() for _ in range(diffusion.steps)])
+
+
+ALGORITHM = DiffusionQl

@@ -1,0 +1,69 @@
+"""Steps from elsewhere: other runs, Minari datasets, and D4RL-style files. All become step records."""
+
+import contextlib
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from rtcontrol.errors import UserError
+from rtcontrol.extras import require
+from rtcontrol.robot.description import Description
+from rtcontrol.robot.step import Session
+from rtcontrol.runs.datasets.array_files import read_arrays
+from rtcontrol.runs.datasets.blocks import Blocks
+from rtcontrol.runs.datasets.run_folders import read_run
+from rtcontrol.runs.folder import RunFolder
+from rtcontrol.runs.journal import Journal
+
+Progress = Callable[[str, float], None]
+"""Is told the name that is being read, and the share of it that is done."""
+
+
+def read_dataset(name: str, description: Description, notify: Callable[[str], None]) -> Blocks:
+    """It raises UserError, as it goes, for whatever does not fit the robot."""
+    path = Path(name).expanduser()
+    if RunFolder(path).settings_file.is_file():
+        return read_run(RunFolder(path), description, notify)
+    if path.is_file():
+        return read_arrays(path, description)
+    if not (path.is_dir() or re.fullmatch(r"[\w/-]+-v\d+", name)):
+        raise UserError(f"there is no {name}: name a run folder, a Minari dataset, or an HDF5 or .npz file")
+    require("data", f"{name} is no run folder, and a Minari dataset")
+    from rtcontrol.runs.datasets.minari_files import read_minari
+
+    return read_minari(name, description)
+
+
+def gather(
+    names: Sequence[str],
+    description: Description,
+    file: Path,
+    notify: Callable[[str], None],
+    progress: Progress,
+) -> int:
+    """Check every step, and copy them into one journal, so that a run outlives its sources. Returns their number."""
+    partial = file.with_suffix(".partial")
+    partial.unlink(missing_ok=True)
+    try:
+        with contextlib.closing(Journal(partial, notify)) as journal:
+            list(journal.load())
+            for name in names:
+                _copy(name, read_dataset(name, description, notify), journal, progress)
+        partial.replace(file)
+    finally:
+        partial.unlink(missing_ok=True)
+    return sum(journal.counts.values())
+
+
+def _copy(name: str, blocks: Blocks, journal: Journal, progress: Progress) -> None:
+    """Its sessions are numbered anew, as two sources may share one."""
+    renumbered: dict[int, Session] = {}
+    usable = 0
+    for session, records, share in blocks:
+        if session.id not in renumbered:
+            renumbered[session.id] = session.model_copy(update={"id": len(journal.sessions) + 1})
+        journal.copy_in(renumbered[session.id], records)
+        usable += int(records["learnable"].sum())
+        progress(name, share)
+    if not usable:
+        raise UserError(f"{name} holds no step that can be learned from")

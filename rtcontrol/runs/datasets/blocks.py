@@ -1,0 +1,97 @@
+"""What every reader of a dataset gives, and the checks that they share."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from rtcontrol.errors import UserError
+from rtcontrol.robot.contract import Contract, contract_of, differences
+from rtcontrol.robot.description import Description
+from rtcontrol.robot.step import Records, Session
+
+Blocks = Iterator[tuple[Session, Records, float]]
+"""Each session's steps in order, with the share of the dataset that has been read."""
+
+BLOCK_BYTES = 2 << 20
+_TOLERANCE = 1e-4
+
+
+def check_contract(source: object, contract: Contract | None, description: Description) -> None:
+    """Data without one counts as taken at delay 0."""
+    delay, wanted = contract.get("delay") if contract else 0, description.robot.delay
+    if delay != wanted:
+        taken = f"was taken at delay {delay}" if contract else "states no delay, and so counts as delay 0"
+        raise UserError(f"{source} {taken}, but the robot has delay {wanted}: add --delay {delay}")
+    if contract and (table := differences(contract, contract_of(description), ("data", "robot"))):
+        raise UserError(f"{source} does not fit the robot '{description.robot.name}':\n{table}")
+    if not contract and description.images:
+        raise UserError(
+            f"{source} does not say how its images were made: a camera's data must come from a run"
+        )
+
+
+class Rows:
+    """Checks the fields of some successive rows. Every refusal names the source, the field and the row."""
+
+    def __init__(self, source: object, first: int, description: Description) -> None:
+        self._source, self._first, self._actions = source, first, description.actions
+
+    def refuse_where(self, wrong: np.ndarray, field: str, problem: str) -> None:
+        if wrong.any():
+            row = self._first + int(np.argwhere(wrong)[0, 0])
+            raise UserError(f"{self._source}: '{field}' {problem} in row {row}")
+
+    def numbers(self, field: str, values: Any, width: int) -> np.ndarray:
+        """As finite float32, (n, width)."""
+        values = np.asarray(values)
+        if values.dtype.kind not in "biuf":
+            raise UserError(f"{self._source}: '{field}' holds {values.dtype}, and should hold numbers")
+        if values.size != len(values) * width:
+            raise UserError(
+                f"{self._source}: '{field}' has rows of shape {values.shape[1:]}, from row {self._first}, "
+                f"but the robot needs {width} in each"
+            )
+        with np.errstate(over="ignore"):
+            values = values.reshape(len(values), width).astype(np.float32)
+        self.refuse_where(~np.isfinite(values), field, "is NaN, infinite or too large")
+        return values
+
+    def flags(self, field: str, values: Any) -> np.ndarray:
+        values = self.numbers(field, values, 1)[:, 0]
+        self.refuse_where((values != 0) & (values != 1), field, "is neither 0 nor 1")
+        return values == 1
+
+    def actions(self, field: str, continuous: np.ndarray, picks: list[np.ndarray]) -> np.ndarray:
+        """From the continuous parts' targets, in the robot's units, and the number of each discrete part's choice."""
+        actions = self._actions
+        values = (continuous - actions.offset) / actions.scale
+        for column, (joint, scale, offset) in enumerate(
+            zip(actions.joints_at(actions.continuous), np.abs(actions.scale), actions.offset, strict=True)
+        ):
+            bounds = f"is outside {offset - scale:g}..{offset + scale:g} for '{joint}'"
+            self.refuse_where(np.abs(values[:, column]) > 1 + _TOLERANCE, field, bounds)
+        groups = [
+            pick[:, None] == np.arange(count) for pick, count in zip(picks, actions.choices, strict=True)
+        ]
+        for group in groups:
+            self.refuse_where(~group.any(1), field, "is none of the robot's choices")
+        return np.hstack([np.clip(values, -1, 1), *groups])
+
+    def actions_from_targets(self, field: str, values: Any) -> np.ndarray:
+        """From one value for each joint."""
+        targets, picks = self.numbers(field, values, self._actions.command_size), []
+        for _, place, choices in self._actions.groups:
+            picks.append(np.full(len(targets), -1))
+            for number, choice in enumerate(choices):
+                picks[-1][np.isclose(targets[:, place], choice, atol=1e-6).all(1)] = number
+        return self.actions(field, targets[:, self._actions.continuous], picks)
+
+
+def new_records(session: Session, **fields: np.ndarray) -> Records:
+    """Learnable steps of one period each, with these fields."""
+    records = np.zeros(len(fields["reward"]), session.dtype)
+    records["learnable"], records["periods"], records["extras"] = True, 1, np.nan
+    for name, values in fields.items():
+        records[name] = values
+    return records

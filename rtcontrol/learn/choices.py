@@ -2,9 +2,12 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
+
+_LEASH = 1e-3
 
 
 def split_parts(values: Tensor, choices: Sequence[int]) -> tuple[Tensor | None, list[Tensor]]:
@@ -36,3 +39,23 @@ def draw_choices(logits: Sequence[Tensor], noise: Sequence[Tensor]) -> list[Tens
 
 def entropy(log_probabilities: Tensor) -> Tensor:
     return -(log_probabilities.exp() * log_probabilities).sum(1)
+
+
+class _Leashed(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, logits: Tensor) -> Tensor:
+        ctx.save_for_backward(logits)
+        return logits.view_as(logits)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> Tensor:
+        (logits,) = ctx.saved_tensors
+        return gradient.add(logits, alpha=2 * _LEASH / logits.numel())
+
+
+def leashed(logits: Tensor) -> Tensor:
+    """The same logits. A loss that reaches them gains 0.001 of their mean square.
+
+    A choice's gradient vanishes with its probability, so without that an early mistake would be for good.
+    """
+    return _Leashed.apply(logits)

@@ -7,7 +7,15 @@ from typing import TypeVar
 import torch
 from torch import Tensor, nn
 
-from rtcontrol.learn.choices import draw_choices, entropy, gumbel, join_parts, one_hot_of_best, split_parts
+from rtcontrol.learn.choices import (
+    draw_choices,
+    entropy,
+    gumbel,
+    join_parts,
+    leashed,
+    one_hot_of_best,
+    split_parts,
+)
 from rtcontrol.learn.hyperparameters import AlgorithmSettings
 from rtcontrol.learn.mlp import MLP
 from rtcontrol.learn.squash import LOG_STD_RANGE, squashed_sample
@@ -99,7 +107,7 @@ class StochasticActor(Actor):
             split_parts(part, self._choices) for part in (self.mlp(x), noise)
         )
         parts = [] if gaussian is None or normal is None else [squashed_sample(gaussian, normal)]
-        for one, draw in zip(logits, draws, strict=True):
+        for one, draw in zip(map(leashed, logits), draws, strict=True):
             scores = one + gumbel(draw)
             soft = scores.softmax(1)  # straight through: its gradient, with the one-hot's value
             parts.append((one_hot_of_best(scores) + (soft - soft.detach()), -entropy(one.log_softmax(1))))
@@ -131,7 +139,11 @@ class Critics(Network):
     """An ensemble of value functions. They return (members, B), in PopArt's normalised units."""
 
     def __init__(
-        self, inputs: int, settings: AlgorithmSettings, generator: torch.Generator, members: int = 2
+        self,
+        inputs: int,
+        settings: AlgorithmSettings,
+        generator: torch.Generator,
+        members: int = 2,
     ) -> None:
         super().__init__()
         self.mlp = MLP([inputs, *settings.hidden, 1], generator, members, settings.precision)

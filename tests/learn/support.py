@@ -15,7 +15,7 @@ SPACES = Spaces(4, 2, delay=1, rate_hz=50.0, action_copies=(ActionCopy(2, (1.0, 
 TWO_CHOICES = dataclasses.replace(SPACES, choices=(2,))
 MIXED = Spaces(12, 6, delay=1, rate_hz=50.0, action_copies=(ActionCopy(6, (1.0,) * 6),), choices=(2, 3))
 SMALL = {"hidden": [32, 32], "batch_size": 64, "replay_size": 5000, "lr": 3e-3, "gamma": 0.5, "tau": 0.05}
-SMALL |= {"rollout_steps": 200, "epochs": 2, "critics": 3}
+SMALL |= {"rollout_steps": 200, "epochs": 2, "critics": 3, "diversity": 0.1}
 EPISODE = 10
 
 

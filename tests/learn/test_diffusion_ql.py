@@ -68,7 +68,7 @@ def test_the_diversity_term_lowers_the_alignment():
     steps = random_steps()
     x, action = torch.from_numpy(steps.observation), torch.from_numpy(steps.action)
     with_it, without = (
-        alignment(trained("diffusion-ql", 200, diversity=weight).algorithm.critic, x, action)
+        alignment(trained("diffusion-ql", 200, diversity=weight, popart=False).algorithm.critic, x, action)
         for weight in (1, 0)
     )
     assert with_it < without - 1

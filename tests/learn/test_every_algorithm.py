@@ -33,8 +33,13 @@ def goal_error(trainer):
 
 @pytest.mark.parametrize(
     ("reward_scale", "options"),
-    [(4, {}), (1e5, {}), (4, {"popart": False}), (4, EVERY_OPTION), (4, {"precision": "bfloat16"})],
-    ids=["defaults", "huge rewards", "no popart", "every option", "bfloat16"],
+    [
+        pytest.param(4, {}, id="defaults"),
+        pytest.param(1e5, {}, id="huge rewards"),
+        pytest.param(4, {"popart": False}, id="no popart", marks=pytest.mark.slow),
+        pytest.param(4, EVERY_OPTION, id="every option", marks=pytest.mark.slow),
+        pytest.param(4, {"precision": "bfloat16"}, id="bfloat16", marks=pytest.mark.slow),
+    ],
 )
 def test_learns_a_tiny_task(name, reward_scale, options):
     trainer = trained(name, 0, steps_for(name, 2000, reward_scale=reward_scale), **options)

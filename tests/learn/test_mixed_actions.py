@@ -66,6 +66,9 @@ def test_sac_gives_its_critics_one_hots_and_each_part_its_own_temperature():
     )
     a, terms = drawn(u.before, u.x, u.noise[1])
     loss = ((terms @ alpha - u.after.values("critic", u.x, a).amin(0)) / u.after.sigma).mean()
+    loss += sum(
+        1e-3 * logits.square().mean() for logits in u.before.mlp("actor", u.x)[:, 2:].split([2, 3], dim=1)
+    )
     assert_close(u.algorithm.actor.gradients, u.before.gradient(loss, "actor"))
     targets = torch.tensor([-1, 0.3 * math.log(2), 0.3 * math.log(3)])
     assert_close(u.algorithm.temperature.gradients, -terms.mean(0) - targets)

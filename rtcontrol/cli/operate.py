@@ -12,4 +12,4 @@ def run(args: Namespace) -> None:
     from rtcontrol.nodes.service_calls import call
 
     service = f"mark_{args.outcome}" if args.command == "mark" else args.command
-    print(printable(call(service, given_namespace(args.namespace))))
+    print(printable(call(service, given_namespace(args.namespace), args.shadow)))

@@ -10,6 +10,7 @@ from rtcontrol import __version__
 _ALGORITHMS = "sac, rtac, td3, ddpg, dqn, ppo, history-sac or diffusion-ql"
 _ROBOT = "a built-in's name, a robot file, or a Gymnasium id"
 _POLICY = "an .onnx or .pt file, a run folder, or a built-in's name"
+_TO_A_SHADOW = "address a `deploy --shadow` or a `record --listen`, and not the live robot"
 _DATA_KINDS = "run folders, Minari datasets, or HDF5 or .npz files"
 _DATA: dict[str, Any] = {"nargs": "+", "action": "extend", "metavar": "DATA"}
 
@@ -146,6 +147,7 @@ def build_parser() -> argparse.ArgumentParser:
         module="operate",
     )
     add("outcome", choices=["success", "failure", "discard"])
+    add("--shadow", action="store_true", help=_TO_A_SHADOW)
 
     options = ("--robot", "--arm", "--namespace", "--seed", "--view", *_CHANGES)
     add = command("deploy", "run a policy on a robot, with a watchdog", "pendulum --sim", *options)
@@ -160,7 +162,8 @@ def build_parser() -> argparse.ArgumentParser:
     add("robot", nargs="?", default="pendulum", metavar="ROBOT", help=f"{_ROBOT} (default: pendulum)")
 
     for name, job in _OPERATOR_COMMANDS.items():
-        command(name, job, "--namespace /left_arm", "--namespace", module="operate")
+        add = command(name, job, "--namespace /left_arm", "--namespace", module="operate")
+        add("--shadow", action="store_true", help=_TO_A_SHADOW)
 
     add = command("keygen", "make keys for a learner and a robot", "--out keys")
     add("--out", type=Path, required=True, metavar="DIR")

@@ -118,9 +118,7 @@ def _record_in_real_time(args: Namespace) -> RunFolder:
     )
     try:
         with keyboard() as typed:
-            run_graph(
-                [plan], None, folder, [0], args.steps, stop, lambda: _KEYS.get(typed().strip()[-1:].lower())
-            )
+            run_graph([plan], None, folder, [0], args.steps, stop, lambda: _KEYS.get(typed().strip().lower()))
     except UserError:
         folder.undo()
         raise

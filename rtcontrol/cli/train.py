@@ -34,13 +34,13 @@ def run(args: Namespace) -> None:
     settings = settings.model_copy(update=shape)
     rehearse(description, settings.simulated, args.view)
 
-    stop = StopRequest(interruptible=settings.lockstep)
     folder.save(description, settings)
-    say(f"run folder: {folder.path}")
     protection = ["--keys", args.keys] if args.keys else ["--insecure"] * args.insecure
     resume = command("train", "--resume", "--out", folder.path, *protection)
     try:
         bring_in(folder, description, settings)
+        stop = StopRequest(interruptible=settings.lockstep)  # only now, so that Ctrl-C interrupts the reading
+        say(f"run folder: {folder.path}")
         (_in_lockstep if settings.lockstep else _in_real_time)(args, folder, description, settings, stop)
     except UserError:
         folder.undo()

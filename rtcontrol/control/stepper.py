@@ -133,6 +133,9 @@ class Stepper:
             )
         if by_person or self.takeover.is_handing_back:
             action, extras = self._overrule(episode, action, by_person, now), None
+            learnable &= bool(
+                np.abs(action).max() <= 1
+            )  # without `clip`, a person reaches further than a learner
         if delayed is None:
             command = self._command(episode, action, values)
         episode.advance(action, held is not None)
@@ -216,7 +219,9 @@ class Stepper:
         """The policy has run all the same, so that its memory is whole when it gets the robot back."""
         takeover = self.takeover
         action = (
-            takeover.persons_action(now, episode.last_action, episode.at_rest)
+            takeover.persons_action(
+                now, episode.last_action, self.safety.last_command, episode.standing_still
+            )
             if by_person
             else takeover.hand_back(action)
         )

@@ -56,14 +56,16 @@ class Takeover:
     def forget(self) -> None:
         self._left_at = None
 
-    def persons_action(self, now: float, last: Vector32, at_rest: Vector32) -> Vector32:
+    def persons_action(self, now: float, last: Vector32, command: Vector, standing_still: Vector) -> Vector32:
         """The joystick comes before the topic: it is in someone's hands."""
+        if self._left_at is None or self._ticks_since:
+            last = self._joystick.taken_at(last, command)
         if self._holds_the_button():
-            action = self._joystick.action(*self._joy, last, at_rest)
+            action = self._joystick.action(*self._joy, last, standing_still)
         elif self._overrides(now):
             action = self._actions.action_aiming_at(self._target)
         else:
-            action = self._joystick.released(last, at_rest)
+            action = self._joystick.released(last, standing_still)
         self._left_at, self._ticks_since = action, 0
         return action
 

@@ -73,7 +73,8 @@ class Replay(Memory):
         if self.bytes > budget:
             raise UserError(
                 f"algo.replay_size: {capacity:,} steps need {self.bytes / 1e9:,.1f} GB on device '{device}', and "
-                f"algo.max_replay_gb allows {budget / 1e9:,.1f}. Lower it with --set algo.replay_size=N"
+                f"algo.max_replay_gb allows {budget / 1e9:,.1f}. Lower it with --set algo.replay_size=N, "
+                "or raise algo.max_replay_gb. Data is held whole, whatever the size"
             )
         try:
             self._observations = torch.empty(self._slots, spaces.observation_size, device=device)

@@ -22,6 +22,7 @@ MODULES = {
     "policy": "rtcontrol.nodes.policy",
 }
 
+SHADOW = "shadow_"
 POLICY_NODE, WATCHDOG_NODE, SIM_NODE = "rtcontrol_policy", "rtcontrol_watchdog", "rtcontrol_sim"
 CAMERA_NODE = "rtcontrol_camera"
 OPERATOR_SERVICES = ("arm", "disarm", "clear", "stop")
@@ -94,7 +95,7 @@ class RobotPlan(Settings):
 
     def own(self, name: str) -> str:
         """A node's or a service's name. A shadow runs beside the real thing, and must not answer for it."""
-        return f"shadow_{name}" if self.shadow else name
+        return SHADOW * self.shadow + name
 
     def frames_topic(self, camera: str) -> str:
         """From the camera node to the policy node. A sensor's own name need not be a ROS name."""

@@ -8,7 +8,7 @@ import rclpy
 from std_srvs.srv import Trigger
 
 from rtcontrol.errors import RunError, UserError
-from rtcontrol.nodes.graph import MARK_SERVICES, POLICY_NODE
+from rtcontrol.nodes.graph import MARK_SERVICES, POLICY_NODE, SHADOW
 from rtcontrol.nodes.ros import open_node
 
 _FIND_SECONDS = 6.0
@@ -17,15 +17,17 @@ _TRIES = 4
 _DISCOVERY_SECONDS = 1.0
 
 
-def call(service: str, namespace: str) -> str:
+def call(service: str, namespace: str, shadow: bool = False) -> str:
     """The robot's state after the call. Raises RunError with the reason for a refusal."""
     with open_node(f"rtcontrol_{service}_{os.getpid()}", namespace) as node:
-        client = node.create_client(Trigger, service)
+        client = node.create_client(Trigger, SHADOW * shadow + service)
         deadline = time.monotonic() + _FIND_SECONDS
         while not client.service_is_ready():
             if time.monotonic() > deadline:
                 others = sorted(
-                    space for name, space in node.get_node_names_and_namespaces() if name == POLICY_NODE
+                    space
+                    for name, space in node.get_node_names_and_namespaces()
+                    if name == SHADOW * shadow + POLICY_NODE
                 )
                 fix = (
                     f"pass --namespace with one of {', '.join(others)}"

@@ -8,7 +8,7 @@ import numpy as np
 from rtcontrol.errors import unknown
 from rtcontrol.robot.actions import ActionMap
 from rtcontrol.robot.spec import Joystick
-from rtcontrol.robot.values import Vector32
+from rtcontrol.robot.values import Vector, Vector32
 
 
 class JoystickMap:
@@ -20,10 +20,11 @@ class JoystickMap:
             for name in names:
                 if name not in valid:
                     raise ValueError(f"operator.joy.{key}: {unknown('joint', name, valid)}")
-        by_position = actions.joints_at(
-            actions.places(lambda part: part.spec.interface == "position" or bool(part.gains))
-        )
-        self._moved = np.isin(joints, by_position)
+        self._actions = actions
+        by_position = actions.places(lambda part: part.spec.interface == "position")
+        by_target = np.union1d(by_position, actions.places(lambda part: bool(part.gains)))
+        self._commanded, self._moved = (np.isin(actions.continuous, of) for of in (by_position, by_target))
+        self._momentary = [group for group in actions.groups if group[1].start not in by_target]
         signs = np.sign(actions.scale) * np.where(np.isin(joints, joy.reversed), -1, 1)
         self._axes = [
             (place, joy.axes[name], signs[place]) for place, name in enumerate(joints) if name in joy.axes
@@ -58,10 +59,16 @@ class JoystickMap:
     def is_held(self, buttons: Sequence[int]) -> bool:
         return bool(buttons[self._takeover])
 
+    def taken_at(self, last: Vector32, command: Vector) -> Vector32:
+        """Where a person starts from. Under a slew limit, the policy may be aiming far beyond the command."""
+        action, count = last.copy(), len(self._moved)
+        action[:count] = np.where(self._commanded, self._actions.action_for(command)[:count], last[:count])
+        return action
+
     def action(
-        self, axes: Sequence[float], buttons: Sequence[int], last: Vector32, at_rest: Vector32
+        self, axes: Sequence[float], buttons: Sequence[int], last: Vector32, standing_still: Vector
     ) -> Vector32:
-        action = self.released(last, at_rest)
+        action = self.released(last, standing_still)
         for place, axis, sign in self._axes:
             push, start = sign * min(max(axes[axis], -1.0), 1.0), float(action[place])
             reach = max(1.0, abs(start))
@@ -74,8 +81,11 @@ class JoystickMap:
                 action[group], action[place] = 0, 1
         return action
 
-    def released(self, last: Vector32, at_rest: Vector32) -> Vector32:
-        """Positions and choices stay as they were, and speeds and efforts go to rest."""
-        action, count = last.copy(), len(self._moved)
+    def released(self, last: Vector32, standing_still: Vector) -> Vector32:
+        """Positions stay as they were, and speeds and efforts go to rest, whether they are choices or not."""
+        action, count, at_rest = last.copy(), len(self._moved), self._actions.action_for(standing_still)
         action[:count] = np.where(self._moved, last[:count], at_rest[:count])
+        for group, place, targets in self._momentary:
+            rests = np.array([np.array_equal(target, standing_still[place]) for target in targets])
+            action[group] = rests & (rests.cumsum() == 1)
         return action

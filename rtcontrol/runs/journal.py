@@ -34,6 +34,8 @@ class Journal:
         if writable and not path.exists():
             write_atomically(path, _START)
         self._file = path.open("r+b" if writable else "rb")
+        self.is_damaged = False
+        """Whether loading ended at a wrong checksum. A kill only leaves the last entry short."""
         self._unsynced = writable  # a killed learner's last entries may be in the page cache only
 
     def load(self) -> Iterator[tuple[Session, Records]]:
@@ -120,6 +122,7 @@ class Journal:
             kind, length, checksum = _ENTRY.unpack(head)
             body = file.read(min(length, _MAX_ENTRY_BYTES))
             if len(body) != length or zlib.crc32(body, zlib.crc32(kind)) != checksum:
+                self.is_damaged = len(body) == min(length, _MAX_ENTRY_BYTES)
                 break
             end += _ENTRY.size + length
             yield kind, body

@@ -66,7 +66,9 @@ def test_a_policy_is_recorded_learned_from_offline_and_fine_tuned(succeeds, fold
     assert np.isfinite(json.loads(succeeds("eval", "online", "--episodes", 1, "--json"))["mean_return"])
 
 
-def test_demonstrations_switch_dqns_imitation_on_and_a_learners_journal_is_data_too(succeeds, folder):
+def test_demonstrations_switch_dqns_imitation_on_and_a_learners_journal_is_data_too(
+    rtcontrol, succeeds, folder
+):
     robot = "support.environments:KeyAndDoor-v0", "--delay=0"
     write_demonstrations("demos.npz", robot[0], 3)
     succeeds(
@@ -76,6 +78,34 @@ def test_demonstrations_switch_dqns_imitation_on_and_a_learners_journal_is_data_
     shutil.rmtree(folder / "run/log")
     succeeds("learn", *robot, "--offline", "run", "--updates", 3, "--out", "again", *SMALL_LEARNER)
     assert summary("again")["received"] == 50
+    succeeds(
+        "train",
+        *robot,
+        "--lockstep",
+        "--init-from",
+        "again",
+        "--demos",
+        "run",
+        "--steps",
+        5,
+        "--out",
+        "tuned",
+    )
+    assert RunFolder(folder / "tuned").settings().algo["imitation_weight"] == 1
+
+    journal = RunFolder(folder / "run").journal_file
+    journal.write_bytes(journal.read_bytes()[:200] + b"\xff" + journal.read_bytes()[201:])
+    result = rtcontrol("learn", *robot, "--offline", "run", "--updates", 3, "--out", "never")
+    assert result.status == 2 and "is damaged after row 0" in result.err
+
+
+def test_a_clone_goes_on_by_value_whatever_algorithm_the_robot_file_is_for(succeeds, folder):
+    (folder / "robot.yaml").write_text("extends: pendulum\nalgo: {name: sac, alpha: 0.2}\n")
+    succeeds("record", "pendulum", "--policy", "pendulum", "--lockstep", "--episodes", 1, "--out", "demos")
+    learn = "learn", "robot.yaml", "--offline", "demos", "--updates", 2
+    succeeds(*learn, "--out", "clone", "--set=algo.eta=0", *SMALL_LEARNER)
+    succeeds(*learn, "--out", "better", "--init-from", "clone", "--set=algo.eta=1", "--set=algo.candidates=3")
+    assert learner_of(folder / "better").trainer.algorithm.actor.noise_size == 3 * 5
 
 
 @pytest.mark.parametrize(

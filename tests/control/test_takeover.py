@@ -100,6 +100,37 @@ def test_a_button_picks_a_choice_which_then_stays():
     assert robot.sent == [0.02, 0, 0, 0.04]
 
 
+@pytest.mark.parametrize("stay", [{"stay": [0, 0]}, {"back": [-1, -1]}])
+def test_a_chosen_speed_ends_with_its_button(stay):
+    action = {"topic": "commands", "interface": "velocity", "joints": ["left", "right"]}
+    action["choices"] = {"go": [2, 2]} | stay
+    changes = {
+        "action": None,
+        "actions": {"wheels": action},
+        "operator": {"joy": {"button": 1, "choices": {"go": 2}}},
+    }
+    robot = Bench(changes, records="person")
+    for held, go in ((1, 1), (1, 0), (1, 1), (0, 1), (0, 0), (0, 0)):
+        push(robot, 0, held, buttons=[go])
+    assert robot.sent[-6:] == [2, 0, 2, 0, 0, 0]
+    assert robot.steps["action"][1].tolist() == [0, "stay" in stay]
+
+
+def test_taking_over_stops_a_position_that_was_slewing():
+    robot = bench({"action.interface": "position", "safety.slew": 0.25})
+    push(robot, 0, held=0, count=20)
+    push(robot, 0, count=20)
+    assert robot.sent[19:] == pytest.approx([0.1] * 21, abs=1e-4)
+
+
+def test_what_no_learner_could_do_is_sent_but_not_learned():
+    robot = bench({"action.scale": 0.5, "operator.handback_seconds": 0})
+    for target in (0.4, 1.5, 0.4, 0.4, 0.4):
+        robot.loop.takeover.hear_override([target, 0], robot.now)
+        robot.tick()
+    assert robot.sent[1] == 1.5 and robot.steps["learnable"].tolist() == [1, 0, 1]
+
+
 @pytest.mark.parametrize(
     ("changes", "message"),
     [({"axes": {"elbow": 0}}, "unknown joint 'elbow'"), ({"choices": {"open": 2}}, "unknown choice 'open'")],

@@ -14,6 +14,7 @@ from support.robots import write_two_joints
 
 from rtcontrol.catalog import robot_of_run
 from rtcontrol.learn.learner import Learner
+from rtcontrol.robot.step import Outcome
 from rtcontrol.runs.folder import RunFolder
 
 pytestmark = pytest.mark.slow
@@ -133,6 +134,12 @@ def test_another_controller_is_recorded_at_delay_0_and_nothing_is_sent(start, st
     assert len(steps) > 10 and (2 * steps["action"][:, 0]).tolist() == (-steps["observation"][:, 0]).tolist()
     assert steps["observation"].shape[1] == 4 and all(values[1] == 0 for _, values in robot.commands)
     assert robot.node.count_publishers("commands") == 1
+
+    words = ("--listen", "--namespace", robot.namespace, "--episodes", 1, "--out", "marked")
+    command = start("record", write_two_joints(folder, {"rate_hz": 10}), *words)
+    mark = "mark", "success", "--shadow", "--namespace", robot.namespace
+    assert any(start(*mark).finish() == 0 for _ in range(10))  # refused until the episode has begun
+    assert command.finish() == 0 and logged("marked")["outcome"][-1] == Outcome.SUCCESS
 
 
 def test_diffusion_ql_trains_and_deploys_in_real_time(start):

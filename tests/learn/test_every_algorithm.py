@@ -42,6 +42,8 @@ def goal_error(trainer):
     ],
 )
 def test_learns_a_tiny_task(name, reward_scale, options):
+    if name == "history-sac":  # its Transformers never settle at the others' rate
+        options = options | {"lr": 1e-3}
     trainer = trained(name, 0, steps_for(name, 2000, reward_scale=reward_scale), **options)
     assert goal_error(trainer) > 0.3
     train(trainer, 600 if name in ("sac", "rtac", "td3") else 1000, reward_scale)

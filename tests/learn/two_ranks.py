@@ -63,5 +63,7 @@ if __name__ == "__main__":
                     team.dismiss(device)
                 if ranks.own():
                     results = trainer.state() if part == "state" else {}
-                own = {f"own {name}": torch.tensor(value) for name, value in Trainer.metrics(trainer).items()}
+                own = {
+                    f"own {name}": torch.tensor(value) for name, value in Trainer._summary(trainer).items()
+                }
                 safetensors.torch.save_file(results | own, f"{sys.argv[1]}/{case}-{part}-{ranks.own()}")

@@ -19,6 +19,7 @@ from rtcontrol.robot.spaces import Spaces
 _CANDIDATES, _CANDIDATES_A_SECOND = 50, 2500
 # The paper weighs it against squared errors of raw values. Against normalised ones it would swamp the fit.
 _DIVERSITY_UNDER_POPART = 0.01
+_MOST_CANDIDATES = 200
 _AVERAGE_EVERY, _AVERAGE_RATE, _COPIED_UPDATES = 5, 0.005, 1000
 
 
@@ -30,7 +31,7 @@ class DiffusionQlSettings(TargetSettings):
     critics: int = Field(default=10, ge=1, le=100)
     diversity: float = Field(default=1.0, ge=0)
     target_draws: int = Field(default=1, ge=1, le=20)
-    candidates: int | None = Field(default=None, ge=1, le=200)
+    candidates: int | None = Field(default=None, ge=1, le=_MOST_CANDIDATES)
 
 
 class BestCandidate(Actor):
@@ -46,12 +47,14 @@ class BestCandidate(Actor):
         self.diffusion, self._count, self._size = diffusion, count, spaces.action_size
         self.critic = critic if count > 1 else None
         self.noise_size = count * diffusion.steps * spaces.action_size
-        self.fixed_draw = nn.Parameter(
-            torch.randn(1, self.noise_size, generator=generator), requires_grad=False
-        )
+        # Enough for any count, so that a checkpoint does not fix it.
+        draw = torch.randn(1, _MOST_CANDIDATES * self.noise_size // count, generator=generator)
+        self.fixed_draw = nn.Parameter(draw, requires_grad=False)
 
     def forward(self, x: Tensor, noise: Tensor) -> Tensor:
-        noise = torch.where(noise.abs().sum(1, keepdim=True) > 0, noise, self.fixed_draw)
+        noise = torch.where(
+            noise.abs().sum(1, keepdim=True) > 0, noise, self.fixed_draw[:, : self.noise_size]
+        )
         x = x.unsqueeze(1).expand(-1, self._count, -1).reshape(-1, int(x.shape[1]))
         actions = self.diffusion(
             x, noise.reshape(-1, self.diffusion.steps * self._size).split(self._size, dim=1)
@@ -158,6 +161,15 @@ class DiffusionQl(Algorithm):
             rate = (self.updates <= _COPIED_UPDATES).float().clamp(min=_AVERAGE_RATE)
             self.diffusion_average.move_towards(self.diffusion, rate)
         return report | popart.report(q, y)
+
+    def network_tensors(self) -> dict[str, Tensor]:
+        """The actor only borrows its networks, and which ones depends on the settings."""
+        borrowed = "networks/actor.diffusion.", "networks/actor.critic."
+        return {
+            name: tensor
+            for name, tensor in super().network_tensors().items()
+            if not name.startswith(borrowed)
+        }
 
     def _draw(self, diffusion: Diffusion, x: Tensor) -> Tensor:
         return diffusion(x, [self.noise() for _ in range(diffusion.steps)])

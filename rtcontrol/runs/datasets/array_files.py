@@ -23,8 +23,8 @@ _FIELDS = (*_REQUIRED, "timeouts", "next_observations")
 def read_arrays(path: Path, description: Description) -> Blocks:
     try:
         with _opened(path) as columns:
+            check_contract(path, None, description)  # first, since a delay also widens the observation
             _check_shapes(path, columns, description)
-            check_contract(path, None, description)
             yield from _blocks(path, columns, description)
     except (OSError, EOFError, ValueError, KeyError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
         raise UserError(f"{path} is cut or damaged ({error!s:.200}): copy it again") from None
@@ -50,9 +50,6 @@ def _check_shapes(path: Path, columns: dict[str, Any], description: Description)
     for field, column in columns.items():
         width = widths.get(field, description.actions.command_size if field == "actions" else 1)
         if math.prod(column.shape[1:]) != width:
-            check_contract(
-                path, None, description
-            )  # a delay adds to the observation, and is the likelier cause
             raise UserError(
                 f"{path}: '{field}' has shape {column.shape}, but the robot needs {width} in each row"
             )

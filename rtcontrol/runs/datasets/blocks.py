@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from rtcontrol.errors import UserError
-from rtcontrol.robot.contract import Contract, contract_of, differences
+from rtcontrol.robot.contract import Contract, contract_of, differences, memory_advice
 from rtcontrol.robot.description import Description
 from rtcontrol.robot.step import Records, Session
 
@@ -14,7 +14,7 @@ Blocks = Iterator[tuple[Session, Records, float]]
 """Each session's steps in order, with the share of the dataset that has been read."""
 
 BLOCK_BYTES = 2 << 20
-_TOLERANCE = 1e-4
+TOLERANCE = 1e-4
 
 
 def check_contract(source: object, contract: Contract | None, description: Description) -> None:
@@ -24,7 +24,8 @@ def check_contract(source: object, contract: Contract | None, description: Descr
         taken = f"was taken at delay {delay}" if contract else "states no delay, and so counts as delay 0"
         raise UserError(f"{source} {taken}, but the robot has delay {wanted}: add --delay {delay}")
     if contract and (table := differences(contract, contract_of(description), ("data", "robot"))):
-        raise UserError(f"{source} does not fit the robot '{description.robot.name}':\n{table}")
+        advice = memory_advice(contract_of(description), contract)
+        raise UserError(f"{source} does not fit the robot '{description.robot.name}':\n{table}{advice}")
     if not contract and description.images:
         raise UserError(
             f"{source} does not say how its images were made: a camera's data must come from a run"
@@ -70,7 +71,7 @@ class Rows:
             zip(actions.joints_at(actions.continuous), np.abs(actions.scale), actions.offset, strict=True)
         ):
             bounds = f"is outside {offset - scale:g}..{offset + scale:g} for '{joint}'"
-            self.refuse_where(np.abs(values[:, column]) > 1 + _TOLERANCE, field, bounds)
+            self.refuse_where(np.abs(values[:, column]) > 1 + TOLERANCE, field, bounds)
         groups = [
             pick[:, None] == np.arange(count) for pick, count in zip(picks, actions.choices, strict=True)
         ]

@@ -10,7 +10,7 @@ from rtcontrol.robot.contract import contract_of
 from rtcontrol.robot.description import Description
 from rtcontrol.robot.loading import read_robot_file
 from rtcontrol.robot.step import DamagedStepsError, Outcome, Records, Session
-from rtcontrol.runs.datasets.blocks import BLOCK_BYTES, Blocks, Rows, check_contract
+from rtcontrol.runs.datasets.blocks import BLOCK_BYTES, TOLERANCE, Blocks, Rows, check_contract
 from rtcontrol.runs.folder import RunFolder
 from rtcontrol.runs.journal import Journal
 from rtcontrol.runs.mcap_file import is_finished, read_heading, read_records
@@ -23,9 +23,8 @@ def read_run(run: RunFolder, description: Description, notify: Callable[[str], N
         rows = Rows(f"{run.path}, session {session.id:016x}", int(records["sequence"][0]), description)
         for field in ("observation", "action", "reward", "next_observation"):
             rows.refuse_where(~np.isfinite(records[field]), field, "is NaN or infinite")
-        rows.refuse_where(
-            np.abs(records["action"]) > 1 + 1e-4, "action", "is outside ±1, which no learner takes,"
-        )
+        outside = (np.abs(records["action"]) > 1 + TOLERANCE).any(1) & records["learnable"]
+        rows.refuse_where(outside, "action", "is outside ±1, which no learner takes,")
         _, earlier = open_episodes.setdefault(session.id, (session, []))
         ends = np.flatnonzero(records["terminated"] | records["truncated"])
         if len(ends):
@@ -49,7 +48,16 @@ def _stored(run: RunFolder, description: Description, notify: Callable[[str], No
         check_contract(run.path, contract_of(Description(read_robot_file(run.robot_file))), description)
         journal = Journal(run.journal_file, notify, writable=False)
         yield from ((session, records, journal.share_loaded) for session, records in journal.load())
+        share, steps = journal.share_loaded, sum(journal.counts.values())
         journal.close()
+        if journal.is_damaged:
+            raise UserError(
+                f"{run.journal_file} is damaged after row {steps}: name the robot's own run folder instead"
+            )
+        if share < 1:
+            notify(
+                f"{run.journal_file} is cut, as after a kill: its first {steps:,} steps, {share:.0%} of it, are used"
+            )
     total, done = sum(path.stat().st_size for path in files), 0
     counts: dict[int, int] = {}
     try:

@@ -155,7 +155,7 @@ SUITES = {
             f"{count} demonstrations",
             _TINY | {"demonstrations": count},
         )
-        for task, algo in (("SmoothKeyAndDoor", "sac"), ("FarKeyAndDoor", "dqn"))
+        for task, algo in (("SmoothKeyAndDoor", "sac"), ("FarKeyAndDoor", "dqn"), ("VastKeyAndDoor", "dqn"))
         for count in (0, 20)
     ],
     "sparse": [

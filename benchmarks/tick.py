@@ -70,7 +70,9 @@ def sensor_messages(description: Description) -> Iterator[tuple[str, Any]]:
 
 
 def measure(robot: str, changes: dict[str, Any], model: onnx.ModelProto, rate_hz: int, steps: int) -> str:
-    description = find_robot(robot, changes | {"rate_hz": rate_hz, "safety.blend_seconds": 0})
+    # On a busy machine a stall would be a fault, and the node would then wait for good.
+    patient = {"safety.blend_seconds": 0, "safety.stale_after_ms": 1000, "safety.max_missed_deadlines": 10**6}
+    description = find_robot(robot, changes | patient | {"rate_hz": rate_hz})
     with common.scratch() as folder, ros.open_node("tick", "/tick") as node:
         del model.metadata_props[:]  # its contract would hold it to 50 Hz
         onnx.save(model, folder / "policy.onnx")

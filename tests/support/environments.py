@@ -214,6 +214,7 @@ gymnasium.register("ErrandsWithPlainGamma-v0", Errands, max_episode_steps=20, kw
 gymnasium.register("ErrandsOfNoDuration-v0", Errands, max_episode_steps=20, kwargs={"slow_duration": 0})
 gymnasium.register("KeyAndDoor-v0", KeyAndDoor, max_episode_steps=80)
 gymnasium.register("FarKeyAndDoor-v0", KeyAndDoor, max_episode_steps=80, kwargs={"size": 13})
+gymnasium.register("VastKeyAndDoor-v0", KeyAndDoor, max_episode_steps=120, kwargs={"size": 21})
 gymnasium.register(
     "SmoothKeyAndDoor-v0", KeyAndDoor, max_episode_steps=80, kwargs={"size": 13, "continuous": True}
 )

@@ -2,14 +2,15 @@
 
 import json
 import os
+import struct
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
 from mcap.opcode import Opcode
-from mcap.records import McapRecord, Message, Metadata, Statistics
-from mcap.stream_reader import StreamReader
+from mcap.records import Chunk, McapRecord, Message, Metadata, Statistics
+from mcap.stream_reader import StreamReader, breakup_chunk
 from mcap.writer import MCAP0_MAGIC, CompressionType, Writer
 
 from rtcontrol.errors import UserError
@@ -23,6 +24,7 @@ TOPIC = "/rtcontrol/steps"
 _METADATA = "rtcontrol"
 _CDR_LITTLE_ENDIAN = b"\0\1\0\0"
 _PLAIN_CHUNK_HEADER_BYTES = 49
+_RECORD_HEADER, _MESSAGE_HEADER_BYTES = struct.Struct("<BQ"), 22
 _MAX_RECORD_BYTES = 64 << 20
 
 
@@ -96,10 +98,10 @@ def _contents(path: Path) -> Iterator[Heading | bytes]:
             for record in _mcap_records(file):
                 if isinstance(record, Metadata) and record.name == _METADATA and heading is None:
                     yield (heading := _parse_heading(record.metadata, path))
-                elif isinstance(record, Message):
+                elif isinstance(record, (bytes, Message)):
                     if heading is None:
                         raise DamagedStepsError("it has no rtcontrol heading")
-                    step = record.data[len(_CDR_LITTLE_ENDIAN) :]
+                    step = (record if isinstance(record, bytes) else record.data)[len(_CDR_LITTLE_ENDIAN) :]
                     heading.session.check(step, heading.first + count)
                     count += 1
                     yield step
@@ -114,13 +116,15 @@ def _contents(path: Path) -> Iterator[Heading | bytes]:
                 raise DamagedStepsError(f"{path} is damaged after {count} steps: {error!s:.200}") from None
 
 
-def _mcap_records(file: BinaryIO) -> Iterator[McapRecord]:
+def _mcap_records(file: BinaryIO) -> Iterator[McapRecord | bytes]:
     """As the library reads them, and then those inside a last chunk that is not whole."""
     whole_up_to = file.tell()
     try:
-        for record in StreamReader(file, skip_magic=True, record_size_limit=_MAX_RECORD_BYTES).records:
+        for record in StreamReader(
+            file, skip_magic=True, emit_chunks=True, record_size_limit=_MAX_RECORD_BYTES
+        ).records:
             whole_up_to = file.tell()
-            yield record
+            yield from _in_chunk(record) if isinstance(record, Chunk) else (record,)
     except OSError:
         raise
     except Exception:
@@ -129,6 +133,20 @@ def _mcap_records(file: BinaryIO) -> Iterator[McapRecord]:
             file.seek(whole_up_to + _PLAIN_CHUNK_HEADER_BYTES)
             yield from StreamReader(file, skip_magic=True, record_size_limit=_MAX_RECORD_BYTES).records
         raise
+
+
+def _in_chunk(chunk: Chunk) -> Iterator[McapRecord | bytes]:
+    """Of a plain chunk, only each message's data. The library takes several times as long over them."""
+    if chunk.compression:
+        yield from breakup_chunk(chunk)
+        return
+    data, end = chunk.data, 0
+    while end < len(data):
+        opcode, length = _RECORD_HEADER.unpack_from(data, end)
+        start = end + _RECORD_HEADER.size
+        end = start + length
+        if opcode == Opcode.MESSAGE:
+            yield data[start + _MESSAGE_HEADER_BYTES : end]
 
 
 def _parse_heading(metadata: dict[str, str], path: Path) -> Heading:

@@ -16,7 +16,9 @@ from rtcontrol.learn.replay import Batch
 from rtcontrol.learn.report import Report
 from rtcontrol.robot.spaces import Spaces
 
-_CANDIDATES, _CANDIDATES_A_SECOND = 50, 2500
+_CANDIDATES = 50
+_PRODUCTS_AT_50_HZ = 45e6
+"""Multiplications for one action: about 4 ms of one core, a fifth of the period."""
 # The paper weighs it against squared errors of raw values. Against normalised ones it would swamp the fit.
 _DIVERSITY_UNDER_POPART = 0.01
 _MOST_CANDIDATES = 200
@@ -106,7 +108,9 @@ class DiffusionQl(Algorithm):
         self.critic = Critics(inputs, settings, generator, settings.critics).flatten(device)
         self.diffusion_average, self.critic_target = self.diffusion.target_copy(), self.critic.target_copy()
         # Cloning must not choose by value. Otherwise, as many as fit into the period with room to spare.
-        fitting = min(_CANDIDATES, max(1, int(_CANDIDATES_A_SECOND / spaces.rate_hz))) if settings.eta else 1
+        each = settings.diffusion_steps * self.diffusion.gradients.numel() + self.critic.gradients.numel()
+        allowed = _PRODUCTS_AT_50_HZ * min(1, 50 / spaces.rate_hz)
+        fitting = min(_CANDIDATES, max(1, int(allowed / each))) if settings.eta else 1
         self.actor = BestCandidate(
             self.diffusion, self.critic, spaces, settings.candidates or fitting, generator
         ).to(device)

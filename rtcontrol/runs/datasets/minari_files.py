@@ -24,6 +24,7 @@ from rtcontrol.runs.folder import RunFolder
 
 FORMAT = 1
 _KEY = "rtcontrol"
+_EPISODES_AT_ONCE = 16
 _INFOS = ("command", "periods", "action_goes_on", "by_person", "outcome")
 """Fields of ours that Minari has no place for. Like observations, infos have one row more than there are steps."""
 
@@ -48,7 +49,7 @@ def read_minari(name: str, description: Description) -> Blocks:
             raise UserError(f"{name} has dataset format {ours['format']}, not {FORMAT}: upgrade rtcontrol")
         check_contract(name, ours and ours["contract"], description)
         dataset, session = minari.MinariDataset(data), Session.begin(description, 0, "data")
-        for number, episode in enumerate(dataset.iterate_episodes()):
+        for number, episode in enumerate(_episodes(dataset)):
             records = _records(
                 f"{name}, episode {episode.id}", episode, dataset, session, description, bool(ours)
             )
@@ -58,6 +59,13 @@ def read_minari(name: str, description: Description) -> Blocks:
         raise
     except Exception as error:  # the library raises whatever the files lead it to
         raise UserError(f"Minari cannot read {name} ({type(error).__name__}: {error!s:.200})") from None
+
+
+def _episodes(dataset: Any) -> Iterator[Any]:
+    """A few at a time: HDF5's caches grow for as long as a file stays open."""
+    indices = dataset.episode_indices
+    for start in range(0, len(indices), _EPISODES_AT_ONCE):
+        yield from dataset.iterate_episodes(indices[start : start + _EPISODES_AT_ONCE])
 
 
 def _records(

@@ -42,7 +42,7 @@ def goal_error(trainer):
     ],
 )
 def test_learns_a_tiny_task(name, reward_scale, options):
-    if name == "history-sac":  # its Transformers never settle at the others' rate
+    if name == "history-sac" and "popart" not in options:  # at the others' rate it jitters about the goal
         options = options | {"lr": 1e-3}
     trainer = trained(name, 0, steps_for(name, 2000, reward_scale=reward_scale), **options)
     assert goal_error(trainer) > 0.3

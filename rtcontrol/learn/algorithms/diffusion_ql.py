@@ -18,7 +18,7 @@ from rtcontrol.robot.spaces import Spaces
 
 _CANDIDATES = 50
 _PRODUCTS_AT_50_HZ = 45e6
-"""Multiplications for one action: about 4 ms of one core, a fifth of the period."""
+"""Multiplications for one action: under 5 ms of one core, a quarter of the period."""
 # The paper weighs it against squared errors of raw values. Against normalised ones it would swamp the fit.
 _DIVERSITY_UNDER_POPART = 0.01
 _MOST_CANDIDATES = 200

@@ -50,7 +50,7 @@ def test_no_step_is_lost_or_doubled_through_kills_and_cut_connections(rtcontrol,
         and (steps["policy_version"][1:] >= steps["policy_version"][:-1]).all()
     )
     run = RunFolder(folder / "learner")
-    assert len(Learner(run, robot_of_run(run, {}), "cpu", print).trainer.replay) == steps["learnable"].sum()
+    assert len(Learner(run, robot_of_run(run, {}), "cpu", print).trainer.memory) == steps["learnable"].sum()
     assert rtcontrol("eval", "robot", "--episodes", 1).status == 0
 
 

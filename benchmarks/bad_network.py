@@ -103,7 +103,7 @@ def rows() -> Iterator[tuple[str, object]]:
         assert learner.finish() == 0, learner.output
 
         steps, run = logged(folder / "robot"), RunFolder(folder / "learner")
-        replay = Learner(run, robot_of_run(run, {}), "cpu", print).trainer.replay
+        replay = Learner(run, robot_of_run(run, {}), "cpu", print).trainer.memory
         yield "Steps received, of those recorded", f"{run.summary()['received']:,} of {len(steps):,}"
         yield "Steps in replay, of those learnable", f"{len(replay):,} of {steps['learnable'].sum():,}"
         yield "Times that the robot stopped", robot.output.count("stopped:")

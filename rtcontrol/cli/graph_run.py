@@ -1,17 +1,35 @@
 """Running the graph from the command line, for `train`, `deploy` and `record`."""
 
+from argparse import Namespace
 from collections.abc import Callable
 from typing import Any
 
 from rtcontrol.cli.display import Display, command, say
 from rtcontrol.errors import RunError
-from rtcontrol.nodes.graph import RobotPlan
+from rtcontrol.nodes.graph import RobotPlan, given_namespace, own_namespace
 from rtcontrol.nodes.summary import summarize
 from rtcontrol.nodes.supervisor import Statuses, Supervisor
 from rtcontrol.process import StopRequest
+from rtcontrol.robot.description import Description
 from rtcontrol.robot.step import Outcome
 from rtcontrol.runs.folder import RunFolder
-from rtcontrol.runs.step_log import StepLog
+from rtcontrol.runs.step_log import StepLog, new_session_id
+
+
+def plan_of_one_robot(args: Namespace, description: Description, **rest: Any) -> RobotPlan:
+    """From the flags that `deploy` and `record` share."""
+    return RobotPlan(
+        robot=description.robot.to_values(),
+        name=description.robot.name,
+        namespace=own_namespace() if args.sim else given_namespace(args.namespace),
+        simulated=args.sim,
+        view=args.view,
+        seed=args.seed or 0,
+        session=new_session_id(),
+        max_steps=args.steps,
+        arm=args.arm,
+        **rest,
+    )
 
 
 def run_graph(

@@ -6,7 +6,7 @@ from statistics import fmean
 
 from rtcontrol.catalog import find_policy, find_robot, known_name
 from rtcontrol.cli.display import command, say, warn
-from rtcontrol.cli.graph_run import run_graph
+from rtcontrol.cli.graph_run import plan_of_one_robot, run_graph
 from rtcontrol.cli.keys import keyboard
 from rtcontrol.cli.options import assignments, refuse, rehearse
 from rtcontrol.control.policy_file import load_policy
@@ -14,7 +14,6 @@ from rtcontrol.control.recorder import Recorder
 from rtcontrol.errors import RunError, UserError
 from rtcontrol.extras import require
 from rtcontrol.lockstep import evaluate
-from rtcontrol.nodes.graph import RobotPlan, given_namespace, own_namespace
 from rtcontrol.process import StopRequest
 from rtcontrol.robot.contract import contract_of
 from rtcontrol.robot.description import Description
@@ -94,18 +93,11 @@ def _record_in_real_time(args: Namespace) -> RunFolder:
         )
     rehearse(description, args.sim, args.view)
     folder = RunFolder.fresh(args.out, description.robot.name)
-    plan = RobotPlan(
-        robot=description.robot.to_values(),
-        name=description.robot.name,
-        namespace=own_namespace() if args.sim else given_namespace(args.namespace),
-        simulated=args.sim,
-        view=args.view,
-        seed=args.seed or 0,
-        session=new_session_id(),
+    plan = plan_of_one_robot(
+        args,
+        description,
         records="controller" if args.listen else "person",
-        max_steps=args.steps,
         max_episodes=args.episodes,
-        arm=args.arm,
         shadow=args.listen,
         run=str(folder.path),
     )

@@ -12,7 +12,8 @@ from rtcontrol.learn.report import Report
 
 
 class Adam:
-    def __init__(self, settings: AlgorithmSettings, **networks: Network) -> None:
+    def __init__(self, settings: AlgorithmSettings, momentum: float = 0.9, **networks: Network) -> None:
+        self._momentum = momentum
         self._first_lr = settings.lr
         self._max_norm = settings.max_gradient_norm
         self._networks = networks
@@ -56,7 +57,7 @@ class Adam:
             [],
             self._steps,
             lr=self._lr,
-            beta1=0.9,
+            beta1=self._momentum,
             beta2=0.999,
             weight_decay=0.0,
             eps=1e-8,

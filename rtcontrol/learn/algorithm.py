@@ -103,15 +103,13 @@ class Algorithm(nn.Module):
     def sample(self) -> Any:
         """The batch for an update, and recorded with it. Half is demonstrations, once there are any (RLPD)."""
         size, shown = self.settings.batch_size, self.settings.batch_size // 2 if self.demonstrations else 0
-        own = self.memory.sample(size - shown, self.n_step, self.generator)
+        own = self.draw_from(self.memory, size - shown)
         if not shown:
             return own
-        return type(own)(
-            *map(
-                torch.cat,
-                zip(own, self.demonstrations.sample(shown, self.n_step, self.generator), strict=True),
-            )
-        )
+        return type(own)(*map(torch.cat, zip(own, self.draw_from(self.demonstrations, shown), strict=True)))
+
+    def draw_from(self, memory: Any, size: int) -> Any:
+        return memory.sample(size, self.n_step, self.generator)
 
     def update(self, batch: Any, phase: int) -> Report:
         """One update.

@@ -18,6 +18,9 @@ def _number_or_auto(value: Any) -> Any:
 
 Alpha = Annotated[float | Literal["auto"], BeforeValidator(_number_or_auto)]
 NStep = Annotated[int, Field(ge=1, le=100)]
+ChoiceEntropy = Annotated[float, Field(gt=0, lt=1)]
+"""The entropy that a discrete part's α is learned towards, as a share of that of a uniform choice."""
+Seconds = Annotated[float, Field(ge=0)]
 Width = Annotated[int, Field(ge=1, le=16384)]
 
 
@@ -30,7 +33,7 @@ class AlgorithmSettings(Settings):
     gamma: float = Field(default=0.99, ge=0, le=1)
     warmup: int = Field(default=1000, ge=0)
     """Steps of random actions before the first update."""
-    warmup_hold_seconds: float = Field(default=0.1, ge=0)
+    warmup_hold_seconds: Seconds = 0.1
     """How long each of those random actions is held."""
     updates_per_step: float = Field(default=1.0, gt=0)
     replay_size: int = Field(default=1_000_000, ge=1)

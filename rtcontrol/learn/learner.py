@@ -226,9 +226,10 @@ class Learner:
         knows_better = self._run_settings.init_from or self.trainer.algorithm.on_policy
         warming_up = self.received < self.settings.warmup and not knows_better
         hold = max(1, round(self.settings.warmup_hold_seconds * self._spaces.rate_hz)) if warming_up else 0
-        return PolicyUpdate(
-            self.policy_version, self._contract, self._graph, self.trainer.policy_weights(), hold
-        )
+        seconds = getattr(self.settings, "noise_seconds", 0)
+        correlation = math.exp(-1 / (seconds * self._spaces.rate_hz)) if seconds else 0.0
+        weights = self.trainer.policy_weights()
+        return PolicyUpdate(self.policy_version, self._contract, self._graph, weights, hold, correlation)
 
     def _is_sound(self) -> bool:
         if not self.trouble and (reason := self.trainer.diverged()):

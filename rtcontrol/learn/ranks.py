@@ -78,8 +78,9 @@ def share_out(batch: Any) -> Any:
         return batch and type(batch)(*map(share_out, batch))
     pieces = list(batch.contiguous().chunk(count()))
     share = torch.empty_like(pieces[0])
-    with _talking():
-        distributed.scatter(share, None if own() else pieces, 0)
+    if share.numel():
+        with _talking():
+            distributed.scatter(share, None if own() else pieces, 0)
     return share
 
 

@@ -121,6 +121,15 @@ class Replay(Memory):
         """The runs that start at these rows. One is cut short where no stored row continues it."""
         return self._runs(rows, n_step)[0]
 
+    def following(self, rows: Tensor) -> Tensor:
+        """The row that continues each, or else the row itself."""
+        return self._links[:, 2].index_select(0, rows)
+
+    def outcomes(self, rows: Tensor) -> tuple[Tensor, Tensor]:
+        """Each row's reward, and its γᵏ(1 − d)."""
+        values = self._values.index_select(0, rows)
+        return values[:, 0], values[:, 1]
+
     def _runs(self, rows: Tensor, n_step: int) -> tuple[Batch, Tensor]:
         """The batch, and each run's last row."""
         first_links = links = self._links.index_select(0, rows)

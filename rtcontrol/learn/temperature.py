@@ -13,20 +13,27 @@ from rtcontrol.robot.spaces import Spaces
 
 
 class Temperature(Network):
-    """One α for each term of log π: a fixed number, or with "auto" learned from 1 towards an entropy.
+    """One α for each term of log π: a fixed number, or with "auto" learned from `start` towards an entropy.
 
-    That is −dim(a) for the continuous values, and `choice_entropy` of its highest for each discrete part.
+    That is `entropy` for each continuous value, and `choice_entropy` of its highest for each discrete part.
     """
 
     target_entropy: Tensor
 
-    def __init__(self, alpha: Alpha, spaces: Spaces, choice_entropy: float = 0.0) -> None:
+    def __init__(
+        self,
+        alpha: Alpha,
+        spaces: Spaces,
+        choice_entropy: float = 0.0,
+        entropy: float = -1.0,
+        start: float = 1.0,
+    ) -> None:
         super().__init__()
         self._fixed = None if alpha == "auto" else float(alpha)
-        targets = [-float(spaces.continuous_size)] if spaces.continuous_size else []
+        targets = [entropy * spaces.continuous_size] if spaces.continuous_size else []
         targets += [choice_entropy * math.log(count) for count in spaces.choices]
         self.register_buffer("target_entropy", torch.tensor(targets), persistent=False)
-        self.log_alpha = nn.Parameter(torch.zeros(len(targets)))
+        self.log_alpha = nn.Parameter(torch.full((len(targets),), math.log(start)))
 
     def forward(self) -> Tensor:
         log_alpha = self.log_alpha.detach()

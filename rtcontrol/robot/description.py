@@ -52,6 +52,7 @@ class Description:
             holds_actions=robot.max_action_ticks > 1,
             frame=self.images.shape if self.images else None,
             frames=self.images.frames if self.images else 1,
+            lag=robot.unaffected_steps - robot.delay,
         )
 
     def changed(self, assignments: Values) -> "Description":

@@ -61,11 +61,14 @@ class ObservationPlan:
         self.parts = _field_names([(name, size) for name, size in parts + memory if size])
         """The named arrays that x is made of."""
 
-        copies = [ActionCopy(self.stacked_size, (1.0,) * actions.size)] if self.past_actions else []
+        copies = [
+            ActionCopy(self.stacked_size + age * actions.size, (1.0,) * actions.size, age=age)
+            for age in range(self.past_actions)
+        ]
         for compiled, place in zip(self.terms, self.places, strict=True):
-            if compiled.name == PREVIOUS_ACTION:
-                start = int(np.flatnonzero(self.stacking == place.start)[0])
-                copies.append(ActionCopy(start, tuple(compiled.scale.tolist()), compiled.clip))
+            for age in range(self.history.length if compiled.name == PREVIOUS_ACTION else 0):
+                start = int(np.flatnonzero(self.stacking == place.start + age * self.frame_size)[0])
+                copies.append(ActionCopy(start, tuple(compiled.scale.tolist()), compiled.clip, age))
         self.action_copies = tuple(copies)
 
 

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class ActionCopy:
-    """A place where x holds the newest action a: x[start : start + len(a)] = clip(scale * a, ±clip)."""
+    """A place where x holds a past action a: x[start : start + len(a)] = clip(scale * a, ±clip)."""
 
     start: int
     scale: tuple[float, ...]
     clip: float | None = None
+    age: int = 0
+    """How many newer actions there are."""
 
 
 @dataclass(frozen=True)
@@ -20,7 +22,7 @@ class Spaces:
     delay: int
     rate_hz: float
     action_copies: tuple[ActionCopy, ...] = ()
-    """Where step t's action appears in xₜ₊₁."""
+    """Where the actions of step t and before appear in xₜ₊₁."""
     choices: tuple[int, ...] = ()
     """The sizes of the one-hot groups that an action ends with."""
     holds_actions: bool = False
@@ -28,6 +30,8 @@ class Spaces:
     frame: tuple[int, int, int] | None = None
     """The channels, height and width of one tick's images, if there is a camera."""
     frames: int = 1
+    lag: int = 0
+    """Steps beyond `delay` in which, thanks to latency, a new action cannot reach a reward or a sensor."""
 
     @property
     def image_shape(self) -> tuple[int, int, int] | None:

@@ -73,10 +73,15 @@ def test_the_manual_lists_every_setting(name):
 @pytest.mark.parametrize(
     ("spaces", "fitting", "chosen"),
     [
-        (SPACES, "ddpg, diffusion-ql, history-sac, ppo, rtac, sac, td3", "sac"),
-        (TWO_CHOICES, "dqn, ppo, sac", "dqn"),
-        (MIXED, "ppo, sac", "sac"),
-        (dataclasses.replace(MIXED, choices=(3, 3)), "ppo, sac", "sac"),
+        (SPACES, "crossq, dcac, ddpg, diffusion-ql, history-sac, ppo, rtac, sac, td3", "dcac"),
+        (TWO_CHOICES, "crossq, dcac, dqn, ppo, sac", "dqn"),
+        (
+            dataclasses.replace(SPACES, delay=0),
+            "crossq, ddpg, diffusion-ql, history-sac, ppo, sac, td3",
+            "sac",
+        ),
+        (MIXED, "crossq, dcac, ppo, sac", "sac"),
+        (dataclasses.replace(MIXED, choices=(3, 3)), "crossq, dcac, ppo, sac", "sac"),
     ],
 )
 def test_a_misfit_lists_what_fits_and_the_default_is_among_those(spaces, fitting, chosen):

@@ -87,7 +87,7 @@ def test_targets_move_by_tau_towards_their_networks(name):
     trainer.update()
     after = trainer.state()
     targets = [key for key in after if "_target." in key]
-    assert bool(targets) != trainer.algorithm.on_policy
+    assert bool(targets) == (name not in ("ppo", "crossq"))
     for key in targets:
         assert not after[key].equal(before[key])
         torch.testing.assert_close(after[key], before[key].lerp(after[key.replace("_target", "")], 0.05))
@@ -130,9 +130,9 @@ def test_starts_from_another_runs_networks(name):
 
 @pytest.mark.parametrize("load", ["load_state", "load_networks"])
 def test_refuses_a_checkpoint_that_does_not_fit(name, load):
-    trainer = empty_trainer(name)
+    trainer = empty_trainer(name, normalize_observations=False)
     before = trainer.state()
-    other = empty_trainer(name, seed=1).state()
+    other = empty_trainer(name, seed=1, normalize_observations=False).state()
     key = "networks/critic.mlp.layer1.bias"
     for state, words in [
         (empty_trainer(name, hidden=[16, 32]).state(), r"mlp.layer0.weight' has shape \(16, \d+\)"),

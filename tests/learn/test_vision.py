@@ -121,7 +121,9 @@ def test_both_exports_see_what_torch_sees():
 
 def test_what_cannot_see_is_refused():
     spaces, _ = seeing()
-    with pytest.raises(UserError, match=r"cannot learn from a camera. Algorithms that fit: sac$"):
+    with pytest.raises(
+        UserError, match=r"cannot learn from a camera. Algorithms that fit: crossq, dcac, sac$"
+    ):
         configure("td3", {}, spaces)
     with pytest.raises(UserError, match=r"conv_strides: .* leaves nothing of a crop of 10×8"):
         configure("sac", {}, spaces)

@@ -125,15 +125,18 @@ def test_x_ends_with_past_actions_newest_first_and_the_last_command():
 
 
 @pytest.mark.parametrize("stack", ["frame", "term"])
-def test_action_copies_name_every_place_that_the_newest_action_reaches(stack):
+@pytest.mark.parametrize("age", [0, 1])
+def test_action_copies_name_every_place_that_an_action_reaches(stack, age):
     terms = [{"from": "joints.position"}, {"from": "previous_action", "scale": [2, 3], "clip": 2.5}]
     changes = {"observation": terms, "delay": 2, "history": {"length": 2, "stack": stack}}
     one, other = (
-        observe(changes, [(1, 2)] * 3, [(0.1, 0.2), action, (0, 0)])[2] for action in ((0, 0), (1, -1))
+        observe(changes, [(1, 2)] * 3, [*[(0.1, 0.2), action][:: -1 if age else 1], (0, 0)])[2]
+        for action in ((0, 0), (1, -1))
     )
     for copy in two_joints(changes).spaces.action_copies:
-        limit = copy.clip or np.inf
-        one[copy.start : copy.start + 2] = np.clip(np.multiply(copy.scale, (1, -1)), -limit, limit)
+        if copy.age == age:
+            limit = copy.clip or np.inf
+            one[copy.start : copy.start + 2] = np.clip(np.multiply(copy.scale, (1, -1)), -limit, limit)
     assert one.tolist() == other.tolist()
 
 

@@ -32,11 +32,10 @@ def default(spaces: Spaces, preferred: str | None = None, offline: bool = False)
     """`preferred` is the robot file's, which is meant for learning online."""
     if preferred and not offline:
         return preferred
-    return next(
-        name
-        for name in ("diffusion-ql", "dqn", "sac")[0 if offline else 1 :]
-        if not find(name).misfit(spaces)
-    )
+    # dcac's defaults were found on continuous actions, without images.
+    is_plain = not (offline or spaces.choices or spaces.frame)
+    candidates = ["diffusion-ql"] * offline + ["dqn"] + ["dcac"] * is_plain + ["sac"]
+    return next(name for name in candidates if not find(name).misfit(spaces))
 
 
 def configure(name: str, values: dict[str, Any], spaces: Spaces) -> AlgorithmSettings:

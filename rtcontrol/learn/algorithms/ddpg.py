@@ -5,7 +5,7 @@ from pydantic import Field
 
 from rtcontrol.learn.adam import Adam
 from rtcontrol.learn.algorithm import Algorithm, bounded, regression_loss, td_target
-from rtcontrol.learn.hyperparameters import NStep, TargetSettings
+from rtcontrol.learn.hyperparameters import NStep, Seconds, TargetSettings
 from rtcontrol.learn.networks import Critics, DeterministicActor
 from rtcontrol.learn.popart import PopArt
 from rtcontrol.learn.replay import Batch
@@ -15,6 +15,7 @@ from rtcontrol.robot.spaces import Spaces
 
 class DdpgSettings(TargetSettings):
     n_step: NStep = 1
+    noise_seconds: Seconds = 0.0
     exploration_noise: float = Field(default=0.1, ge=0)
 
 

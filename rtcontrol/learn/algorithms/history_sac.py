@@ -6,7 +6,7 @@ from torch import Tensor
 
 from rtcontrol.learn.adam import Adam
 from rtcontrol.learn.algorithm import Algorithm, bounded, regression_loss, soft_value, td_target
-from rtcontrol.learn.hyperparameters import NStep, TargetSettings, Width
+from rtcontrol.learn.hyperparameters import NStep, Seconds, TargetSettings, Width
 from rtcontrol.learn.networks import Critics, StochasticActor
 from rtcontrol.learn.popart import PopArt
 from rtcontrol.learn.replay import ReplayShape
@@ -25,6 +25,7 @@ class HistorySacSettings(TargetSettings):
     reward_scale: float = Field(default=5.0, gt=0)
     max_gradient_norm: float | None = Field(default=0.5, gt=0)
     n_step: NStep = 1
+    noise_seconds: Seconds = 0.0
     policy_delay: int = Field(default=2, ge=1, le=16)
     window: int = Field(default=10, ge=2, le=1000)
     width: Width = 32

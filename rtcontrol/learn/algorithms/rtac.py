@@ -7,10 +7,10 @@ transition holds for any action, and a state value V is all the critic that the 
 import torch
 from pydantic import Field
 
-from rtcontrol.learn.action_queue import ActionQueue
+from rtcontrol.learn.action_queue import ActionQueue, why_not_redrawable
 from rtcontrol.learn.adam import Adam
 from rtcontrol.learn.algorithm import Algorithm, bounded, regression_loss, soft_value, td_target
-from rtcontrol.learn.hyperparameters import Alpha, TargetSettings
+from rtcontrol.learn.hyperparameters import Alpha, Seconds, TargetSettings
 from rtcontrol.learn.networks import Critics, StochasticActor
 from rtcontrol.learn.popart import PopArt
 from rtcontrol.learn.replay import Batch
@@ -22,6 +22,7 @@ from rtcontrol.robot.spaces import Spaces
 class RtacSettings(TargetSettings):
     reward_scale: float = Field(default=5.0, gt=0)
     alpha: Alpha = 1.0
+    noise_seconds: Seconds = 0.0
 
 
 class Rtac(Algorithm):
@@ -42,19 +43,7 @@ class Rtac(Algorithm):
 
     @classmethod
     def misfit(cls, spaces: Spaces) -> str | None:
-        if reason := super().misfit(spaces):
-            return reason
-        if spaces.holds_actions:
-            return (
-                "needs actions of one period, as a longer one reaches the next state: drop max_action_seconds"
-            )
-        if spaces.delay < 1:
-            return (
-                "needs a delay of at least 1, so that a new action cannot reach the next state: use --delay 1"
-            )
-        if not spaces.action_copies:
-            return "needs the newest action in the observation: set action_history to at least 1"
-        return None
+        return super().misfit(spaces) or why_not_redrawable(spaces)
 
     def update(self, batch: Batch, phase: int) -> Report:
         settings, popart, alpha = self.settings, self.popart, self.temperature()

@@ -5,7 +5,7 @@ from pydantic import Field
 
 from rtcontrol.learn.adam import Adam
 from rtcontrol.learn.algorithm import Algorithm, bounded, regression_loss, td_target
-from rtcontrol.learn.hyperparameters import NStep, TargetSettings
+from rtcontrol.learn.hyperparameters import NStep, Seconds, TargetSettings
 from rtcontrol.learn.networks import Critics, DeterministicActor
 from rtcontrol.learn.popart import PopArt
 from rtcontrol.learn.replay import Batch
@@ -16,6 +16,7 @@ from rtcontrol.robot.spaces import Spaces
 class Td3Settings(TargetSettings):
     n_step: NStep = 1
     exploration_noise: float = Field(default=0.1, ge=0)
+    noise_seconds: Seconds = 0.0
     target_noise: float = Field(default=0.2, ge=0)
     target_noise_clip: float = Field(default=0.5, ge=0)
     policy_delay: int = Field(default=2, ge=1, le=16)

@@ -1,0 +1,148 @@
+"""Delay-correcting actor-critic (Bouteiller et al. 2021), with PopArt and normalised critics.
+
+For n steps a new action changes nothing but its own places in x. So a stored run of n steps holds for any
+actions, and with fresh ones from the policy its n-step return is on-policy.
+"""
+
+from typing import Any
+
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from rtcontrol.learn.action_queue import ActionQueue, why_not_redrawable
+from rtcontrol.learn.adam import Adam
+from rtcontrol.learn.algorithm import bounded, regression_loss, soft_value, td_target
+from rtcontrol.learn.hyperparameters import Alpha, ChoiceEntropy, NStep, Seconds, TargetSettings, Width
+from rtcontrol.learn.networks import Critics, StochasticActor
+from rtcontrol.learn.norms import LayerNorm
+from rtcontrol.learn.popart import PopArt
+from rtcontrol.learn.report import Report
+from rtcontrol.learn.seeing import Seeing
+from rtcontrol.learn.stretches import Stretches, stretches
+from rtcontrol.learn.temperature import Temperature
+from rtcontrol.learn.vision import VisionSettings
+from rtcontrol.robot.spaces import Spaces
+
+
+class DcacSettings(TargetSettings, VisionSettings):
+    lr: float = Field(default=1e-3, gt=0)
+    batch_size: int = Field(default=128, ge=1, le=65536)
+    hidden: list[Width] = Field(default=[128, 128], min_length=1, max_length=16)
+    warmup: int = Field(default=250, ge=0)
+    updates_per_step: float = Field(default=4.0, gt=0)
+    reward_scale: float = Field(default=5.0, gt=0)
+    normalize_observations: bool = True
+    tau: float = Field(default=0.02, gt=0, le=1)
+    layer_norm: bool = True
+    policy_delay: int = Field(default=2, ge=1, le=16)
+    alpha: Alpha = "auto"
+    first_alpha: float = Field(default=0.3, gt=0)
+    entropy: float = Field(default=-1.0, lt=0.69)
+    """What α is learned towards, for each continuous value. A uniform draw has the most: log 2."""
+    choice_entropy: ChoiceEntropy = 0.3
+    pessimism: float = Field(default=1.0, ge=0, le=1)
+    """From the mean of the two critics, at 0, to their minimum."""
+    noise_seconds: Seconds = 0.05
+    n_step: NStep = 1
+    """A target starts with n_step − 1 steps whose actions stay as they were stored."""
+    max_redrawn_steps: NStep = 8
+
+
+class Dcac(Seeing):
+    settings_type = DcacSettings
+    takes_choices = True
+    settings: DcacSettings
+    actor: StochasticActor
+
+    def __init__(self, settings: DcacSettings, spaces: Spaces, seed: int, device: torch.device) -> None:
+        super().__init__(settings, spaces, seed, device)
+        self.period, self.queue = settings.policy_delay, ActionQueue(spaces, device)
+        remembered = 1 + max(copy.age for copy in spaces.action_copies)
+        self.redrawn_steps = min(spaces.delay + spaces.lag, remembered, settings.max_redrawn_steps)
+        self.actor = StochasticActor(spaces, settings, self.weight_generator, self.features).flatten(device)
+        norms = [LayerNorm() for _ in settings.hidden if settings.layer_norm]
+        inputs = spaces.observation_size + self.features
+        self.critic = Critics(inputs, settings, self.weight_generator, norms=norms).flatten(device)
+        self.critic_target = self.critic.target_copy()
+        self.popart = PopArt(self.critic, self.critic_target, enabled=settings.popart)
+        self.temperature = Temperature(
+            settings.alpha, spaces, settings.choice_entropy, settings.entropy, settings.first_alpha
+        ).flatten(device)
+        self.actor_adam = Adam(settings, actor=self.actor)
+        self.critic_adam = Adam(settings, critic=self.critic)
+        self.temperature_adam = Adam(settings, temperature=self.temperature)
+        self.add_encoder()
+
+    @classmethod
+    def misfit(cls, spaces: Spaces) -> str | None:
+        return why_not_redrawable(spaces)
+
+    def draw_from(self, memory: Any, size: int) -> Stretches:
+        return stretches(memory, memory.draw(size, self.generator), self.n_step - 1, self.redrawn_steps)
+
+    def update(self, batch: Stretches, phase: int) -> Report:
+        settings, popart, alpha = self.settings, self.popart, self.temperature()
+        moves_actor = phase == self.period - 1
+        with torch.set_grad_enabled(moves_actor):
+            last_x, log_probs, first_log_prob = self._redraw(batch)
+
+        # y = Σ γⁱ[c·rᵢ − α log π(aᵢ*|xᵢ*)] + γⁿ(1 − d) min V′(xₙ*)
+        with torch.no_grad():
+            last_v = popart.unnormalize(self._lower(self.critic_target(last_x)))
+            y = td_target(settings.reward_scale * batch.reward, batch.discount, last_v)
+            y = bounded(soft_value(y, alpha, log_probs), settings)
+        popart.update(y)
+
+        # The actor maximises the same with the online V, through every redraw but not into V's weights.
+        report: Report = {}
+        if moves_actor:
+            policy_v = batch.discount * self._lower(self.critic(last_x, frozen=True))
+            actor_loss = -soft_value(policy_v, alpha / popart.sigma, log_probs).mean()
+            report = self.actor_adam.minimize(actor_loss) | {"loss/actor": actor_loss}
+            report |= self.temperature.tune(first_log_prob, self.temperature_adam)
+
+        image = batch.images[:, 0] if self.encoder else None
+        x = self._input(batch.observation, image)
+        v = self.critic(x)
+        report |= self.train_critics(self.critic_adam, regression_loss(v, popart.normalize(y)), x, image)
+        self.critic_target.move_towards(self.critic, settings.tau)
+        return report | popart.report(v, y)
+
+    def _redraw(self, batch: Stretches) -> tuple[Tensor, Tensor, Tensor]:
+        """xₙ*, Σ γⁱ log π(aᵢ*|xᵢ*), and the first log π alone."""
+
+        def state(step: int, actions: list[Tensor]) -> Tensor:
+            observation = (
+                self.queue.with_newest(batch.states[:, step], *actions) if step else batch.states[:, 0]
+            )
+            return self._input(observation, batch.images[:, 1 + step] if self.encoder else None, learns=False)
+
+        action, first_log_prob = self.actor.sample(state(0, []), self.noise())
+        actions, log_probs = [action], batch.weights[:, :1] * first_log_prob
+        x = state(1, actions)
+        for step in range(1, self.redrawn_steps):
+            action, log_prob = self.actor.sample(x, self.noise())
+            actions, weight = [action, *actions], batch.weights[:, step : step + 1]
+            log_probs = log_probs.addcmul(weight, log_prob)
+            x = torch.where(weight > 0, state(step + 1, actions), x)  # a run that has ended stays where it is
+        return x, log_probs, first_log_prob
+
+    def _input(self, observation: Tensor, image: Tensor | None, learns: bool = True) -> Tensor:
+        x = self.normalizer(observation)
+        if self.encoder is None or image is None:
+            return x
+        with torch.set_grad_enabled(learns):
+            seen = self.look(self.encoder, image)
+        return torch.cat((x, seen), dim=1)
+
+    def _lower(self, values: Tensor) -> Tensor:
+        if self.settings.pessimism == 0:
+            return values.mean(0)
+        lowest = values.min(0).values if values.requires_grad else values.amin(0)
+        return (
+            lowest if self.settings.pessimism == 1 else values.mean(0).lerp(lowest, self.settings.pessimism)
+        )
+
+
+ALGORITHM = Dcac

@@ -1,0 +1,101 @@
+"""Normalised critics against torch's own layers, and CrossQ against its equations."""
+
+import pytest
+import torch
+from learn.reference import Update, assert_close
+from learn.support import MIXED, differing, random_steps, seeing, trained
+from torch.nn import functional
+
+from rtcontrol.learn.mlp import MLP
+from rtcontrol.learn.norms import BatchNorm, LayerNorm
+
+
+def plain(tensors, x, kind, running=None):
+    """Each member by torch's functions. `tensors` are named as in an MLP."""
+    outputs = []
+    for member in range(2):
+        h = x
+        for layer in range(2):
+            weight, bias = (tensors[f"layer{layer}.{name}"][member] for name in ("weight", "bias"))
+            if kind == "layer":
+                h = functional.layer_norm(h @ weight.T + bias, bias.shape)
+            else:
+                statistics = (
+                    running and running[f"norm{layer}.{name}"][member, 0].detach()
+                    for name in ("mean", "variance")
+                )
+                h = functional.batch_norm(
+                    h @ weight.T, *statistics, bias=bias, weight=torch.ones_like(bias), training=not running
+                )
+            h = h.relu()
+        outputs.append((h @ tensors["layer2.weight"][member].T + tensors["layer2.bias"][member])[:, 0])
+    return torch.stack(outputs)
+
+
+@pytest.mark.parametrize("frozen", [False, True])
+@pytest.mark.parametrize("kind", ["layer", "batch"])
+def test_values_and_gradients_match_torchs(kind, frozen):
+    generator = torch.Generator().manual_seed(0)
+    norms = [LayerNorm() if kind == "layer" else BatchNorm(2, width) for width in (8, 6)]
+    mlp, x = MLP([3, 8, 6, 1], generator, 2, norms=norms), torch.randn(16, 3, generator=generator)
+    mlp(5 * x + 1)  # moves the running statistics
+    before = {name: value.clone() for name, value in mlp.state_dict().items()}
+    tensors = {name: value.double().requires_grad_() for name, value in before.items()}
+    ours, theirs = x.clone().requires_grad_(), x.double().requires_grad_()
+    found, expected = (
+        mlp(ours, frozen=frozen)[..., 0],
+        plain(tensors, theirs, kind, tensors if frozen else None),
+    )
+    assert_close(found, expected)
+    for values in found, expected:
+        (values.sin() * torch.arange(16)).sum().backward()
+    assert_close(ours.grad, theirs.grad)
+    for name, parameter in mlp.named_parameters():
+        assert parameter.grad is None if frozen else assert_close(parameter.grad, tensors[name].grad) is None
+    assert bool(differing(before, mlp.state_dict())) == (kind == "batch" and not frozen)
+
+
+def critic_of(weights):
+    return {name.removeprefix("critic.mlp."): value for name, value in weights.tensors.items()}
+
+
+def test_crossq_normalises_both_pairs_together_and_bootstraps_from_its_own_critics():
+    u = Update("crossq", phase=2, alpha=0.7, reward_scale=3, normalize_observations=False)
+    assert u.after.sigma > 1.5 * u.before.sigma
+    next_a, log_prob = u.before.gaussian(u.next_x, u.noise[0])
+    both = torch.cat((torch.cat((u.x, u.a), 1), torch.cat((u.next_x, next_a.detach()), 1)))
+    q, next_q = (u.before.mu + u.before.sigma * plain(critic_of(u.before), both, "batch")).chunk(2, dim=1)
+    assert_close(u.y, 3 * u.r + u.discount * (next_q.amin(0) - 0.7 * log_prob))
+    loss = ((q - u.y) / u.after.sigma).square().mean(1).sum()
+    assert_close(u.metrics["loss/critic"], loss)
+    first_layer = u.before.tensors["critic.mlp.layer0.weight"]
+    assert_close(u.algorithm.critic.mlp.layers[0].weight.grad, torch.autograd.grad(loss, first_layer)[0])
+
+    a, log_prob = u.before.gaussian(u.x, u.noise[1])
+    policy_q = plain(critic_of(u.after), torch.cat((u.x, a), 1), "batch", critic_of(u.after)).amin(0)
+    actor_loss = (0.7 * log_prob / u.after.sigma - policy_q).mean()
+    assert_close(u.algorithm.actor.gradients, u.before.gradient(actor_loss, "actor"))
+
+
+def test_crossq_moves_its_actor_every_third_update():
+    state = trained("crossq", 7).state()
+    assert (state["adam/critic.steps"], state["adam/actor.steps"]) == (7, 2)
+
+
+@pytest.mark.parametrize("name", ["dcac", "crossq"])
+def test_they_take_images_choices_and_demonstrations_as_sac_does(name):
+    spaces, steps = seeing()
+    fresh, trainer = (
+        trained(name, count, steps, spaces=spaces, conv_strides=[2], conv_channels=4, n_step=2)
+        for count in (0, 6)
+    )
+    moved = {key.split(".")[0] for key in differing(fresh.state(), trainer.state())}
+    assert {"networks/encoder", "networks/contrast", "networks/actor"} <= moved and trainer.warnings() == []
+
+    trainer = trained(name, 0, spaces=MIXED)
+    shown = random_steps(100, spaces=MIXED)
+    trainer.algorithm.demonstrate(1, shown._replace(reward=shown.reward * 0 + 7))
+    assert (trainer.algorithm.sample().reward > 0).sum() == 32
+    for _ in range(6):
+        trainer.update()
+    assert trainer.diverged() is None and trainer.warnings() == []

@@ -38,7 +38,10 @@ class Lockstep:
         self.loop = ControlLoop(description, task, policy, recorder, plan, self)
         self.latency = LatencyHistogram()
         self._notify, self._period = notify, description.robot.period
-        self._ticks = self._last_armed = 0
+        self._ticks = self._last_armed = self._missed = 0
+        robot = description.robot
+        is_awaited = robot.tick == "sensor" and robot.ticking_sensor in robot.sim.dropped_readings
+        self._awaited = robot.ticking_sensor if is_awaited else None
         self._patience = round(description.robot.reset.timeout_seconds * description.robot.rate_hz)
         self._reset_level: int | None = None
         self._tick_began: float | None = None
@@ -52,11 +55,15 @@ class Lockstep:
             simulator.reset(self._reset_level)
             self._reset_level, until = None, 0
             loop.reset_done(now)
-        for sensor, reading in simulator.advance(until).items():
+        readings = simulator.advance(until)
+        for sensor, reading in readings.items():
             loop.readings.store_simulated(sensor, reading, now)
-        self._tick_began = time.perf_counter()
-        loop.tick(now)
-        self._tick_began = None
+        if self._awaited and self._awaited not in readings:  # as in the graph, its tick is lost with it
+            self._missed += 1
+        else:
+            self._tick_began = time.perf_counter()
+            loop.tick(now, self._missed)
+            self._tick_began, self._missed = None, 0
         loop.watch(now)
         if loop.safety.armed:
             self._last_armed = self._ticks

@@ -12,32 +12,62 @@ from rtcontrol.cli.display import say, warn
 from rtcontrol.cli.options import assignments, rehearse
 from rtcontrol.control.policy_file import load_policy
 from rtcontrol.lockstep import Score, evaluate
+from rtcontrol.robot.spec import Robot
+
+_ADDED_PERIODS = (0, 0.5, 1, 2, 3, 4, 6, 8)
+_BAR_WIDTH = 30
 
 
 def run(args: Namespace) -> None:
     with contextlib.redirect_stdout(sys.stderr):  # what a user's task prints must not spoil the JSON
         path, description = find_policy(args.policy, args.robot, assignments(args)[0], warn)
         rehearse(description, simulated=False, view=False)
-        outcomes = evaluate(description, load_policy(path, description), args.episodes, args.seed or 0, warn)
-    returns = [outcome.total for outcome in outcomes]
-    by_level = {name: [one for one in outcomes if one.level == name] for _, _, name in outcomes if name}
+        policy, robot = load_policy(path, description), description.robot
+        sweep = {}
+        for added in _added_latencies(robot) if args.delay_sweep else [0.0]:
+            later = description.changed({"latency_ms": [bound + added for bound in robot.latency_ms]})
+            sweep[added] = evaluate(later, policy, args.episodes, args.seed or 0, warn)
+    scores = sweep[0]
+    by_level = {name: [one for one in scores if one.level == name] for _, _, name in scores if name}
     if args.json:
-        levels = {"levels": {name: _scores(those) for name, those in by_level.items()}} if by_level else {}
-        print(json.dumps(_scores(outcomes) | {"returns": returns} | levels))
+        result = _summary(scores)
+        if by_level:
+            result["levels"] = {name: _summary(those) for name, those in by_level.items()}
+        if args.delay_sweep:
+            result["delay_sweep"] = [{"added_ms": added} | _summary(those) for added, those in sweep.items()]
+        print(json.dumps(result))
         return
+    returns = [score.total for score in scores]
     spread = f"lowest {min(returns):.1f}, highest {max(returns):.1f}"
-    say(f"{description.robot.name}: mean return {fmean(returns):.1f} over {len(returns)} episodes ({spread})")
-    for name, those in (
-        by_level or ({"all": outcomes} if any(one.success for one in outcomes) else {})
-    ).items():
-        scores = _scores(those)
+    say(f"{robot.name}: mean return {fmean(returns):.1f} over {len(returns)} episodes ({spread})")
+    for name, those in (by_level or ({"all": scores} if any(one.success for one in scores) else {})).items():
+        summary = _summary(those)
         say(
-            f"  {name}: {scores['success_rate']:.0%} of {len(those)} succeeded, mean return {scores['mean_return']:.1f}"
+            f"  {name}: {summary['success_rate']:.0%} of {len(those)} succeeded, "
+            f"mean return {summary['mean_return']:.1f}"
         )
+    if args.delay_sweep:
+        _show_sweep({added: _summary(those)["mean_return"] for added, those in sweep.items()})
 
 
-def _scores(outcomes: list[Score]) -> dict[str, Any]:
+def _added_latencies(robot: Robot) -> list[float]:
+    """In ms. A Gymnasium environment has no moment between two steps."""
+    periods = [count for count in _ADDED_PERIODS if not (robot.sim.gymnasium and count % 1)]
+    return [count * 1000 / robot.rate_hz for count in periods]
+
+
+def _show_sweep(returns: dict[float, float]) -> None:
+    floor = min(0.0, *returns.values())
+    span = max(returns.values()) - floor or 1.0
+    say("added latency  mean return")
+    for added, value in returns.items():
+        say(f"{added:10.4g} ms  {value:11.1f}  {'#' * round(_BAR_WIDTH * (value - floor) / span)}".rstrip())
+
+
+def _summary(scores: list[Score]) -> dict[str, Any]:
+    returns = [score.total for score in scores]
     return {
-        "mean_return": fmean(one.total for one in outcomes),
-        "success_rate": fmean(one.success for one in outcomes),
+        "mean_return": fmean(returns),
+        "success_rate": fmean(score.success for score in scores),
+        "returns": returns,
     }

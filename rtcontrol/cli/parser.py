@@ -7,7 +7,7 @@ from typing import Any
 
 from rtcontrol import __version__
 
-_ALGORITHMS = "sac, rtac, td3, ddpg, dqn, ppo, history-sac or diffusion-ql"
+_ALGORITHMS = "dcac, crossq, sac, rtac, td3, ddpg, dqn, ppo, history-sac or diffusion-ql"
 _ROBOT = "a built-in's name, a robot file, or a Gymnasium id"
 _POLICY = "an .onnx or .pt file, a run folder, or a built-in's name"
 _TO_A_SHADOW = "address a `deploy --shadow` or a `record --listen`, and not the live robot"
@@ -117,6 +117,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("policy", metavar="POLICY", help=_POLICY)
     add("--episodes", type=_whole(1), default=10, metavar="N", help="default: 10")
     add("--json", action="store_true", help="print mean_return and returns as JSON")
+    add("--delay-sweep", action="store_true", help="score it again with more and more latency")
 
     add = command("export", "write a run's policy, or its steps", "runs/first --out policy.onnx")
     add("run", type=Path, metavar="RUN")

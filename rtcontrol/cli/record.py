@@ -123,4 +123,6 @@ def _for_listening(args: Namespace, description: Description) -> Description:
         raise UserError(
             "--listen hears efforts, and cannot tell from them the targets that `pd` takes as actions"
         )
+    if description.command_limits.inertia is not None:
+        raise UserError("--listen hears commands, and cannot tell what they were before `smoothing_seconds`")
     return description.changed({"delay": 0, "safety.blend_seconds": 0})

@@ -92,12 +92,15 @@ class Safety:
         return self._blend_from + share * self._limits.blends * (target - self._blend_from)
 
     def limit(self, command: Vector) -> Vector:
-        """What may be sent in place of `command`: within range and slew while armed, and else the stop."""
+        """What may be sent in place of `command`: smoothed and within limits while armed, and else the stop."""
         if self.armed and not all_finite(command):
             self.fault("the command is NaN or infinite")
         if not self.armed:
             return self.stop()
-        change = self._limits.max_change
+        change, inertia = self._limits.max_change, self._limits.inertia
+        if inertia is not None:
+            command = self.in_range(command)  # or a wild value would get past the filter in one tick
+            command = command + inertia * (self.last_command - command)
         if change is not None:
             command = np.minimum(np.maximum(command, self.last_command - change), self.last_command + change)
         self.last_command = self.in_range(command)

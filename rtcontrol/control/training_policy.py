@@ -66,6 +66,8 @@ class TrainingPolicy:
         self._graph_bytes = b""
         self._random_hold_steps = self._steps_left = 0
         self._held = np.zeros(self._spaces.action_size, np.float32)
+        self._correlation = 0.0
+        self._last_noise: Vector32 | None = None
         self.version = 0
         self.extras: Vector32 | None = None
         self.updated_at = -math.inf
@@ -78,6 +80,7 @@ class TrainingPolicy:
         assert self._graph is not None
         self._graph.use(update.weights)
         self.version, self._random_hold_steps, self.updated_at = update.version, update.random_hold_steps, now
+        self._correlation = update.noise_correlation
 
     def obstacle(self, now: float) -> str | None:
         if self._graph is None:
@@ -87,7 +90,7 @@ class TrainingPolicy:
         return None
 
     def reset(self) -> None:
-        self._steps_left = 0
+        self._steps_left, self._last_noise = 0, None
         if self._graph:
             self._graph.forget()
 
@@ -111,9 +114,18 @@ class TrainingPolicy:
             return self._held
         assert self._graph is not None
         self._random.standard_normal(dtype=np.float32, out=self._graph.noise)
+        if self._correlation:
+            self._correlate(self._graph.noise[0, : self._spaces.continuous_size])
         action, extras = self._graph.run(observation, image), self._graph.extras
         self.extras = None if extras is None else extras[0].copy()
         return action
+
+    def _correlate(self, noise: Vector32) -> None:
+        """In place. Each draw stays standard normal, so a single action is distributed as the learner assumes."""
+        if self._last_noise is not None:
+            noise *= math.sqrt(1 - self._correlation**2)
+            noise += self._correlation * self._last_noise
+        self._last_noise = noise.copy()
 
     def _random_action(self) -> Vector32:
         groups = [np.arange(count) == self._random.integers(count) for count in self._spaces.choices]

@@ -101,6 +101,7 @@ class Weights(Message):
     contract: Contract
     shapes: dict[str, Annotated[list[Annotated[int, Field(ge=1, le=2**25)]], Field(max_length=8)]]
     random_hold_steps: Count
+    noise_correlation: float = Field(default=0.0, ge=0, le=1)
 
 
 _KINDS = {
@@ -147,6 +148,7 @@ def encode_update(update: PolicyUpdate, with_graph: bool) -> bytes:
         contract=update.contract,
         shapes={name: list(array.shape) for name, array in update.weights.items()},
         random_hold_steps=update.random_hold_steps,
+        noise_correlation=update.noise_correlation,
     )
     arrays = [np.ascontiguousarray(array, "<f4").data for array in update.weights.values()]
     return encode(message, *arrays, update.graph if with_graph and update.graph else b"")
@@ -160,4 +162,11 @@ def decode_update(message: Weights, payload: memoryview) -> PolicyUpdate:
             raise WireError(f"the weights '{name:.60}' reach past the end of the message")
         weights[name], start = np.frombuffer(payload[start:end], "<f4").reshape(shape), end
     graph = bytes(payload[start:]) or None
-    return PolicyUpdate(message.version, message.contract, graph, weights, message.random_hold_steps)
+    return PolicyUpdate(
+        message.version,
+        message.contract,
+        graph,
+        weights,
+        message.random_hold_steps,
+        message.noise_correlation,
+    )

@@ -40,7 +40,7 @@ _ARM = Argument("true arms a real robot without waiting for `rtcontrol arm`", "-
 ARGUMENTS = {
     "train": {
         "robot": Argument(f"{_ROBOT} (pendulum)"),
-        "algo": Argument("sac, rtac, td3, ddpg, dqn, ppo, history-sac or diffusion-ql", "--algo"),
+        "algo": Argument("the algorithm, as `rtcontrol train --help` lists them", "--algo"),
         "steps": Argument("steps to record in all (10000)", "--steps"),
         "out": Argument("the run folder (a new one in runs/)", "--out"),
         "sim": Argument("false trains a real robot", "--no-sim", switch_on=False),

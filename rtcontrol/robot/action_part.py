@@ -42,8 +42,9 @@ class ActionPart:
         contract |= {key: compact(getattr(self, key)) for key in keys}
         if self.choices:
             contract["choices"] = [[name, compact(target)] for name, target in self.choices.items()]
-        if self.spec.clip:
-            contract["clip"] = self.spec.clip
+        contract |= {
+            key: value for key in ("clip", "smoothing_seconds") if (value := getattr(self.spec, key))
+        }
         if self.gains:
             contract |= {"pd.kp": compact(self.gains[0]), "pd.kd": compact(self.gains[1])}
         return {f"{self.key}.{key}": value for key, value in contract.items()}
@@ -94,7 +95,7 @@ class ActionPart:
     def _scaling(self, robot: Robot) -> tuple[Vector, Vector, float]:
         spec = self.spec
         if self.choices:
-            for key in ("scale", "offset", "clip"):
+            for key in ("scale", "offset", "clip", "smoothing_seconds"):
                 if getattr(spec, key) is not None:
                     raise ValueError(f"{self.key}.{key}: does not apply to `choices`. Set it to null")
             return np.empty(0), np.empty(0), np.inf

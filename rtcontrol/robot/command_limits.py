@@ -1,5 +1,6 @@
 """Limits on commands, and the command that stops the robot."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,11 +24,15 @@ class CommandLimits:
     blend_ticks: int
     blends: NDArray[np.bool_] | bool = True
     """False for the joints of a part with choices: half of one is no command that its file allows."""
+    inertia: Vector | None = None
+    """Smoothing: the share of the last command that stays in the next."""
 
 
 def command_limits(robot: Robot, actions: ActionMap) -> CommandLimits:
     columns = zip(*(_PartLimits(robot, part).resolve() for part in actions.parts), strict=True)
     low, high, max_change, stop = map(np.concatenate, columns)
+    seconds = [part.spec.smoothing_seconds for part in actions.parts for _ in part.joints]
+    inertia = np.array([math.exp(-robot.period / time) if time else 0.0 for time in seconds])
     return CommandLimits(
         low,
         high,
@@ -35,6 +40,7 @@ def command_limits(robot: Robot, actions: ActionMap) -> CommandLimits:
         stop,
         round(robot.safety.blend_seconds * robot.rate_hz),
         np.isin(np.arange(actions.command_size), actions.continuous),
+        inertia if inertia.any() else None,
     )
 
 

@@ -21,3 +21,5 @@ class PolicyUpdate:
     weights: dict[str, Vector32]
     random_hold_steps: int
     """During the warm-up, how long each random action lasts. 0 afterwards."""
+    noise_correlation: float = 0.0
+    """Between one draw of a continuous value's noise and the next."""

@@ -10,6 +10,7 @@ from rtcontrol.robot.message_types import COMMAND_TYPES, SENSOR_TYPES
 from rtcontrol.robot.values import (
     MAX_VECTOR_SIZE,
     Choices,
+    Factors,
     Joints,
     Numbers,
     Positive,
@@ -22,6 +23,7 @@ from rtcontrol.robot.values import (
 from rtcontrol.settings import Settings
 
 Rate = Annotated[float, Field(ge=0.1, le=10_000)]
+Chance = Annotated[float, Field(ge=0, lt=1)]
 WidthAndHeight = Annotated[list[Annotated[int, Field(ge=1, le=4096)]], Field(min_length=2, max_length=2)]
 
 
@@ -89,6 +91,7 @@ class Action(Settings):
     scale: Numbers | None = None
     offset: Annotated[Any, numbers_or("default_pose")] | None = None
     clip: Positive | None = None
+    smoothing_seconds: Positive | None = None
     pd: PdLaw | None = None
     choices: Choices | None = None
     safety: CommandSafety | None = None
@@ -151,12 +154,24 @@ class Wheels(Settings):
     separation: Positive
 
 
+class Variation(Settings):
+    """Factors on the scene's own values, drawn for each episode."""
+
+    mass: Factors | None = None
+    friction: Factors | None = None
+    motor_strength: Factors | None = None
+
+
 class Sim(Settings):
     scene: str | None = None
     gymnasium: str | None = None
     keyframe: str | None = None
     wheels: Wheels | None = None
     substeps: Annotated[int, Field(ge=1, le=10_000)] | None = None
+    noise: dict[str, dict[str, Annotated[float, Field(ge=0)]]] = Field(default_factory=dict)
+    dropped_readings: dict[str, Chance] = Field(default_factory=dict)
+    dropped_commands: Chance = 0.0
+    randomize: Variation = Field(default_factory=Variation)
 
 
 class PolicyInterface(Settings):
@@ -197,6 +212,7 @@ class Robot(Settings):
     actions: Annotated[dict[str, Action], Field(min_length=1, max_length=256)] | None = None
     safety: Safety = Field(default_factory=Safety)
     task: str | None = None
+    reward_reads_command: bool | None = None
     operator: Operator = Field(default_factory=Operator)
     curriculum: Curriculum = Field(default_factory=Curriculum)
     reset: Reset = Field(default_factory=Reset)
@@ -255,7 +271,17 @@ class Robot(Settings):
         if self.observe_last_command is not None:
             return self.observe_last_command
         sections = [self.safety, *(part.safety for part in self.parts.values())]
-        return any(section and section.slew is not None for section in sections)
+        slews = any(section and section.slew is not None for section in sections)
+        return slews or any(part.smoothing_seconds for part in self.parts.values())
+
+    @property
+    def unaffected_steps(self) -> int:
+        """For how many steps a new action changes nothing but its own places in x."""
+        is_own_task = ":" in (self.task or "")  # no built-in reads the command
+        reward_reads = is_own_task if self.reward_reads_command is None else self.reward_reads_command
+        if reward_reads or self.reads_last_command:
+            return self.delay
+        return self.delay + math.floor(self.latency_ms[0] / 1000 * self.rate_hz + 1e-9)
 
     @property
     def max_action_ticks(self) -> int:

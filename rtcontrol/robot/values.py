@@ -80,6 +80,12 @@ def _range(value: Any) -> list[float]:
     return [float(bound) for bound in pair]
 
 
+def _above_zero(pair: list[float]) -> list[float]:
+    if pair[0] <= 0:
+        raise ValueError(f"should be factors above 0, such as [0.8, 1.2], not {pair}")
+    return pair
+
+
 def _distinct(names: list[str]) -> list[str]:
     if len(set(names)) < len(names):
         raise ValueError(f"'{next(name for name in names if names.count(name) > 1)}' is listed twice")
@@ -101,6 +107,7 @@ Choices = Annotated[
     dict[str, Numbers], Field(min_length=1, max_length=MAX_CHOICES), BeforeValidator(_named_by_text)
 ]
 Range = Annotated[Any, AfterValidator(_range)]
+Factors = Annotated[Range, AfterValidator(_above_zero)]
 Joints = Annotated[list[str], Field(min_length=1, max_length=4096), AfterValidator(_distinct)]
 RosName = Annotated[str, AfterValidator(ros_name)]
 Positive = Annotated[float, Field(gt=0)]

@@ -66,6 +66,10 @@ class GymnasiumBackend:
     def __init__(self, description: Description, view: bool = False) -> None:
         if view:
             require_display()
+        if description.robot.sim.randomize.model_dump(exclude_none=True):
+            raise UserError(
+                "sim.randomize needs a MuJoCo scene: a Gymnasium environment does its own physics"
+            )
         name, sensor = description.robot.sim.gymnasium or "", description.gymnasium_sensor
         self._env = _make(name, **({"render_mode": "human"} if view else {}))
         self._actions = FlatActions(self._env.action_space)

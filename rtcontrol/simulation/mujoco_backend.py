@@ -17,6 +17,7 @@ from rtcontrol.robot.values import Vector
 from rtcontrol.simulation.mujoco_cameras import Cameras
 from rtcontrol.simulation.mujoco_drives import Drives
 from rtcontrol.simulation.mujoco_sensors import SENSOR_MODELS, Scene
+from rtcontrol.simulation.mujoco_variation import Variations
 from rtcontrol.simulation.viewer import Viewer
 
 _BAD_VALUES = [int(getattr(mujoco.mjtWarning, f"mjWARN_BAD{name}")) for name in ("QPOS", "QVEL", "QACC")]
@@ -55,9 +56,11 @@ class MujocoBackend:
                     raise ValueError(f"a {sensor.type} sensor cannot be simulated by MuJoCo")
         except ValueError as error:
             raise UserError(f"the robot does not fit the scene {path}: {error}") from None
+        self._variations = Variations(model, self._data, self._drives, robot.sim.randomize)
         self._viewer = Viewer(model, self._data) if view else None
 
     def reset(self, seed: int, level: int) -> Vector:
+        self._variations.draw(seed)
         if self._keyframe is None:
             mujoco.mj_resetData(self._model, self._data)
         else:

@@ -1,5 +1,6 @@
 """How a command reaches MuJoCo's joints."""
 
+from collections.abc import Callable
 from typing import Any
 
 import mujoco
@@ -13,6 +14,7 @@ from rtcontrol.simulation.mujoco_sensors import Scene
 
 class Drives:
     def __init__(self, scene: Scene, description: Description) -> None:
+        self._bare = scene.data.qfrc_applied
         self._scene, self._stop = scene, description.command_limits.stop
         size, wheels = description.actions.command_size, description.robot.sim.wheels
         mixes: dict[str, tuple[ActionPart, Vector]] = {}
@@ -35,13 +37,18 @@ class Drives:
                     self._by_position.append((place, scene.model.jnt_qposadr[scene.joint(name)]))
         drives = [self._drive(scene.joint(joint), part) for joint, (part, _) in mixes.items()]
         self._inputs = [(array, index) for array, index, _ in drives]
-        self._matrix = np.array(
+        self._matrix = self._nominal = np.array(
             [factor * mix for (_, _, factor), (_, mix) in zip(drives, mixes.values(), strict=True)]
         )
 
     def command(self, values: Vector) -> None:
         for (array, index), value in zip(self._inputs, (self._matrix @ values).tolist(), strict=True):
             array[index] = value
+
+    def scale_bare_joints(self, draw: Callable[[], float]) -> None:
+        """The strength of the motors that no actuator of the scene stands for."""
+        factors = [[draw() if array is self._bare else 1.0] for array, _ in self._inputs]
+        self._matrix = self._nominal * factors
 
     def standing_still(self) -> Vector:
         command = self._stop.copy()
@@ -62,7 +69,7 @@ class Drives:
             factor = 1 / (gear * model.actuator_gainprm[index, 0]) if interface == "effort" else gear
             return self._scene.data.ctrl, index, factor
         if interface == "effort" and not kinds:
-            return self._scene.data.qfrc_applied, model.jnt_dofadr[joint], 1.0
+            return self._bare, model.jnt_dofadr[joint], 1.0
         raise ValueError(
             f"the joint '{model.joint(joint).name}' has no {interface} actuator. "
             f"Valid choices for {part.key}.interface: {', '.join(kinds) or 'effort'}"

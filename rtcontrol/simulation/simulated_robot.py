@@ -10,6 +10,7 @@ from rtcontrol.robot.message_types import SENSOR_TYPES
 from rtcontrol.robot.readings import Indices
 from rtcontrol.robot.values import Vector
 from rtcontrol.simulation.backend import open_backend
+from rtcontrol.simulation.imperfections import Imperfections
 
 
 class SimulatedRobot:
@@ -17,6 +18,7 @@ class SimulatedRobot:
 
     def __init__(self, description: Description, seed: int, view: bool = False) -> None:
         robot = description.robot
+        self._imperfections = Imperfections(description)
         self._backend = open_backend(description, view)
         self.substeps = self._backend.substeps
         self.substep_seconds = robot.period / self.substeps
@@ -37,6 +39,7 @@ class SimulatedRobot:
         """The k-th reset uses the seed plus k."""
         self._newest = self._backend.reset(self._next_seed, level)
         self._random = np.random.default_rng([self._next_seed, 1])
+        self._imperfections.reseed(self._next_seed)
         self._next_seed += 1
         self._in_flight: list[tuple[float, Vector]] = []
         self._due = dict.fromkeys(self.intervals, 0.0)
@@ -46,6 +49,8 @@ class SimulatedRobot:
         """Take a command, or these places of one, that was sent at this time. False if no motor would take it."""
         if command.shape != self._newest[places].shape or not np.isfinite(command).all():
             return False
+        if self._imperfections.loses_command():
+            return True
         self._newest = self._newest.copy()
         self._newest[places] = command
         low, high = self._latency
@@ -58,13 +63,14 @@ class SimulatedRobot:
 
     def advance(self, until: int) -> dict[str, Any]:
         """Simulate up to this time, and return the newest reading of each sensor that fell due."""
-        readings = {}
+        readings, flaws = {}, self._imperfections
         while True:
             for name, due in self._due.items():
                 if due <= self.time + 1e-6:
                     self._due[name] = due + self.intervals[name]
-                    if self._due[name] > until + 1e-6:
-                        readings[name] = self._backend.read(name)
+                    may_be_newest = self._due[name] > until + 1e-6 or name in flaws.lossy_sensors
+                    if may_be_newest and not flaws.loses_reading(name):
+                        readings[name] = flaws.with_noise(name, self._backend.read(name))
             if self.time >= until:
                 return {name: readings[name] for name in self.intervals if name in readings}
             self.time += 1

@@ -196,3 +196,15 @@ def test_a_bad_update_is_refused_and_the_next_good_one_passes(changes, reason):
     assert (check.version, check.graph) == (1, UPDATE.graph)
     check.accept(dataclasses.replace(UPDATE, version=2, graph=None))
     assert check.version == 2
+
+
+@pytest.mark.parametrize("correlation", [0.0, 0.8])
+def test_exploration_noise_is_correlated_in_time_and_stays_standard_normal(correlation):
+    policy = TrainingPolicy(two_joints(), seed=0)
+    policy.apply(
+        dataclasses.replace(UPDATE, weights={"weight": 0 * WEIGHT}, noise_correlation=correlation), now=0
+    )
+    noise = np.arctanh([policy.act(X) for _ in range(5000)])
+    assert noise.std() == pytest.approx(1, abs=0.06)
+    assert np.corrcoef(noise[1:, 0], noise[:-1, 0])[0, 1] == pytest.approx(correlation, abs=0.04)
+    assert abs(np.corrcoef(noise.T)[0, 1]) < 0.1

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support.robots import two_joints
 
 from rtcontrol.control.safety import Mode, Safety
 from rtcontrol.robot.command_limits import CommandLimits
@@ -110,3 +111,13 @@ def test_no_inputs_give_a_command_outside_range_or_slew(holds, inputs):
             previous = np.clip(values, LOW, HIGH) if np.isfinite(values).all() else previous
         else:
             EVENTS[event](safety)
+
+
+def test_smoothing_follows_its_time_constant_and_a_stop_bypasses_it():
+    description = two_joints({"action.smoothing_seconds": 0.1})
+    assert description.observation.reads_last_command
+    safety = Safety(description.command_limits)
+    safety.arm()
+    sent = [safety.limit(np.array([1e9, -1.0])) for _ in range(5)]
+    np.testing.assert_allclose(sent[-1], (1 - np.exp(-1)) * np.array([2, -1]))
+    assert safety.stop().tolist() == [0, 0]

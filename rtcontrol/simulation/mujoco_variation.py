@@ -1,0 +1,35 @@
+"""Another robot for each episode: masses, friction and motors drawn around the scene's own."""
+
+from typing import Any
+
+import mujoco
+import numpy as np
+
+from rtcontrol.robot.spec import Variation
+from rtcontrol.simulation.mujoco_drives import Drives
+
+_MASS = ("body_mass", "body_inertia")
+_FRICTION = ("geom_friction", "pair_friction", "dof_frictionloss", "dof_damping")
+_STRENGTH = ("actuator_gainprm", "actuator_biasprm", "actuator_forcerange")
+
+
+class Variations:
+    def __init__(self, model: Any, data: Any, drives: Drives, ranges: Variation) -> None:
+        self._model, self._data, self._drives, self._ranges = model, data, drives, ranges
+        self._nominal = {name: getattr(model, name).copy() for name in (*_MASS, *_FRICTION, *_STRENGTH)}
+
+    def draw(self, seed: int) -> None:
+        """It spoils the state, so reset that afterwards."""
+        model, ranges, random = self._model, self._ranges, np.random.default_rng([seed, 3])
+        if ranges.friction:  # one for all, since a contact takes the higher of its two sides'
+            self._scale(_FRICTION, random.uniform(*ranges.friction))
+        if ranges.motor_strength:
+            self._scale(_STRENGTH, random.uniform(*ranges.motor_strength, model.nu))
+            self._drives.scale_bare_joints(lambda: random.uniform(*ranges.motor_strength))
+        if ranges.mass:
+            self._scale(_MASS, random.uniform(*ranges.mass, model.nbody))
+            mujoco.mj_setConst(model, self._data)
+
+    def _scale(self, names: tuple[str, ...], factors: Any) -> None:
+        for name in names:
+            getattr(self._model, name)[:] = (self._nominal[name].T * factors).T

@@ -11,6 +11,7 @@ import dataclasses
 import hashlib
 import importlib
 import json
+import math
 import multiprocessing
 import re
 import subprocess
@@ -27,52 +28,79 @@ from learning_suites import SUITES, Entry, Score
 from rtcontrol.runs.files import write_json
 
 EVALUATION_SEED = 1000
-POINTS, EPISODES_A_POINT, FINAL_EPISODES = 10, 10, 100
+POINTS, FINAL_EPISODES = 10, 100
 
 Result = dict[str, Any]
 
 
 def result_file(folder: Path, entry: Entry, seed: int) -> Path:
     """Named by all that defines the run, so that a changed entry is a new one."""
-    definition = [dataclasses.asdict(entry), EVALUATION_SEED, POINTS, EPISODES_A_POINT, FINAL_EPISODES]
+    definition = [dataclasses.asdict(entry), EVALUATION_SEED, POINTS, FINAL_EPISODES]
     digest = hashlib.sha256(json.dumps(definition, sort_keys=True).encode()).hexdigest()[:10]
     words = re.sub(r"\W+", "-", f"{entry.task.rpartition(':')[2]} {entry.algo} {entry.label}")
     return folder / f"{words}-{digest}-{seed}.json"
 
 
-def run(entry: Entry, seed: int, path: Path) -> None:
+def reached_at(entry: Entry, curve: list[list[float]]) -> float | None:
+    above = [entry.level is not None and value > entry.level for _, value in curve]
+    return next((curve[place][0] for place in range(len(curve) - 1) if all(above[place : place + 2])), None)
+
+
+def run(entry: Entry, seed: int, path: Path, device: str) -> None:
     began, curve = time.process_time(), []
+    every = entry.every or entry.steps // POINTS
 
-    def at_step(steps: int, score: Score) -> None:
-        if len(curve) < POINTS and steps >= (due := entry.steps * (len(curve) + 1) // POINTS):
-            curve.append([due, fmean(score(EPISODES_A_POINT, EVALUATION_SEED))])
+    def at_step(steps: int, score: Score) -> bool:
+        """Whether the run can end."""
+        if (due := every * (len(curve) + 1)) <= min(steps, entry.steps):
+            curve.append([due, fmean(score(entry.episodes, EVALUATION_SEED))])
+        return reached_at(entry, curve) is not None
 
-    score = importlib.import_module("learning_peer" if entry.is_peer else "learning_ours").train(
-        entry, seed, at_step
-    )
-    returns = score(FINAL_EPISODES, EVALUATION_SEED)
+    if entry.is_peer:
+        device, score = "cpu", importlib.import_module("learning_peer").train(entry, seed, at_step)
+    else:
+        score = importlib.import_module("learning_ours").train(entry, seed, at_step, device)
+    final = curve[-1][1] if entry.every else fmean(score(FINAL_EPISODES, EVALUATION_SEED))
     commit = subprocess.run(
         ["git", "describe", "--always", "--dirty"], cwd=common.ROOT, capture_output=True, text=True
     )
-    result = {"mean_return": fmean(returns), "curve": curve, "seconds": time.process_time() - began}
-    write_json(path, dataclasses.asdict(entry) | {"seed": seed, "commit": commit.stdout.strip()} | result)
-    print(f"{path.stem}: {fmean(returns):.1f} in {result['seconds']:.0f} s", flush=True)
+    result = {"mean_return": final, "curve": curve, "seconds": time.process_time() - began}
+    write_json(
+        path,
+        dataclasses.asdict(entry)
+        | {"seed": seed, "device": device, "commit": commit.stdout.strip()}
+        | result,
+    )
+    print(f"{path.stem}: {final:.1f} at step {curve[-1][0]} in {result['seconds']:.0f} s", flush=True)
+
+
+def title(entry: Entry) -> str:
+    timing = [f"delay {entry.delay}"] * bool(entry.delay) + [f"latency to {entry.latency_ms:g} ms"] * bool(
+        entry.latency_ms
+    )
+    return ", ".join([entry.task.rpartition(":")[2], *timing])
 
 
 def print_table(suite: str, results: list[tuple[Entry, list[Result]]]) -> None:
     def row(entry: Entry, runs: list[Result]) -> list[object]:
-        finals = [run["mean_return"] for run in runs]
-        during = median(fmean(value for _, value in run["curve"]) for run in runs)
+        values = [
+            run["mean_return"] if entry.level is None else reached_at(entry, run["curve"]) or math.inf
+            for run in runs
+        ]
+        measure = f"return at {entry.steps:,} steps" if entry.level is None else f"steps to {entry.level:g}"
         return [
-            f"{entry.task.rpartition(':')[2]}, {entry.steps:,} steps",
+            title(entry),
             f"`{entry.algo}`",
             entry.label,
-            f"{median(finals):.4g} ({min(finals):.4g} to {max(finals):.4g})",
-            f"{during:.4g}",
+            measure,
+            f"{median(values):.5g} ({min(values):.5g} to {max(values):.5g})".replace(
+                "inf", f"over {entry.steps}"
+            ),
+            f"{median(fmean(value for _, value in run['curve']) for run in runs):.4g}",
             f"{median(run['seconds'] for run in runs):.0f}",
         ]
 
-    header = ["Task", "Algorithm", "Run", "Final return", "Mean of the curve", "Processor seconds"]
+    header = ["Task", "Algorithm", "Run", "Measure", "Result", "Mean of the curve", "Processor seconds"]
     common.table(f"{suite}: medians over seeds, with their range", header, (row(*pair) for pair in results))
 
 
@@ -80,22 +108,32 @@ def draw(path: Path, results: list[tuple[Entry, list[Result]]]) -> None:
     import numpy as np
     from matplotlib.figure import Figure
 
-    panels = list(dict.fromkeys((entry.task, entry.algo) for entry, _ in results))
-    columns = min(len(panels), 3 if len(panels) % 3 == 0 else 2)
+    def panel(entry: Entry) -> str:
+        return title(entry) if entry.every else f"{title(entry)}, {entry.algo}"
+
+    panels = list(dict.fromkeys(panel(entry) for entry, _ in results))
+    columns = min(len(panels), 3 if len(panels) % 3 == 0 or len(panels) > 4 else 2)
     rows = -(-len(panels) // columns)
     figure = Figure(figsize=(5 * columns, 3.2 * rows), layout="constrained")
-    axes = {panel: figure.add_subplot(rows, columns, place) for place, panel in enumerate(panels, 1)}
+    axes = {name: figure.add_subplot(rows, columns, place) for place, name in enumerate(panels, 1)}
     for entry, runs in results:
-        curves, plot = np.array([run["curve"] for run in runs]), axes[entry.task, entry.algo]
-        steps, values = curves[0, :, 0], curves[:, :, 1]
-        (line,) = plot.plot(steps, np.median(values, 0), label=entry.label)
-        plot.fill_between(
-            steps, values.min(0), values.max(0), color=line.get_color(), alpha=0.15, linewidth=0
-        )
-        plot.set(title=f"{entry.task.rpartition(':')[2]}, {entry.algo}", xlabel="steps", ylabel="return")
+        plot, label = axes[panel(entry)], f"{entry.label}, {entry.algo}" if entry.every else entry.label
+        curves = [np.array(run["curve"]) for run in runs]
+        if entry.level is None:
+            steps, values = curves[0][:, 0], np.array(curves)[:, :, 1]
+            (line,) = plot.plot(steps, np.median(values, 0), label=label)
+            plot.fill_between(
+                steps, values.min(0), values.max(0), color=line.get_color(), alpha=0.15, linewidth=0
+            )
+        else:  # each run ends where it reached the level, so each gets a line
+            (line,) = plot.plot(*curves[0].T, label=label, linewidth=1)
+            for curve in curves[1:]:
+                plot.plot(*curve.T, color=line.get_color(), linewidth=1)
+            plot.axhline(entry.level, color="gray", linestyle=":", linewidth=1)
+        plot.set(title=panel(entry), xlabel="steps", ylabel="return")
         plot.legend(fontsize=8, frameon=False)
     figure.savefig(path, dpi=80)
-    print(f"\nCurves, as the median and range over seeds: {path}")
+    print(f"\nCurves: {path}")
 
 
 def main() -> None:
@@ -109,6 +147,7 @@ def main() -> None:
     parser.add_argument(
         "--again", action="store_true", help="run ours anew, as after a change. Never the peer's."
     )
+    parser.add_argument("--device", default="cpu", help="of our learner")
     parser.add_argument("--out", type=Path, default=common.ROOT / "runs" / "learning")
     options = parser.parse_args()
     if set(options.suites) - set(SUITES):
@@ -125,7 +164,9 @@ def main() -> None:
                 path.unlink(missing_ok=True)
         with ProcessPoolExecutor(options.jobs, multiprocessing.get_context("spawn")) as pool:
             for job in [
-                pool.submit(run, entry, seed, path) for entry, seed, path in runs if not path.exists()
+                pool.submit(run, entry, seed, path, options.device)
+                for entry, seed, path in runs
+                if not path.exists()
             ]:
                 job.result()
         results = [

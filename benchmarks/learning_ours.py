@@ -19,12 +19,20 @@ from rtcontrol.lockstep_training import LockstepTraining
 from rtcontrol.robot.policy_update import PolicyUpdate
 
 
-def train(entry: Entry, seed: int, at_step: Callable[[int, Score], None]) -> Score:
+class Stop:
+    is_due = False
+
+    def __bool__(self) -> bool:
+        return self.is_due
+
+
+def train(entry: Entry, seed: int, at_step: Callable[[int, Score], bool], device: str = "cpu") -> Score:
     newest: list[PolicyUpdate] = []
+    stop = Stop()
 
     def watch(steps: int, update: PolicyUpdate) -> None:
         newest[:] = [update]
-        at_step(steps, score)
+        stop.is_due = at_step(steps, score)
 
     def score(episodes: int, first_seed: int) -> list[float]:
         with common.scratch() as folder:
@@ -35,6 +43,7 @@ def train(entry: Entry, seed: int, at_step: Callable[[int, Score], None]) -> Sco
     tune_process()
     with common.scratch() as folder:
         words = ["train", entry.task, f"--algo={entry.algo}", f"--delay={entry.delay}", f"--seed={seed}"]
+        words.append(f"--set=latency_ms=[0, {entry.latency_ms}]")
         values = dict(entry.settings)
         if episodes := values.pop("demonstrations", 0):
             words.append(
@@ -46,5 +55,5 @@ def train(entry: Entry, seed: int, at_step: Callable[[int, Score], None]) -> Sco
         )
         run.save(description, settings.model_copy(update={"steps": entry.steps, "lockstep": True}))
         bring_in(run, description, settings)
-        LockstepTraining(run, description, "cpu", print).run(False, lambda status: None, watch)
+        LockstepTraining(run, description, device, print).run(stop, lambda status: None, watch)
     return score

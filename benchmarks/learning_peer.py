@@ -1,21 +1,30 @@
 """One learning run of Stable-Baselines3."""
 
+import itertools
 from collections.abc import Callable
 from typing import Any
 
 import gymnasium
 import numpy as np
 import stable_baselines3
+from learning_delay import Delayed
 from learning_suites import Entry, Score
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.noise import NormalActionNoise
 
+from rtcontrol.learn.machine import tune_process
 
-def train(entry: Entry, seed: int, at_step: Callable[[int, Score], None]) -> Score:
-    assert entry.delay == 0, "the peer has no delay of its own"
+
+def train(entry: Entry, seed: int, at_step: Callable[[int, Score], bool]) -> Score:
+    def make() -> gymnasium.Env:
+        env = gymnasium.make(entry.task)
+        return Delayed(env, entry.delay, entry.latency_ms) if entry.delay else env
+
+    tune_process()
     arguments: dict[str, Any] = dict(entry.settings)
-    envs = make_vec_env(entry.task, arguments.pop("n_envs", 1), seed, env_kwargs={"render_mode": None})
+    envs = make_vec_env(make, arguments.pop("n_envs", 1), seed)
+    hold_seconds = arguments.pop("warmup_hold_seconds", 0)
     if "net_arch" in arguments:
         arguments["policy_kwargs"] = {"net_arch": arguments.pop("net_arch")}
     if "noise_std" in arguments:
@@ -26,9 +35,15 @@ def train(entry: Entry, seed: int, at_step: Callable[[int, Score], None]) -> Sco
     model = getattr(stable_baselines3, entry.algo.upper())(
         "MlpPolicy", envs, seed=seed, device="cpu", **arguments
     )
+    if hold_seconds:
+        draws, hold = (
+            (sample() for sample in itertools.repeat(model.action_space.sample)),
+            max(1, round(hold_seconds / envs.get_attr("dt")[0])),
+        )
+        model.action_space.sample = itertools.chain.from_iterable([draw] * hold for draw in draws).__next__
 
     def score(episodes: int, first_seed: int) -> list[float]:
-        running = {episode: gymnasium.make(entry.task) for episode in range(episodes)}
+        running = {episode: make() for episode in range(episodes)}
         seen = {episode: env.reset(seed=first_seed + episode)[0] for episode, env in running.items()}
         returns = [0.0] * episodes
         while running:
@@ -42,8 +57,7 @@ def train(entry: Entry, seed: int, at_step: Callable[[int, Score], None]) -> Sco
 
     class Watch(BaseCallback):
         def _on_step(self) -> bool:
-            at_step(self.num_timesteps, score)
-            return True
+            return not at_step(self.num_timesteps, score)
 
     model.learn(entry.steps, Watch())
     return score

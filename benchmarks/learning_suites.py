@@ -21,6 +21,14 @@ class Entry:
     settings: dict[str, Any] = field(default_factory=dict)
     """Our `algo.` keys, or the peer's arguments. `demonstrations` is how many episodes to give as --demos."""
     delay: int = 0
+    latency_ms: float = 0
+    """Each command is late by up to this much more."""
+    every: int | None = None
+    """Steps between the curve's points, whose last is then the result. Or else 10 points, and a final score."""
+    episodes: int = 10
+    """For each point."""
+    level: float | None = None
+    """The run ends once two successive points are above this, and the result is the step of the first."""
 
     @property
     def is_peer(self) -> bool:
@@ -112,7 +120,32 @@ _SMALL_ENCODER = {"conv_channels": 16, "conv_strides": [2, 2], "features": 32}
 
 _TINY = {"hidden": [64, 64], "batch_size": 128, "lr": 1e-3, "gamma": 0.95}
 
+_OUR_WARMUP = {"learning_starts": 250, "warmup_hold_seconds": 0.1}
+
+
+def _delayed(task: str, steps: int, delay: int, others: tuple[str, ...] = (), **measure: Any) -> list[Entry]:
+    return [
+        Entry(task, "sac", steps, f"{PEER}, defaults", _OUR_WARMUP, delay, **measure),
+        *(
+            Entry(task, algo, steps, "rtcontrol, defaults", {}, delay, **measure)
+            for algo in ("dcac", *others)
+        ),
+    ]
+
+
+_OFTEN, _SELDOM = {"every": 500, "episodes": 50}, {"every": 10_000, "episodes": 5}
+
 SUITES = {
+    "delay": [
+        *_delayed("Pendulum-v1", 20_000, 1, ("crossq",), level=-200, **_OFTEN),
+        *_delayed("Pendulum-v1", 20_000, 5, level=-250, **_OFTEN),
+        *_delayed("Pendulum-v1", 20_000, 1, level=-250, latency_ms=200, **_OFTEN),
+        *_delayed("HalfCheetah-v5", 50_000, 1, **_SELDOM),
+        *_delayed("HalfCheetah-v5", 50_000, 3, **_SELDOM),
+        *_delayed("Hopper-v5", 30_000, 1, **_SELDOM),
+        # A return of 200 is 0.5 m/s for a whole episode, and 24,000 steps are 20 minutes.
+        Entry("quadruped", "dcac", 24_000, "rtcontrol, defaults", {}, 1, every=1200, episodes=2, level=200),
+    ],
     "published": [*_DQN, *_PPO_DISCRETE, *_DDPG, *_PPO_CONTINUOUS],
     # No default was chosen by looking at these tasks.
     "unseen": [

@@ -11,7 +11,7 @@ from rtcontrol.learn.memory import Transitions
 from rtcontrol.learn.stretches import stretches
 from rtcontrol.robot.spaces import ActionCopy, Spaces
 
-PLAIN = {"layer_norm": False, "normalize_observations": False, "policy_delay": 1, "pessimism": 1, "n_step": 1}
+PLAIN = {"layer_norm": False, "normalize_observations": False, "policy_delay": 1, "n_step": 1}
 GAMMA, DELAY = 0.5, 3
 # x is (s, the newest action, the one before, the one that is sent now). s′ = s/2 + the sent one, and r = s.
 LEAKY = Spaces(4, 1, DELAY, 50.0, tuple(ActionCopy(1 + age, (1.0,), age=age) for age in range(DELAY)))

@@ -30,7 +30,7 @@ class DcacSettings(TargetSettings, VisionSettings):
     batch_size: int = Field(default=128, ge=1, le=65536)
     hidden: list[Width] = Field(default=[128, 128], min_length=1, max_length=16)
     warmup: int = Field(default=250, ge=0)
-    updates_per_step: float = Field(default=4.0, gt=0)
+    updates_per_step: float = Field(default=2.0, gt=0)
     reward_scale: float = Field(default=5.0, gt=0)
     normalize_observations: bool = True
     tau: float = Field(default=0.02, gt=0, le=1)
@@ -41,10 +41,8 @@ class DcacSettings(TargetSettings, VisionSettings):
     entropy: float = Field(default=-1.0, lt=0.69)
     """What α is learned towards, for each continuous value. A uniform draw has the most: log 2."""
     choice_entropy: ChoiceEntropy = 0.3
-    pessimism: float = Field(default=1.0, ge=0, le=1)
-    """From the mean of the two critics, at 0, to their minimum."""
     noise_seconds: Seconds = 0.05
-    n_step: NStep = 1
+    n_step: NStep = 2
     """A target starts with n_step − 1 steps whose actions stay as they were stored."""
     max_redrawn_steps: NStep = 8
 
@@ -89,7 +87,7 @@ class Dcac(Seeing):
 
         # y = Σ γⁱ[c·rᵢ − α log π(aᵢ*|xᵢ*)] + γⁿ(1 − d) min V′(xₙ*)
         with torch.no_grad():
-            last_v = popart.unnormalize(self._lower(self.critic_target(last_x)))
+            last_v = popart.unnormalize(self.critic_target(last_x).amin(0))
             y = td_target(settings.reward_scale * batch.reward, batch.discount, last_v)
             y = bounded(soft_value(y, alpha, log_probs), settings)
         popart.update(y)
@@ -97,7 +95,7 @@ class Dcac(Seeing):
         # The actor maximises the same with the online V, through every redraw but not into V's weights.
         report: Report = {}
         if moves_actor:
-            policy_v = batch.discount * self._lower(self.critic(last_x, frozen=True))
+            policy_v = batch.discount * self.critic(last_x, frozen=True).min(0).values
             actor_loss = -soft_value(policy_v, alpha / popart.sigma, log_probs).mean()
             report = self.actor_adam.minimize(actor_loss) | {"loss/actor": actor_loss}
             report |= self.temperature.tune(first_log_prob, self.temperature_adam)
@@ -135,14 +133,6 @@ class Dcac(Seeing):
         with torch.set_grad_enabled(learns):
             seen = self.look(self.encoder, image)
         return torch.cat((x, seen), dim=1)
-
-    def _lower(self, values: Tensor) -> Tensor:
-        if self.settings.pessimism == 0:
-            return values.mean(0)
-        lowest = values.min(0).values if values.requires_grad else values.amin(0)
-        return (
-            lowest if self.settings.pessimism == 1 else values.mean(0).lerp(lowest, self.settings.pessimism)
-        )
 
 
 ALGORITHM = Dcac

@@ -11,7 +11,7 @@ endif
 
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: setup train lint test test-all bench
+.PHONY: setup train lint test test-all test-robot bench
 
 setup: .venv/installed
 
@@ -37,6 +37,14 @@ test: lint
 
 test-all: lint
 	$(BIN)/pytest $(PYTEST_FLAGS)
+
+# The robot's half as an old robot has it. The tests that need more skip themselves.
+OLDEST_PYTHON ?= python3.10
+
+test-robot:
+	$(OLDEST_PYTHON) -m venv .venv-robot
+	.venv-robot/bin/pip install --requirement tests/oldest-requirements.txt --editable . hypothesis psutil pytest pytest-xdist
+	.venv-robot/bin/pytest $(PYTEST_FLAGS)
 
 BENCHMARKS ?= startup tick latency learner replay inference offline link stop_time endurance
 

@@ -17,6 +17,7 @@ ROS = [
         "ros-sensor-msgs==5.5.1",
         "ros-std-msgs==5.5.1",
         "ros-std-srvs==5.5.1",
+        "ros-trajectory-msgs==5.5.1",
     )
 ]
 SIM = ["mujoco>=3.2", "gymnasium[mujoco]>=1.0"]
@@ -32,6 +33,7 @@ DEV = [
     "pytest-xdist",
     "rosbags",
     "ruff",
+    "types-defusedxml",
     "types-PyYAML",
 ]
 BENCH = ["matplotlib", "psutil", "stable-baselines3", "sbx-rl"]
@@ -57,6 +59,7 @@ setup(
         *(shared(robot.parent.as_posix(), "*.*") for robot in Path("sim").glob("*/robot.yaml")),
     ],
     install_requires=[
+        "defusedxml>=0.7",
         "filelock>=3.12",
         "mcap>=1.6",
         "msgpack>=1.0",

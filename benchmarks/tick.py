@@ -22,7 +22,7 @@ from rtcontrol.nodes.robot_port import RobotPort
 from rtcontrol.nodes.step_queue import LoggerSide
 from rtcontrol.robot.assets import builtin_models
 from rtcontrol.robot.description import Description
-from rtcontrol.robot.message_types import SENSOR_TYPES
+from rtcontrol.robot.field_paths import message_class
 from rtcontrol.robot.step import Session
 from rtcontrol.simulation.simulated_robot import SimulatedRobot
 
@@ -64,8 +64,8 @@ class Replay(ros.Spinner):
 def sensor_messages(description: Description) -> Iterator[tuple[str, Any]]:
     for name, reading in SimulatedRobot(description, 0).advance(0).items():
         sensor = description.robot.sensors[name]
-        message = ros.message_class(SENSOR_TYPES[sensor.type].ros_type)()
-        SENSOR_TYPES[sensor.type].fill(message, reading, description.layout.joints[name])
+        message = message_class(sensor.kind.ros_type)()
+        sensor.kind.fill(message, reading, description.layout.joints[name])
         yield sensor.topic, message
 
 

@@ -18,11 +18,13 @@ _GYMNASIUM_ID = re.compile(r"([\w.]+:)?([\w.-]+/)?[\w.-]+-v\d+|[\w.]+:[\w./-]+")
 
 
 def find_robot(name: str, assignments: Values) -> Description:
-    """A built-in's name, a robot file's path, or a Gymnasium id."""
+    """A built-in's name, a robot file's path or its folder, or a Gymnasium id."""
     if Path(name).is_file():
         values = read_robot_file(Path(name))
     elif name in builtin_robots():
         values = read_robot_file(builtin_robots()[name])
+    elif (Path(name) / "robot.yaml").is_file():
+        values = read_robot_file(Path(name) / "robot.yaml")
     elif _GYMNASIUM_ID.fullmatch(name) or _is_registered(name):
         values = _describe_gymnasium(name)
     elif Path(name).suffix in (".yaml", ".yml"):
@@ -37,7 +39,7 @@ def find_robot(name: str, assignments: Values) -> Description:
 
 def known_name(name: str) -> str:
     """What a policy file may say of its robot: never a path."""
-    return "" if Path(name).is_file() else name
+    return "" if Path(name).is_file() or (Path(name).exists() and name not in builtin_robots()) else name
 
 
 def robot_of_run(run: RunFolder, assignments: Values) -> Description:

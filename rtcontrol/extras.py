@@ -1,5 +1,8 @@
 """Optional dependencies, and the command that installs a missing one."""
 
+import json
+import shlex
+import sys
 from importlib.util import find_spec
 
 from rtcontrol.errors import UserError
@@ -18,6 +21,26 @@ def require(extra: str, purpose: str, only: str | None = None) -> None:
         if find_spec(module) is None:
             sourced = "source your ROS 2 installation or, on x86-64 Linux, " if extra == "ros" else ""
             raise UserError(
-                f"{purpose} needs {module}, which is not installed: {sourced}"
-                f"run `pip install '.[{extra}]'` in the rtcontrol checkout"
+                f"{purpose} needs {module}, which is not installed: {sourced}run `{install_command(extra)}`"
             )
+
+
+def install_command(extra: str) -> str:
+    """From where this copy came: the name alone would look on PyPI, where we are not."""
+    from importlib.metadata import PackageNotFoundError, distribution  # slow to import, and seldom needed
+    from urllib.parse import urlparse
+    from urllib.request import url2pathname
+
+    try:
+        origin = json.loads(distribution("rtcontrol").read_text("direct_url.json") or "{}")
+    except PackageNotFoundError:
+        origin = {}
+    url, pip = origin.get("url", ""), [sys.executable, "-m", "pip", "install"]
+    if "vcs_info" in origin:
+        url = f"{origin['vcs_info']['vcs']}+{url}@{origin['vcs_info']['commit_id']}"
+    elif url.startswith("file:"):
+        editable = ["--editable"] * origin.get("dir_info", {}).get("editable", False)
+        return shlex.join([*pip, *editable, f"{url2pathname(urlparse(url).path)}[{extra}]"])
+    if url:
+        return shlex.join([*pip, f"rtcontrol[{extra}] @ {url}"])
+    return f"cd YOUR_RTCONTROL_CHECKOUT && {shlex.join([*pip, f'.[{extra}]'])}"

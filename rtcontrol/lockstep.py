@@ -82,6 +82,9 @@ class Lockstep:
     def obstacle(self) -> str | None:
         return None
 
+    def is_simulator(self, level: int) -> bool:
+        return True
+
     def request_reset(self, level: int) -> bool:
         self._reset_level = level
         return True

@@ -1,4 +1,6 @@
 import os
+import re
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -89,3 +91,29 @@ def needs_opengl():
         open_context(8, 8, beside_a_window=False).free()
     except UserError as error:
         pytest.skip(str(error))
+
+
+_EXTRAS = "torch|safetensors|tensorboard|mujoco|gymnasium|minari|h5py|mcap_ros2|rosbags"
+_LACKS_AN_EXTRA = re.compile(f"No module named '({_EXTRAS})|needs ({_EXTRAS}), which is not installed")
+
+
+def _skip_for_lack_of_an_extra(report, path):
+    """In the base install only, so that nothing skips unnoticed beside torch."""
+    said = (
+        report.failed
+        and not find_spec("torch")
+        and _LACKS_AN_EXTRA.search(f"{report.longrepr}{report.sections}")
+    )
+    if said:
+        report.outcome, report.longrepr = "skipped", (str(path), 0, f"needs {said[1] or said[2]}")
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    return _skip_for_lack_of_an_extra((yield), collector.path)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    return _skip_for_lack_of_an_extra((yield), item.path)

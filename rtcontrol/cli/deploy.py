@@ -22,7 +22,7 @@ def run(args: Namespace) -> None:
     path, description = find_policy(args.policy, args.robot, assignments(args)[0], warn)
     if not is_torchscript(path):  # the policy node checks either kind, and torch is slow to load twice
         load_policy(path, description)
-    rehearse(description, args.sim, args.view)
+    rehearse(description, args.sim, args.view, over_ros=True)
     folder = RunFolder.fresh(args.record, description.robot.name) if args.record else None
     plan = plan_of_one_robot(
         args,

@@ -8,7 +8,7 @@ from pathlib import Path
 from rtcontrol.catalog import find_policy, robot_of_run
 from rtcontrol.cli.display import say, warn
 from rtcontrol.control.freeze import freeze
-from rtcontrol.control.policy_file import LABEL_KEY, load_policy
+from rtcontrol.control.policy_file import LABEL_KEY, load_policy, read_label
 from rtcontrol.errors import UserError, unknown
 from rtcontrol.extras import require
 from rtcontrol.robot.contract import contract_of
@@ -67,7 +67,8 @@ def _torchscript(folder: RunFolder) -> bytes:
     trainer = Trainer(settings.algorithm, algo, description.spaces, settings.seed, "cpu")
     trainer.load_state(saved.state)
     update = PolicyUpdate(saved.policy_version, contract_of(description), None, trainer.policy_weights(), 0)
-    _, label = freeze(trainer.policy_graph(), update, settings.known_robot)
+    sibling = read_label(folder.policy_file) if folder.policy_file.is_file() else None
+    _, label = freeze(trainer.policy_graph(), update, settings.known_robot, sibling.seen if sibling else None)
     file = io.BytesIO()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # torch calls TorchScript deprecated

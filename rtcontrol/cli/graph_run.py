@@ -1,17 +1,18 @@
 """Running the graph from the command line, for `train`, `deploy` and `record`."""
 
 from argparse import Namespace
-from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any
 
 from rtcontrol.cli.display import Display, command, say
+from rtcontrol.cli.keys import keyboard
 from rtcontrol.errors import RunError
 from rtcontrol.nodes.graph import RobotPlan, given_namespace, own_namespace
+from rtcontrol.nodes.pulse import ENTER, MARK_KEYS
 from rtcontrol.nodes.summary import summarize
 from rtcontrol.nodes.supervisor import Statuses, Supervisor
 from rtcontrol.process import StopRequest
 from rtcontrol.robot.description import Description
-from rtcontrol.robot.step import Outcome
 from rtcontrol.runs.folder import RunFolder
 from rtcontrol.runs.step_log import StepLog, new_session_id
 
@@ -39,7 +40,6 @@ def run_graph(
     steps_before: list[int],
     total_steps: int | None,
     stop: StopRequest,
-    marked: Callable[[], Outcome | None] = lambda: None,
 ) -> None:
     """With a `device`, the run has its own learner."""
     for plan in plans:
@@ -49,14 +49,17 @@ def run_graph(
             where = ["--namespace", plan.namespace] if plan.namespace else []
             say(f"the robot starts disarmed. Arm it with: {command('arm', *where)}")
     before: dict[str, Any] = run.summary() if run else {}
-    with Display(total_steps) as display:
+    keys = {*MARK_KEYS} if plans[0].records else set()
+    keys |= {ENTER} if "prompt" in plans[0].robot["reset"] and not plans[0].simulated else set()
+    with keyboard() if keys else nullcontext(str) as typed, Display(total_steps) as display:
 
         def report(statuses: Statuses) -> None:
             display.report(run, summarize(statuses, before, steps_before))
 
         def poll() -> None:
-            if outcome := marked():
-                supervisor.mark(outcome)
+            text = typed().lower()
+            if (key := text.strip() or text[:1]) in keys:  # alone, as an arrow key's code ends in a letter
+                supervisor.press(key)
 
         supervisor = Supervisor(plans, device, display.notify)
         try:

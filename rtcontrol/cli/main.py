@@ -7,12 +7,17 @@ from pathlib import Path
 from typing import NoReturn
 
 from rtcontrol.cli.parser import build_parser
+from rtcontrol.cli.ros_args import translated
 from rtcontrol.errors import RunError, UserError, printable
 from rtcontrol.process import is_one_of_several_ranks
 
 
 def main(arguments: list[str] | None = None) -> NoReturn:
-    args = build_parser().parse_args(arguments)
+    parser = build_parser()
+    try:
+        args = parser.parse_args(translated(sys.argv[1:] if arguments is None else arguments))
+    except UserError as error:
+        parser.error(printable(str(error)))
     # Before numpy or torch loads: their spare threads would spin beside the control loop.
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
         os.environ.setdefault(variable, "1")

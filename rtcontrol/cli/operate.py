@@ -1,4 +1,4 @@
-"""`rtcontrol arm`, `disarm`, `stop`, `clear` and `mark`."""
+"""`rtcontrol arm`, `disarm`, `stop`, `clear`, `pause`, `proceed` and `mark`."""
 
 from argparse import Namespace
 

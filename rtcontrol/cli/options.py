@@ -7,6 +7,7 @@ from rtcontrol.control.onnx_session import check_provider
 from rtcontrol.errors import UserError
 from rtcontrol.robot.description import Description
 from rtcontrol.robot.loading import Values, parse_assignments
+from rtcontrol.robot.message_check import check_messages
 from rtcontrol.robot.readings import Readings
 from rtcontrol.robot.tasks import rehearse_task
 from rtcontrol.simulation.simulated_robot import SimulatedRobot
@@ -16,6 +17,8 @@ from rtcontrol.simulation.viewer import require_display
 def assignments(args: Namespace, learns: bool = False) -> tuple[Values, Values]:
     """`--set` and `--delay`, as changes to the robot and changes to the algorithm."""
     changes = parse_assignments(args.set) | ({} if args.delay is None else {"delay": args.delay})
+    if rules := getattr(args, "remap", None):
+        changes |= {f"remap.{old}": new for old, new in rules}
     algo = {key.removeprefix("algo."): changes.pop(key) for key in list(changes) if key.startswith("algo.")}
     if algo and not learns:
         raise UserError(
@@ -31,9 +34,11 @@ def refuse(args: Namespace, reason: str, *flags: str) -> None:
             raise UserError(f"{flag} has no meaning {reason}: leave one of them out")
 
 
-def rehearse(description: Description, simulated: bool, view: bool) -> None:
+def rehearse(description: Description, simulated: bool, view: bool, over_ros: bool = False) -> None:
     """Meet the mistakes in a task or a scene now, before any process starts or any folder is made."""
     rehearse_task(description)
+    if over_ros:
+        check_messages(description)
     check_provider(description.robot.realtime.provider)
     if simulated:
         with contextlib.closing(SimulatedRobot(description, 0)) as simulator:

@@ -29,6 +29,13 @@ def _whole(lowest: int, highest: int = 2**53) -> Callable[[str], int]:
     return parse
 
 
+def _rule(text: str) -> tuple[str, str]:
+    old, arrow, new = text.partition(":=")
+    if not (old and arrow and new):
+        raise argparse.ArgumentTypeError(f"should be FROM:=TO, not '{text}'")
+    return old, new
+
+
 _OPTIONS: dict[str, dict[str, Any]] = {
     "--set": {
         "action": "append",
@@ -55,6 +62,12 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "--keys": {"type": Path, "metavar": "DIR", "help": "this side's keys, from `rtcontrol keygen`"},
     "--insecure": {"action": "store_true", "help": "allow an address beyond loopback without keys"},
     "--namespace": {"default": "", "help": "the robot's ROS namespace"},
+    "--remap": {
+        "action": "append",
+        "type": _rule,
+        "metavar": "FROM:=TO",
+        "help": "use another name for one of the robot file's topics or services (repeatable)",
+    },
     "--arm": {"action": "store_true", "help": "arm a real robot without waiting for `rtcontrol arm`"},
     "--view": {"action": "store_true", "help": "show the simulator in a window"},
 }
@@ -70,12 +83,15 @@ _LEARNING = (
     "--insecure",
 )
 _CHANGES = ("--delay", "--set")
+_NAMES = ("--namespace", "--remap")
 
 _OPERATOR_COMMANDS = {
     "arm": "let the policy drive, blending in from the measured pose",
     "disarm": "send the stop command and let go of the robot",
     "stop": "e-stop: send the stop command, and stay stopped until `clear`",
     "clear": "leave a stop for the disarmed state",
+    "pause": "stop the robot and keep the run, as for a battery change",
+    "proceed": "go on after a pause, or after the reset's prompt",
 }
 
 
@@ -96,9 +112,7 @@ def build_parser() -> argparse.ArgumentParser:
         return sub.add_argument
 
     job = "train a robot in real time, or in lockstep"
-    add = command(
-        "train", job, "pendulum --steps 9000", *_LEARNING, *_CHANGES, "--namespace", "--arm", "--view"
-    )
+    add = command("train", job, "pendulum --steps 9000", *_LEARNING, *_CHANGES, *_NAMES, "--arm", "--view")
     add("robot", nargs="?", metavar="ROBOT", help=f"{_ROBOT} (default: pendulum)")
     add("--steps", type=_whole(1), metavar="N", help="steps to record in all (default: 10000)")
     add("--lockstep", action="store_true", help="one process, no ROS, as fast as it can")
@@ -125,7 +139,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("--format", choices=["minari"], help="write the steps as a Minari dataset, into the folder --out")
 
     job = "log a person, another controller or a policy driving a robot"
-    options: tuple[str, ...] = ("--out", "--arm", "--namespace", "--seed", "--view", *_CHANGES)
+    options: tuple[str, ...] = ("--out", "--arm", *_NAMES, "--seed", "--view", *_CHANGES)
     add = command("record", job, "my_robot.yaml --out runs/demos", *options)
     add("robot", metavar="ROBOT", help=_ROBOT)
     add("--sim", action="store_true", help="start the simulator in place of the robot")
@@ -150,7 +164,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("outcome", choices=["success", "failure", "discard"])
     add("--shadow", action="store_true", help=_TO_A_SHADOW)
 
-    options = ("--robot", "--arm", "--namespace", "--seed", "--view", *_CHANGES)
+    options = ("--robot", "--arm", *_NAMES, "--seed", "--view", *_CHANGES)
     add = command("deploy", "run a policy on a robot, with a watchdog", "pendulum --sim", *options)
     add("policy", metavar="POLICY", help=_POLICY)
     add("--sim", action="store_true", help="start the simulator in place of the robot")
@@ -159,12 +173,43 @@ def build_parser() -> argparse.ArgumentParser:
     add("--steps", type=_whole(1), metavar="N", help="end after this many steps (default: at Ctrl-C)")
 
     job = "run the simulator alone, on the robot's own topics"
-    add = command("sim", job, "pendulum --view", "--seed", "--namespace", "--view", *_CHANGES)
+    add = command("sim", job, "pendulum --view", "--seed", *_NAMES, "--view", *_CHANGES)
     add("robot", nargs="?", default="pendulum", metavar="ROBOT", help=f"{_ROBOT} (default: pendulum)")
 
     for name, job in _OPERATOR_COMMANDS.items():
         add = command(name, job, "--namespace /left_arm", "--namespace", module="operate")
         add("--shadow", action="store_true", help=_TO_A_SHADOW)
+
+    job = "write a robot file and a task to fill in"
+    add = command("init", job, "my_arm --urdf arm.urdf", "--namespace")
+    add("name", type=Path, metavar="NAME", help="the folder to write robot.yaml and task.py into")
+    add(
+        "--interface",
+        choices=["position", "velocity", "effort"],
+        help="what the controller takes, where that is not found",
+    )
+    add_source = commands.choices["init"].add_mutually_exclusive_group().add_argument
+    add_source("--urdf", type=Path, metavar="FILE", help="take joints and limits from a URDF")
+    add_source(
+        "--mjcf", type=Path, metavar="FILE", help="take them from a MuJoCo scene, which then is the simulator"
+    )
+    add_source(
+        "--from-graph", action="store_true", help="take sensors, controller and limits from the running robot"
+    )
+
+    job = "check the install and the live robot, and send no command"
+    add = command(
+        "doctor", job, "my_arm/robot.yaml --policy policy.onnx", *_NAMES, *_CHANGES, "--keys", "--insecure"
+    )
+    add(
+        "robot",
+        nargs="?",
+        metavar="ROBOT",
+        help=f"{_ROBOT} (default: the policy's, or else only the install)",
+    )
+    add("--policy", metavar="POLICY", help=_POLICY)
+    add("--learner", metavar="ADDRESS", help="also try the `rtcontrol learn` at HOST:PORT")
+    add("--json", action="store_true", help="print safe and findings as JSON")
 
     add = command("keygen", "make keys for a learner and a robot", "--out keys")
     add("--out", type=Path, required=True, metavar="DIR")

@@ -7,7 +7,6 @@ from statistics import fmean
 from rtcontrol.catalog import find_policy, find_robot, known_name
 from rtcontrol.cli.display import command, say, warn
 from rtcontrol.cli.graph_run import plan_of_one_robot, run_graph
-from rtcontrol.cli.keys import keyboard
 from rtcontrol.cli.options import assignments, refuse, rehearse
 from rtcontrol.control.policy_file import load_policy
 from rtcontrol.control.recorder import Recorder
@@ -17,11 +16,10 @@ from rtcontrol.lockstep import evaluate
 from rtcontrol.process import StopRequest
 from rtcontrol.robot.contract import contract_of
 from rtcontrol.robot.description import Description
-from rtcontrol.robot.step import Outcome, Session
+from rtcontrol.robot.step import Session
 from rtcontrol.runs.folder import RunFolder, RunSettings
 from rtcontrol.runs.step_log import StepLog, new_session_id
 
-_KEYS = {"s": Outcome.SUCCESS, "f": Outcome.FAILURE, "d": Outcome.DISCARD}
 _DEFAULT_EPISODES = 10
 
 
@@ -91,7 +89,7 @@ def _record_in_real_time(args: Namespace) -> RunFolder:
             "the robot file does not say how a person drives: add operator.joy or operator.override_topic. "
             "To record another controller, use --listen"
         )
-    rehearse(description, args.sim, args.view)
+    rehearse(description, args.sim, args.view, over_ros=True)
     folder = RunFolder.fresh(args.out, description.robot.name)
     plan = plan_of_one_robot(
         args,
@@ -109,8 +107,7 @@ def _record_in_real_time(args: Namespace) -> RunFolder:
         f"recording into {folder.path}. A key ends the episode: s as a success, f as a failure, d to discard it"
     )
     try:
-        with keyboard() as typed:
-            run_graph([plan], None, folder, [0], args.steps, stop, lambda: _KEYS.get(typed().strip().lower()))
+        run_graph([plan], None, folder, [0], args.steps, stop)
     except UserError:
         folder.undo()
         raise
@@ -123,6 +120,8 @@ def _for_listening(args: Namespace, description: Description) -> Description:
         raise UserError(
             "--listen hears efforts, and cannot tell from them the targets that `pd` takes as actions"
         )
-    if description.command_limits.inertia is not None:
-        raise UserError("--listen hears commands, and cannot tell what they were before `smoothing_seconds`")
+    if description.command_limits.inertia is not None or len(description.actions.relative):
+        raise UserError(
+            "--listen hears commands, and cannot undo `smoothing_seconds` or `relative` to get actions"
+        )
     return description.changed({"delay": 0, "safety.blend_seconds": 0})

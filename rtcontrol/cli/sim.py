@@ -16,7 +16,7 @@ def run(args: Namespace) -> None:
     from rtcontrol.nodes.sim import simulate
 
     description, namespace = find_robot(args.robot, assignments(args)[0]), given_namespace(args.namespace)
-    rehearse(description, simulated=True, view=args.view)
+    rehearse(description, simulated=True, view=args.view, over_ros=True)
     robot, stop = description.robot, StopRequest()
     say(f"simulating {robot.name} in the namespace {namespace or '/'}, until Ctrl-C")
     plan = RobotPlan(

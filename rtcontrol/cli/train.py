@@ -32,7 +32,7 @@ def run(args: Namespace) -> None:
     shape = _shape(args, resumed.settings() if resumed else RunSettings())
     folder, description, settings = prepare(args, resumed, learns=shape["learner"] is None)
     settings = settings.model_copy(update=shape)
-    rehearse(description, settings.simulated, args.view)
+    rehearse(description, settings.simulated, args.view, over_ros=not settings.lockstep)
 
     folder.save(description, settings)
     protection = ["--keys", args.keys] if args.keys else ["--insecure"] * args.insecure

@@ -5,14 +5,14 @@ import onnx
 from onnx import numpy_helper
 
 from rtcontrol.control.onnx_session import Arrays, open_session
-from rtcontrol.control.policy_file import LABEL_KEY, Example, Label, example_image
+from rtcontrol.control.policy_file import LABEL_KEY, Example, Label, Seen, example_image
 from rtcontrol.robot.policy_update import ACTION, IMAGE, NEXT_PAST, NOISE, OBSERVATION, PAST, PolicyUpdate
 from rtcontrol.robot.values import Vector32
 
 _EXAMPLES = 4
 
 
-def freeze(graph: bytes, update: PolicyUpdate, robot: str) -> tuple[bytes, Label]:
+def freeze(graph: bytes, update: PolicyUpdate, robot: str, seen: Seen | None = None) -> tuple[bytes, Label]:
     """The same graph with constants for its weights and zeros for its noise, and the label inside it."""
     model = onnx.ModelProto.FromString(graph)
     inputs = {port.name: port for port in model.graph.input}
@@ -33,6 +33,7 @@ def freeze(graph: bytes, update: PolicyUpdate, robot: str) -> tuple[bytes, Label
         policy_version=update.version,
         contract=update.contract,
         examples=examples,
+        seen=seen,
         past_shape=shapes.get(PAST),
     )
     model.metadata_props.add(key=LABEL_KEY, value=label.model_dump_json())

@@ -1,35 +1,24 @@
 """All that happens around ticks: arming, resets, faults and the end of a run. It does no I/O of its own."""
 
 import math
-from typing import Any, Protocol
+from collections.abc import Callable
+from typing import Any
 
 from rtcontrol.control.plan import Plan
 from rtcontrol.control.policy import Policy
+from rtcontrol.control.port import Port
 from rtcontrol.control.recorder import Recorder
+from rtcontrol.control.reset_sequence import ResetSequence
 from rtcontrol.control.safety import Mode
 from rtcontrol.control.stepper import CodeFault, Fault, Stepper
 from rtcontrol.robot.description import Description
 from rtcontrol.robot.step import Outcome
 from rtcontrol.robot.task import Task
-from rtcontrol.robot.values import Vector
 
 MAX_FAULTS_IN_A_ROW = 10
 """Faults with no good step between them, after which clearing again is pointless."""
+PAUSED = "paused"
 _PATIENCE_SECONDS = 2.0
-
-
-class Port(Protocol):
-    """The loop's way to the robot and the user. No method may block."""
-
-    def send(self, command: Vector) -> None: ...
-
-    def notify(self, text: str) -> None: ...
-
-    def obstacle(self) -> str | None:
-        """Why the surroundings forbid arming, if they do."""
-
-    def request_reset(self, level: int) -> bool:
-        """Ask the robot to reset, which ends in `reset_done` or `fault`. False if there is no one to ask."""
 
 
 class ControlLoop:
@@ -52,7 +41,7 @@ class ControlLoop:
         self._next_arming = -math.inf
         self._waiting_since: float | None = None
         self._told = ""
-        self._resetting = False
+        self._resetting, self._pause = ResetSequence(description, self._stepper, port), 0.0
         self._begin_after = self._begin_by = math.inf
         self._not_begun = ""
 
@@ -69,6 +58,8 @@ class ControlLoop:
             progress["episodes"] = self.recorder.kept_episodes
         elif self._robot.operator.can_drive:
             progress["taken_over"] = round(self.recorder.steps_by_person / max(1, self.recorder.steps), 4)
+        if self._robot.reset.prompt:
+            progress["prompt"] = self._resetting.question
         return progress
 
     def mark(self, outcome: Outcome) -> str | None:
@@ -162,9 +153,31 @@ class ControlLoop:
         return refusal
 
     def reset_done(self, now: float) -> None:
-        if self._resetting:
-            self._resetting = False
-            self.readings.forget(now)
+        self._go_on_resetting(self._resetting.answered, now)
+
+    def pause(self) -> str | None:
+        """Returns the reason for a refusal."""
+        if self.safety.mode is Mode.STOPPED:
+            return f"the robot is stopped ({self.safety.reason})"
+        self.disarm(PAUSED)
+        return None
+
+    def confirm(self, now: float) -> bool:
+        """Answer the reset's prompt. False if there is none."""
+        asked = self._resetting.question is not None
+        self._go_on_resetting(self._resetting.confirmed, now)
+        return asked
+
+    def proceed(self, now: float) -> str | None:
+        """After a prompt or a pause. Returns the reason for a refusal."""
+        if self.confirm(now):
+            return None
+        is_paused = (self.safety.mode, self.safety.reason) == (Mode.DISARMED, PAUSED)
+        return (
+            self.arm(now)
+            if is_paused or self.safety.mode is Mode.STOPPED
+            else "no prompt waits, and the run is not paused"
+        )
 
     def finish(self) -> None:
         """Stop the robot for good."""
@@ -175,7 +188,7 @@ class ControlLoop:
 
     def _halt(self) -> None:
         self._port.send(self.safety.stop())
-        self._resetting = False
+        self._resetting.cancel()
         self._stepper.abandon()
 
     def _stopped(self, now: float, was_driving: bool, by_operator: bool) -> None:
@@ -201,15 +214,31 @@ class ControlLoop:
 
     def _reset(self, now: float, pause: float | None = None) -> bool:
         """Get ready for the next episode. False if the robot has no reset, and only gets a pause."""
-        self._resetting, self._not_begun = True, "the reset service did not answer"
-        pause = self._robot.reset.pause_seconds if pause is None else pause
-        self._begin_after, self._begin_by = now, now + self._robot.reset.timeout_seconds
-        if not self._plan.shadow and self._port.request_reset(self.curriculum.level):
-            return True
-        self._resetting, self._not_begun = False, "no tick came"
-        self._begin_after, self._begin_by = now + pause, self._begin_by + pause
-        self.safety.blend_in()  # it will start from wherever it is, perhaps in someone's hands
-        return False
+        self._pause = self._robot.reset.pause_seconds if pause is None else pause
+        if not self._plan.shadow:
+            self._resetting.start(
+                now, self._plan.training and not self._port.is_simulator(self.curriculum.level)
+            )
+        if not self._resetting:
+            self._after_reset(now)
+        return bool(self._resetting)
+
+    def _after_reset(self, now: float) -> None:
+        by_service = self._resetting.was_reset
+        has_waited = by_service or self._resetting.was_still
+        self._not_begun, self._begin_after = "no tick came", now + (0.0 if has_waited else self._pause)
+        self._begin_by = self._begin_after + self._robot.reset.timeout_seconds
+        if not by_service:
+            self.safety.blend_in()  # it will start from wherever it is, perhaps in someone's hands
+
+    def _go_on_resetting(self, event: Callable[[float], None], now: float) -> None:
+        if self._resetting:
+            try:
+                event(now)
+            except Fault as fault:
+                self.fault(str(fault), now)
+            if self.safety.armed and not self._resetting:
+                self._after_reset(now)
 
     def _begin(self, now: float) -> bool:
         if self._resetting or self.readings.silence(now):
@@ -232,9 +261,12 @@ class ControlLoop:
     def _watch_armed(self, now: float) -> None:
         if not self._stepper.in_episode:
             self._stepper.inspect(now)  # a reset moves the robot, and `hold` must not pull it back
-            if now > self._begin_by:
-                silence = None if self._resetting else self.readings.silence(now)
-                self.fault(f"the episode could not begin: {silence or self._not_begun}", now)
+            if self._resetting:
+                self._go_on_resetting(self._resetting.watch, now)
+            elif now > self._begin_by:
+                self.fault(
+                    f"the episode could not begin: {self.readings.silence(now) or self._not_begun}", now
+                )
             return
         silence = self.readings.silence(now)
         pause = self._policy.obstacle(now)

@@ -6,9 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from rtcontrol.robot.actions import ActionMap
-from rtcontrol.robot.readings import Indices
 from rtcontrol.robot.step import Step
-from rtcontrol.robot.values import Vector, all_finite
+from rtcontrol.robot.values import Indices, Vector, all_finite
 
 _TOLERANCE = 1e-3
 

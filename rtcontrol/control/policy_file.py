@@ -33,6 +33,13 @@ class Example(Settings):
     action: list[float]
 
 
+class Seen(Settings):
+    """The least and the most of each value of x in training."""
+
+    low: list[float]
+    high: list[float]
+
+
 class Label(Settings):
     format: int = FORMAT
     robot: str
@@ -40,6 +47,7 @@ class Label(Settings):
     policy_version: int
     contract: Contract
     examples: list[Example]
+    seen: Seen | None = None
     past_shape: (
         Annotated[list[Annotated[int, Field(ge=1, le=MAX_VECTOR_SIZE)]], Field(max_length=3)] | None
     ) = None

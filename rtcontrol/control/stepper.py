@@ -47,6 +47,7 @@ class Stepper:
         self._task, self._policy, self._recorder, self._plan, self._send = task, policy, recorder, plan, send
         self._episode_steps = description.robot.episode_steps if plan.time_limit else None
         self._max_action_ticks = description.robot.max_action_ticks
+        self.records_a_person = plan.records == "person"
         self._reported_periods = description.gymnasium_sensor and f"{description.gymnasium_sensor}.duration"
         self.curriculum = Curriculum(
             task.levels, description.robot.curriculum, plan.training, plan.top_level, plan.seed
@@ -77,11 +78,20 @@ class Stepper:
             self.safety.measure(self._stance.target(values, self.safety.stop_command))
         return problem or (self.takeover.problem(now) if self._takes_over else None)
 
-    def begin(self) -> None:
-        """Begin an episode from the present readings."""
+    def is_overruled(self, now: float) -> bool:
+        return self._takes_over and self.takeover.is_active(now)
+
+    def anchor(self) -> Vector:
+        """Start blending and the slew limit from the present readings. Returns the target of standing still."""
         stop = self.safety.stop_command
         target = self._stance.target(self.readings.values, stop)
         self.safety.start_from(target, self._stance.command(target, stop))
+        return target
+
+    def begin(self) -> None:
+        """Begin an episode from the present readings."""
+        target = self._actions.at_rest(self.anchor())
+        self.readings.count_events_anew()
         self._task.level = self.curriculum.level
         self._guarded("the task", self._task.reset)
         self._policy.reset()
@@ -98,6 +108,8 @@ class Stepper:
         episode = self._episode
         assert episode is not None
         problem = self.inspect(now)
+        if not (problem or self._plan.shadow):
+            problem = self._stance.straggler(self.readings.values, self.safety.last_command)
         if problem:
             raise Fault(problem)
         if self.overheard and self._open:
@@ -105,6 +117,7 @@ class Stepper:
             episode.amend(step.action)
             self.safety.last_command = step.command
         values = self.readings.values.copy()
+        self.readings.count_events_anew()
         state = State(self._description.layout, values)
         observation = episode.observe(values, self.safety.last_command)
         if not all_finite(observation):
@@ -121,7 +134,7 @@ class Stepper:
         delayed = episode.delayed_action()
         if delayed is not None:  # sent first, so that inference cannot jitter it
             command = self._command(episode, delayed, values)
-        by_person = self._plan.records == "person" or (self._takes_over and self.takeover.is_active(now))
+        by_person = self.records_a_person or self.is_overruled(now)
         held = None if by_person or self.takeover.is_handing_back else self._goes_on(episode, state)
         if held:
             action, version, extras = held.action, held.policy_version, held.extras
@@ -229,7 +242,11 @@ class Stepper:
         return action
 
     def _command(self, episode: Episode, action: Vector32, values: Vector) -> Vector:
-        target = self.safety.blend(self._actions.target(action, episode.standing_still))
+        target = self._actions.absolute(self._actions.target(action, episode.standing_still), values)
+        return self.drive(self.safety.blend(target), values)
+
+    def drive(self, target: Vector, values: Vector) -> Vector:
+        """Send what the limits allow of the command for this target."""
         command = self.safety.limit(self._actions.command(target, values))
         if not self.safety.armed:
             raise Fault(self.safety.reason)

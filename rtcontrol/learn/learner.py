@@ -147,7 +147,9 @@ class Learner:
                 checkpoint.save(
                     self._run.checkpoints, checkpoint.Checkpoint(self.trainer.state(), self.policy_version)
                 )
-                model, _ = freeze(self._graph, self._policy(), self._run_settings.known_robot)
+                model, _ = freeze(
+                    self._graph, self._policy(), self._run_settings.known_robot, self.trainer.seen()
+                )
                 write_atomically(self._run.policy_file, model)
 
     def status(self) -> dict[str, Any]:

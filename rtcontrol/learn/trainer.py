@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from rtcontrol.control.policy_file import Seen
 from rtcontrol.errors import UserError
 from rtcontrol.learn import algorithms
 from rtcontrol.learn.capture import CaptureError, Step, capture, record_cuda_graph
@@ -38,6 +39,7 @@ class Trainer:
         self.algorithm = algorithms.find(name)(settings, spaces, weight_seed, self.device)
         self.memory: Memory = self.algorithm.memory
         self._rewards = RewardWatch()
+        self._extremes = np.empty((0, spaces.observation_size), np.float32)
         self.policy = Policy(self.algorithm.normalizer, self.algorithm.encoder, self.algorithm.actor, spaces)
         self._networks = self.algorithm.network_tensors()
         self._optimizers = self.algorithm.optimizer_tensors()
@@ -51,7 +53,16 @@ class Trainer:
     def add(self, stream: int, transitions: Transitions) -> None:
         self.algorithm.remember(stream, transitions)
         self._rewards.add(transitions)
+        seen = np.concatenate((self._extremes, transitions.observation))
+        self._extremes = np.stack((seen.min(0), seen.max(0)))
         self._top_level = max(self._top_level, int(transitions.top_level.max()))
+
+    def seen(self) -> Seen | None:
+        return (
+            Seen(low=self._extremes[0].tolist(), high=self._extremes[1].tolist())
+            if len(self._extremes)
+            else None
+        )
 
     def at_step(self, steps: int) -> None:
         self._robot_steps = steps

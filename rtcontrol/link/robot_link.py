@@ -12,7 +12,7 @@ from rtcontrol.robot.policy_update import PolicyUpdate
 from rtcontrol.robot.step import Session
 
 
-class _NoSteps:
+class NoSteps:
     def __init__(self) -> None:
         self.sessions: dict[int, Session] = {}
         self.counts: dict[int, int] = {}
@@ -34,7 +34,7 @@ class RobotLink:
         notify: Callable[[str], None],
     ) -> None:
         self.weights = self.steps = RobotEnd(
-            address, keys, session, contract, _NoSteps() if session.frame else steps, notify
+            address, keys, session, contract, NoSteps() if session.frame else steps, notify
         )
         self._ends = [self.weights]
         if session.frame:

@@ -12,8 +12,8 @@ from rtcontrol.nodes import ros
 from rtcontrol.nodes.graph import CAMERA_NODE, RobotPlan
 from rtcontrol.nodes.realtime import raise_priority, wake_promptly
 from rtcontrol.process import StopRequest
+from rtcontrol.robot.field_paths import message_class
 from rtcontrol.robot.images import pack_frame
-from rtcontrol.robot.message_types import SENSOR_TYPES
 
 
 def main(values: dict[str, Any], reporter: Reporter, stop: StopRequest) -> None:
@@ -24,7 +24,7 @@ def main(values: dict[str, Any], reporter: Reporter, stop: StopRequest) -> None:
     complaints: dict[str, str] = {}
 
     def pass_on(name: str, publisher: Any, message: Any) -> None:
-        picture = SENSOR_TYPES[robot.sensors[name].type].picture
+        picture = robot.sensors[name].kind.picture
         assert picture
         taken_at = time.monotonic()
         try:
@@ -42,7 +42,7 @@ def main(values: dict[str, Any], reporter: Reporter, stop: StopRequest) -> None:
         for name in images.channels:
             sensor = robot.sensors[name]
             publisher = node.create_publisher(UInt8MultiArray, plan.frames_topic(name), ros.NEWEST_ONLY)
-            kind = ros.message_class(SENSOR_TYPES[sensor.type].ros_type)
+            kind = message_class(sensor.kind.ros_type)
             spinner.subscribe(
                 kind, plan.resolve(sensor.topic), ros.NEWEST_ONLY, partial(pass_on, name, publisher)
             )

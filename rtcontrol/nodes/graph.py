@@ -25,9 +25,10 @@ MODULES = {
 SHADOW = "shadow_"
 POLICY_NODE, WATCHDOG_NODE, SIM_NODE = "rtcontrol_policy", "rtcontrol_watchdog", "rtcontrol_sim"
 CAMERA_NODE = "rtcontrol_camera"
-OPERATOR_SERVICES = ("arm", "disarm", "clear", "stop")
+OPERATOR_SERVICES = ("arm", "disarm", "clear", "stop", "pause", "proceed")
 MARK_SERVICES = {f"mark_{outcome.name.lower()}": outcome for outcome in Outcome if outcome}
 DIAGNOSTICS_TOPIC = "/diagnostics"
+CLOCK_TOPIC = "/clock"
 
 
 class RobotPlan(Settings):
@@ -103,7 +104,20 @@ class RobotPlan(Settings):
 
     def resolve(self, name: str) -> str:
         """A topic's or a service's name. With its own simulator a run takes absolute names along too."""
-        return name.lstrip("/") if self.simulated else name
+        return (
+            name.lstrip("/")
+            if self.simulated
+            else resolved(name, self.namespace, self.robot.get("remap", {}))
+        )
+
+
+def resolved(name: str, namespace: str, remap: dict[str, str]) -> str:
+    """The absolute name. As in ROS, both sides of a rule are relative to the namespace, and the first match wins."""
+
+    def absolute(name: str) -> str:
+        return name if name.startswith("/") else f"{namespace}/{name}"
+
+    return absolute(next((new for old, new in remap.items() if absolute(old) == absolute(name)), name))
 
 
 def sim_reset_services(levels: Sequence[str]) -> list[str]:

@@ -32,6 +32,12 @@ _COMMON = {
     "seed": Argument("the random seed", "--seed"),
     "delay": Argument("ticks between choosing an action and sending it", "--delay"),
     "namespace": Argument("the robot's ROS namespace", "--namespace"),
+    "remap": Argument(
+        "other names for the robot file's topics, apart by spaces: 'joint_states:=/arm/joints'", "--remap"
+    ),
+    "use_sim_time": Argument(
+        "true follows another simulator's /clock", "--set=use_sim_time=true", switch_on=True
+    ),
     "view": Argument("true shows the simulator in a window", "--view", switch_on=True),
     "set": Argument("changes to keys, apart by spaces: 'algo.lr=1e-3 latency_ms=[0, 40]'", "--set"),
 }
@@ -88,6 +94,8 @@ def command_line(command: str, values: dict[str, str]) -> list[str]:
             words += [argument.flag] * (_SWITCH_VALUES[value.lower()] == argument.switch_on)
         elif name == "set":  # split only before the next KEY=, as a value may hold spaces and commas
             words += [f"--set={change}" for change in re.split(r"[\s,;]+(?=[\w.]+=)", value.strip())]
+        elif name == "remap":
+            words += [f"--remap={rule}" for rule in value.replace(",", " ").split()]
         else:
             words.append(f"{argument.flag}={value}")
     return words + positional

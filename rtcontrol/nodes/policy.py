@@ -21,14 +21,14 @@ from rtcontrol.errors import RunError
 from rtcontrol.link.reports import Reporter, run_child
 from rtcontrol.nodes import pulse as slot
 from rtcontrol.nodes import ros, takeover_topics
+from rtcontrol.nodes.clock import clock_for
 from rtcontrol.nodes.diagnostics import Diagnostics
-from rtcontrol.nodes.estop import EstopListener
 from rtcontrol.nodes.graph import MARK_SERVICES, OPERATOR_SERVICES, POLICY_NODE, RobotPlan
 from rtcontrol.nodes.realtime import prepare_control_process, wake_promptly
 from rtcontrol.nodes.robot_port import RobotPort
 from rtcontrol.nodes.step_queue import PolicySide
 from rtcontrol.process import StopRequest
-from rtcontrol.robot.message_types import SENSOR_TYPES
+from rtcontrol.robot.field_paths import message_class
 from rtcontrol.robot.step import Outcome, Session
 from rtcontrol.robot.tasks import load_task
 
@@ -51,7 +51,7 @@ class PolicyNode:
                 NoPolicy(description.actions.size) if plan.records else TrainingPolicy(description, plan.seed)
             )
         task = load_task(robot)
-        estop = EstopListener(node, self._spinner, plan.resolve(robot.safety.estop_topic), self._on_estop)
+        self._clock = clock_for(node, plan, robot.period)
         self._port = RobotPort(
             node,
             self._spinner,
@@ -59,7 +59,8 @@ class PolicyNode:
             description,
             task.levels,
             self._queue,
-            estop,
+            self._clock,
+            self._on_estop,
             reporter.notify,
             self._on_reset,
         )
@@ -69,25 +70,27 @@ class PolicyNode:
         self._loop = ControlLoop(description, task, self._policy, recorder, plan.loop_plan, self._port)
         self._ticks = ticks_for(description, self._loop.readings)
         self._diagnostics = Diagnostics(node, plan)
-        self._now, self._fresh = time.monotonic(), False
+        self._now = self._wall = time.monotonic()
+        """The loop's time, and the computer's. They differ under use_sim_time."""
+        self._fresh = False
         self._next_status = 0.0
         self._shown: tuple[Mode, str] | None = None
         self._stale_after = robot.stale_after()
 
         for name, sensor in robot.sensors.items():
-            kind = SENSOR_TYPES[sensor.type]
+            kind = sensor.kind
             self._spinner.subscribe(
-                UInt8MultiArray if kind.picture else ros.message_class(kind.ros_type),
+                UInt8MultiArray if kind.picture else message_class(kind.ros_type),
                 plan.frames_topic(name) if kind.picture else plan.resolve(sensor.topic),
-                ros.BEST_EFFORT if description.layout.joints[name] else ros.NEWEST_ONLY,
+                ros.BEST_EFFORT if sensor.type == "JointState" or sensor.events else ros.NEWEST_ONLY,
                 partial(self._on_sensor, name, name == robot.ticking_sensor),
             )
         for name in OPERATOR_SERVICES:
             self._spinner.serve(plan.own(name), partial(self._answer, getattr(self, f"_{name}")))
         for name, outcome in MARK_SERVICES.items() if plan.run else ():
             self._spinner.serve(plan.own(name), partial(self._answer, partial(self._loop.mark, outcome)))
-        takeover_topics.listen(self._spinner, plan, description, self._loop)
-        self._marks_seen = 0.0
+        takeover_topics.listen(self._spinner, plan, description, self._loop, lambda: self._now)
+        self._marks_seen = self._enters_seen = 0.0
 
     def run(self, stop: StopRequest) -> None:
         loop, spinner, ticks, port = self._loop, self._spinner, self._ticks, self._port
@@ -98,31 +101,35 @@ class PolicyNode:
         while not loop.finished and not stop:
             patience = min(idle, self._robot.period / 3) if chores_wait else idle
             wake_at = min(ticks.deadline(), warm_at) if loop.in_episode else math.inf
-            spinner.wait(min(patience, wake_at - time.monotonic()))
-            now = self._now = time.monotonic()
-            self._mind_watchdog(now)
+            spinner.wait(min(patience, self._clock.wall_seconds_until(wake_at)))
+            wall = self._wall = time.monotonic()
+            self._now = self._clock.now(wall)
+            self._mind_watchdog(wall)
             self._mind_keys()
             spinner.take_messages()
+            now = self._now
             if not loop.in_episode:
                 ticks.restart()
             ticked, self._fresh = ticks.poll(now, self._fresh), False
             if ticked:
-                port.tick_began = now
+                port.tick_began = wall
                 loop.tick(now, ticks.take_missed())
                 port.tick_began = None
-                warm_at = self._time_to_warm(now)
+                warm_at = self._time_to_warm(wall)
             elif now >= warm_at:
                 if now < warm_at + _WARM_LEAD_SECONDS / 2:  # any later, and it could hold up the tick
                     loop.warm()
                 warm_at = math.inf
             spinner.take_calls()
             loop.watch(now)
-            self._beat(now)
-            if now >= self._next_status or (self._queue and self._queue.needs_attention):
+            if loop.safety.armed and (loss := port.loss(wall)):
+                loop.fault(loss, now)
+            self._beat(wall)
+            if wall >= self._next_status or (self._queue and self._queue.needs_attention):
                 # Not straight after a tick: its command may still need this core to reach the robot.
                 chores_wait = ticked and not chores_wait
                 if not chores_wait:
-                    self._do_chores(now)
+                    self._do_chores(wall)
         if loop.failure:
             raise RunError(loop.failure)
 
@@ -138,10 +145,13 @@ class PolicyNode:
         """Only where inference stands between sensor and command, caches go cold, and a tick is short."""
         period, took = self._robot.period, time.monotonic() - tick_began
         pays = self._robot.delay == 0 and period >= 5 * _WARM_LEAD_SECONDS and took < _WARM_LEAD_SECONDS
-        return tick_began + period - _WARM_LEAD_SECONDS if pays else math.inf
+        return self._now + period - _WARM_LEAD_SECONDS if pays else math.inf
 
     def _on_sensor(self, name: str, drives_the_tick: bool, message: Any) -> None:
-        if self._loop.readings.receive(name, message, self._now) and drives_the_tick:
+        if drives_the_tick and self._robot.use_sim_time:
+            self._clock.witness(message)
+            self._now = self._clock.now(self._wall)
+        if self._loop.readings.receive(name, message, self._now, self._now - self._wall) and drives_the_tick:
             self._fresh = True
 
     def _on_estop(self, pressed: bool) -> None:
@@ -166,6 +176,12 @@ class PolicyNode:
     def _clear(self) -> str | None:
         return self._loop.clear()
 
+    def _pause(self) -> str | None:
+        return self._loop.pause()
+
+    def _proceed(self) -> str | None:
+        return self._loop.proceed(self._now)
+
     def _stop(self) -> None:
         self._loop.fault("e-stop, by the stop service", self._now, by_operator=True)
 
@@ -175,6 +191,9 @@ class PolicyNode:
             self._marks_seen = slots[slot.MARKS]
             if refusal := self._loop.mark(Outcome(int(self._marks_seen) % len(Outcome))):
                 self._reporter.notify(refusal)
+        if slots[slot.ENTERS] != self._enters_seen:
+            self._enters_seen = slots[slot.ENTERS]
+            self._loop.confirm(self._now)
 
     def _mind_watchdog(self, now: float) -> None:
         slots = self._port.pulse.slots
@@ -182,11 +201,13 @@ class PolicyNode:
         if not (slots[slot.ARMED] or trips != slots[slot.TRIPS_SEEN]):
             return
         if now - slots[slot.POLICY_BEAT] > self._stale_after:
-            self._loop.fault(f"the policy node hung for {(now - slots[slot.POLICY_BEAT]) * 1000:.0f} ms", now)
+            self._loop.fault(
+                f"the policy node hung for {(now - slots[slot.POLICY_BEAT]) * 1000:.0f} ms", self._now
+            )
         elif now - slots[slot.WATCHDOG_BEAT] > self._stale_after:
-            self._loop.fault("the watchdog died or hung", now)
+            self._loop.fault("the watchdog died or hung", self._now)
         elif trips != slots[slot.TRIPS_SEEN]:
-            self._loop.fault("the watchdog stopped the robot", now)
+            self._loop.fault("the watchdog stopped the robot", self._now)
         slots[slot.TRIPS_SEEN] = trips
 
     def _do_chores(self, now: float) -> None:
@@ -195,12 +216,12 @@ class PolicyNode:
             self._report()
             late_comer = self._port.late_comer(now) if self._loop.safety.armed else None
             if late_comer:
-                self._loop.fault(late_comer, now)
+                self._loop.fault(late_comer, self._now)
         if self._queue is None:
             return
         update = self._queue.take()
         if update and isinstance(self._policy, TrainingPolicy):
-            self._policy.apply(update, now)
+            self._policy.apply(update, self._now)
         if self._queue.overflowed:
             raise RunError("the logger has stopped taking steps, so the robot was stopped")
         if self._queue.logger_is_leaving:

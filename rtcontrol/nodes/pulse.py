@@ -8,6 +8,8 @@ from rtcontrol.control.safety import Mode
 from rtcontrol.nodes.shared_memory import open_shared
 from rtcontrol.robot.step import Outcome
 
+MARK_KEYS = {"s": Outcome.SUCCESS, "f": Outcome.FAILURE, "d": Outcome.DISCARD}
+ENTER = "\n"
 _MODES = list(Mode)
 _REASON_BYTES = 512
 
@@ -15,7 +17,8 @@ _REASON_BYTES = 512
 POLICY_BEAT, ARMED, TRIPS_SEEN, MODE, MISSED_DEADLINES = range(5)  # the policy node's
 WATCHDOG_BEAT, WATCHDOG_HEARD, TRIPS = range(5, 8)  # the watchdog's
 MARKS = 8  # the command's. It grows with each key, and leaves the outcome as its remainder.
-_SLOT_BYTES = 8 * 9
+ENTERS = 9  # the command's too
+_SLOT_BYTES = 8 * 10
 
 
 class Pulse:
@@ -34,8 +37,11 @@ class Pulse:
         self._reason[:] = reason.encode()[:_REASON_BYTES].ljust(_REASON_BYTES, b"\0")
         self.slots[MODE] = float(_MODES.index(mode))
 
-    def mark(self, outcome: Outcome) -> None:
-        self.slots[MARKS] = (self.slots[MARKS] // len(Outcome) + 1) * len(Outcome) + outcome
+    def press(self, key: str) -> None:
+        if key in MARK_KEYS:
+            self.slots[MARKS] = (self.slots[MARKS] // len(Outcome) + 1) * len(Outcome) + MARK_KEYS[key]
+        elif key == ENTER:
+            self.slots[ENTERS] += 1
 
     def shown(self) -> tuple[Mode, str]:
         return _MODES[int(self.slots[MODE])], bytes(self._reason).rstrip(b"\0").decode(errors="ignore")

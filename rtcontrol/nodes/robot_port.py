@@ -8,11 +8,12 @@ from typing import Any
 
 from rtcontrol.control.latency import LatencyHistogram
 from rtcontrol.nodes import pulse as slot
-from rtcontrol.nodes.estop import EstopListener
+from rtcontrol.nodes.clock import Clock
 from rtcontrol.nodes.graph import POLICY_NODE, WATCHDOG_NODE, RobotPlan, sim_reset_services
 from rtcontrol.nodes.pulse import Pulse
 from rtcontrol.nodes.ros import CommandPublisher, Spinner
 from rtcontrol.nodes.step_queue import PolicySide
+from rtcontrol.nodes.switch import SwitchListener
 from rtcontrol.robot.description import Description
 from rtcontrol.robot.values import Vector
 
@@ -31,20 +32,34 @@ class RobotPort:
         description: Description,
         levels: Sequence[str],
         queue: PolicySide | None,
-        estop: EstopListener,
+        clock: Clock,
+        on_estop: Callable[[bool], None],
         notify: Callable[[str], None],
         on_reset: Callable[[bool, str], None],
     ) -> None:
         robot, actions = description.robot, description.actions
         self._node, self._plan, self._robot, self._queue, self._on_reset = node, plan, robot, queue, on_reset
-        self._estop, self._notify = estop, notify
-        self._commands = None if plan.shadow else CommandPublisher(node, plan, actions.channels)
+        self._clock, self._notify, self._is_ready = clock, notify, True
+        self._switches = [SwitchListener(node, spinner, plan.resolve(robot.safety.estop_topic), on_estop)]
+        if robot.safety.ready_topic and not (plan.simulated or plan.shadow):
+            self._is_ready = False
+            self._switches.append(
+                SwitchListener(
+                    node, spinner, plan.resolve(robot.safety.ready_topic), partial(setattr, self, "_is_ready")
+                )
+            )
+        self._commands = None if plan.shadow else CommandPublisher(node, plan, actions.channels, clock)
         # A deployed robot is never reset behind its operator's back, unless it is the run's own simulator.
-        self._own_reset = robot.reset.service if plan.policy_file is None and not plan.simulated else None
+        trains_hardware = plan.policy_file is None and not plan.simulated
+        self._own_reset = (
+            plan.resolve(robot.reset.service) if robot.reset.service and trains_hardware else None
+        )
         services = [self._own_reset] if self._own_reset else sim_reset_services(levels)
         self._resets = [spinner.client(name, partial(self._reset_answered, name)) for name in services]
         self._levels = levels
-        self._takes_any_simulator = plan.policy_file is None or robot.sim.gymnasium is not None
+        self._takes_any_simulator = (
+            trains_hardware and not robot.reset.home
+        ) or robot.sim.gymnasium is not None
         self._reset_call: tuple[str, int] | None = None
         self._started = time.monotonic()
         self.pulse = Pulse(plan.pulse_file, actions.command_size)
@@ -72,7 +87,7 @@ class RobotPort:
         if self._queue and not self._queue.logger_is_ready:
             return "the logger is not running"
         if self._commands is None:
-            return None
+            return self._clock.problem(now)
         unheard = self._commands.unheard
         if unheard or not self.pulse.slots[slot.WATCHDOG_HEARD]:
             return f"nothing subscribes to {unheard or self._commands.topics[0]}: is the robot's controller active?"
@@ -81,22 +96,35 @@ class RobotPort:
                 return f"the reset service {client.srv_name} is not offered"
         if not self._plan.simulated and now - self._started < _DISCOVERY_SECONDS:
             return "still discovering the robot's other nodes"
-        return self._stranger() or self._estop.obstacle(now)
+        return self._stranger() or self._unread_switch(now) or self.loss(now)
+
+    def loss(self, now: float) -> str | None:
+        """What has gone that an armed robot needs. A controller that came back would jump to our newest command."""
+        if not self._is_ready:
+            return f"the robot is not ready: {self._robot.safety.ready_topic} has not said true"
+        unheard = self._commands and not self._plan.simulated and self._commands.unheard
+        return (
+            f"the controller has gone: nothing subscribes to {unheard}"
+            if unheard
+            else self._clock.problem(now)
+        )
 
     def late_comer(self, now: float) -> str | None:
         """A stranger that was there before arming, and that discovery has only now turned up."""
         if self._plan.simulated or now - self._started > _SLOWEST_DISCOVERY_SECONDS:
             return None
-        self._estop.obstacle(now)
+        self._unread_switch(now)
         # A name arrives after its publisher does, so count first: ours may still be nameless.
         crowded = self._commands and max(map(self._node.count_publishers, self._commands.topics)) > 2
         return self._stranger() if crowded else None
 
+    def is_simulator(self, level: int) -> bool:
+        offered = not self._own_reset and self._takes_any_simulator and self._resets[level].service_is_ready()
+        return bool(self._plan.simulated or offered)
+
     def request_reset(self, level: int) -> bool:
         client = self._resets[0 if self._own_reset else level]
-        is_simulator = self._plan.simulated or (
-            not self._own_reset and self._takes_any_simulator and client.service_is_ready()
-        )
+        is_simulator = self.is_simulator(level)
         if self._levels and not is_simulator and self._plan.policy_file is None:
             self._notify(f"set up the level '{self._levels[level]}' for the next episode")
         if not (is_simulator or self._own_reset):
@@ -111,6 +139,9 @@ class RobotPort:
     def _reset_answered(self, service: str, call: int, response: Any) -> None:
         if (service, call) == self._reset_call:
             self._on_reset(response.success, response.message)
+
+    def _unread_switch(self, now: float) -> str | None:
+        return next(filter(None, [switch.obstacle(now) for switch in self._switches]), None)
 
     def _stranger(self) -> str | None:
         if self._commands is None or self._robot.safety.allow_other_publishers:

@@ -1,7 +1,6 @@
 """A node, its QoS, and a wait set to spin it."""
 
 import contextlib
-import importlib
 import time
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -15,10 +14,10 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.signals import SignalHandlerOptions
 from std_srvs.srv import Trigger
 
-from rtcontrol.errors import UserError
+from rtcontrol.nodes.clock import Clock
 from rtcontrol.nodes.graph import RobotPlan
-from rtcontrol.robot.actions import Channel
-from rtcontrol.robot.message_types import COMMAND_TYPES
+from rtcontrol.robot.command_types import Channel
+from rtcontrol.robot.field_paths import message_class
 from rtcontrol.robot.values import Vector
 
 # A best-effort subscription and a reliable publisher each match any peer.
@@ -29,14 +28,6 @@ RELIABLE = QoSProfile(depth=10, reliability=ReliabilityPolicy.RELIABLE)
 LATCHED = QoSProfile(
     depth=10, reliability=ReliabilityPolicy.RELIABLE, durability=DurabilityPolicy.TRANSIENT_LOCAL
 )
-
-
-def message_class(ros_type: str) -> Any:
-    package, name = ros_type.split("/")
-    try:
-        return getattr(importlib.import_module(f"{package}.msg"), name)
-    except ImportError:
-        raise UserError(f"the ROS package {package} is not installed, and {ros_type} needs it") from None
 
 
 @contextlib.contextmanager
@@ -61,13 +52,14 @@ def open_node(name: str, namespace: str) -> Iterator[Any]:
 class CommandPublisher:
     """Sends each part of a command on its topic."""
 
-    def __init__(self, node: Any, plan: RobotPlan, channels: list[Channel]) -> None:
-        self._outputs = []
+    def __init__(self, node: Any, plan: RobotPlan, channels: list[Channel], clock: Clock) -> None:
+        self._outputs, self._clock, self._headers = [], clock, []
         for channel in channels:
-            kind = COMMAND_TYPES[channel.type]
-            message = message_class(kind.ros_type)()
+            message = message_class(channel.ros_type)()
             publisher = node.create_publisher(type(message), plan.resolve(channel.topic), RELIABLE)
-            self._outputs.append((publisher, message, kind.fill, channel.places.tolist(), channel.joints))
+            self._outputs.append((publisher, message, channel.filler(message), channel.places.tolist()))
+            if channel.wants_stamp and hasattr(getattr(message, "header", None), "stamp"):
+                self._headers.append(message.header)
         self.topics: list[str] = [publisher.topic_name for publisher, *_ in self._outputs]
 
     @property
@@ -77,10 +69,10 @@ class CommandPublisher:
 
     def send(self, command: Vector) -> None:
         values = command.tolist()
-        for publisher, message, fill, places, joints in self._outputs:
-            fill(
-                message, values if len(places) == len(values) else [values[place] for place in places], joints
-            )
+        for header in self._headers:
+            header.stamp.sec, header.stamp.nanosec = divmod(self._clock.stamp_ns(), 10**9)
+        for publisher, message, fill, places in self._outputs:
+            fill(values if len(places) == len(values) else [values[place] for place in places])
             publisher.publish(message)
 
     def wait_until_delivered(self) -> None:
@@ -99,6 +91,11 @@ class Spinner:
         self._clients: list[tuple[Any, Callable[[int, Any], None]]] = []
         self._wait_set: Any = None
         self._has_grown = True
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether it has nothing to wait for, which a wait set refuses."""
+        return not (self._subscriptions or self._services or self._clients)
 
     def subscribe(self, kind: Any, topic: str, qos: Any, callback: Callable[[Any], None]) -> None:
         handle = self._node.create_subscription(kind, topic, callback, qos).handle

@@ -42,13 +42,13 @@ def call(service: str, namespace: str, shadow: bool = False) -> str:
             # An answer to a caller that it has not yet discovered would hold up the control loop.
             time.sleep(0.1)
         # A mark that was repeated could end the next episode too. The other calls are safe to repeat.
-        for _ in range(1 if service in MARK_SERVICES else _TRIES):
+        for _ in range(1 if service in (*MARK_SERVICES, "proceed") else _TRIES):
             future = client.call_async(Trigger.Request())
             rclpy.spin_until_future_complete(node, future, timeout_sec=_ANSWER_SECONDS)
             if future.done():
                 if not future.result().success:
                     raise RunError(f"{service} was refused: {future.result().message}")
-                if service in ("stop", "disarm"):
+                if service in ("stop", "disarm", "pause"):
                     _reach_everyone(client)
                 return str(future.result().message)
     raise RunError(f"the policy node did not answer `{service}`")

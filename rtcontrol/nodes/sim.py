@@ -13,8 +13,8 @@ from rtcontrol.nodes import ros
 from rtcontrol.nodes.graph import SIM_NODE, RobotPlan, sim_reset_services
 from rtcontrol.nodes.realtime import raise_priority, wake_promptly
 from rtcontrol.process import StopRequest
-from rtcontrol.robot.actions import Channel
-from rtcontrol.robot.message_types import COMMAND_TYPES, SENSOR_TYPES
+from rtcontrol.robot.command_types import Channel
+from rtcontrol.robot.field_paths import message_class
 from rtcontrol.robot.tasks import load_task
 from rtcontrol.robot.values import Vector
 from rtcontrol.simulation.simulated_robot import SimulatedRobot
@@ -33,13 +33,13 @@ class SimNode:
         self._outputs = {}
         for name in self._robot.intervals:
             sensor = robot.sensors[name]
-            kind = ros.message_class(SENSOR_TYPES[sensor.type].ros_type)
+            kind = message_class(sensor.kind.ros_type)
             self._outputs[name] = (
                 node.create_publisher(kind, plan.resolve(sensor.topic), ros.RELIABLE),
                 kind(),
             )
         for channel in description.actions.channels:
-            kind = ros.message_class(COMMAND_TYPES[channel.type].ros_type)
+            kind = message_class(channel.ros_type)
             self._spinner.subscribe(
                 kind, plan.resolve(channel.topic), ros.RELIABLE, partial(self._on_command, channel)
             )
@@ -82,7 +82,7 @@ class SimNode:
     def _on_command(self, channel: Channel, message: Any) -> None:
         if not self._listening:
             return
-        command = np.array(COMMAND_TYPES[channel.type].read(message, channel.joints), dtype=np.float64)
+        command = np.array(channel.read(message), dtype=np.float64)
         now = (time.monotonic() - self._origin) / self._robot.substep_seconds
         # One that is here before its substep has been simulated is in time for it, however late we are.
         taken = self._robot.send(command, min(now, self._robot.next_reading() - 0.5), channel.places)
@@ -94,7 +94,7 @@ class SimNode:
 
     def _publish(self, name: str, reading: Vector) -> None:
         publisher, message = self._outputs[name]
-        fill = SENSOR_TYPES[self._description.robot.sensors[name].type].fill
+        fill = self._description.robot.sensors[name].kind.fill
         assert fill is not None
         fill(message, reading, self._description.layout.joints[name])
         if hasattr(message, "header"):

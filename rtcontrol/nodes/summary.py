@@ -28,7 +28,9 @@ def summarize(statuses: Statuses, before: dict[str, Any], steps_before: list[int
         )
         summary |= {"state": worst["state"], "reason": worst["reason"]}
         summary |= {
-            key: policies[0][key] for key in ("level", "episodes", "taken_over") if key in policies[0]
+            key: policies[0][key]
+            for key in ("level", "episodes", "taken_over", "prompt")
+            if key in policies[0]
         }
     linked = [status for status in loggers if "backlog" in status]
     if linked:

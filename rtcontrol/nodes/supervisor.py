@@ -13,7 +13,6 @@ from rtcontrol.nodes.children import Child
 from rtcontrol.nodes.graph import RobotPlan, environment
 from rtcontrol.nodes.pulse import Pulse
 from rtcontrol.process import StopRequest
-from rtcontrol.robot.step import Outcome
 
 _PATIENCE_SECONDS = {
     "policy": 3.0,
@@ -66,10 +65,10 @@ class Supervisor:
         if self._failure:
             raise self._failure
 
-    def mark(self, outcome: Outcome) -> None:
+    def press(self, key: str) -> None:
         """Pass a key on to the policy node. Call it from `run`'s `poll`."""
         robot = self._robots[0].model_copy(update={"private_folder": str(self._folder)})
-        Pulse(robot.pulse_file, robot.description().actions.command_size).mark(outcome)
+        Pulse(robot.pulse_file, robot.description().actions.command_size).press(key)
 
     def _start(self, folder: Path) -> None:
         variables = environment(self._robots[0].simulated)

@@ -7,6 +7,7 @@ from typing import Any
 from rtcontrol.control.safety import Mode
 from rtcontrol.link.reports import Reporter, run_child
 from rtcontrol.nodes import pulse as slot
+from rtcontrol.nodes.clock import clock_for
 from rtcontrol.nodes.diagnostics import Diagnostics
 from rtcontrol.nodes.graph import WATCHDOG_NODE, RobotPlan
 from rtcontrol.nodes.pulse import Pulse
@@ -28,7 +29,11 @@ def main(values: dict[str, Any], reporter: Reporter, stop: StopRequest) -> None:
     wake_promptly()
     with open_node(plan.own(WATCHDOG_NODE), plan.namespace) as node:
         raise_priority(robot.realtime.priority)
-        commands = None if plan.shadow else CommandPublisher(node, plan, actions.channels)
+        commands = (
+            None
+            if plan.shadow
+            else CommandPublisher(node, plan, actions.channels, clock_for(node, plan, robot.period))
+        )
         diagnostics = Diagnostics(node, plan)
         next_stop, leave_at = 0.0, None
         while leave_at is None or (pulse.tripped and time.monotonic() < leave_at):

@@ -5,9 +5,11 @@ from typing import Any
 import numpy as np
 
 from rtcontrol.errors import unknown
-from rtcontrol.robot.message_types import COMMAND_TYPES
+from rtcontrol.robot.command_types import COMMAND_TYPES, TWISTS
+from rtcontrol.robot.field_paths import Leaf, leaves
+from rtcontrol.robot.message_types import TWIST_AXES
 from rtcontrol.robot.spec import Action, Robot
-from rtcontrol.robot.values import Vector, compact, spread
+from rtcontrol.robot.values import Vector, compact, is_number, spread
 
 
 def default_pose(robot: Robot, joints: list[str], key: str) -> Vector:
@@ -30,7 +32,7 @@ class ActionPart:
         self.choices = {
             name: self._spread(value, f"choices.{name}") for name, value in (spec.choices or {}).items()
         }
-        self._check_axes()
+        self.paths = self._paths()
         self.gains = self._gains()
         self.low, self.high = self._range()
         self.scale, self.offset, self.clip = self._scaling(robot)
@@ -43,7 +45,9 @@ class ActionPart:
         if self.choices:
             contract["choices"] = [[name, compact(target)] for name, target in self.choices.items()]
         contract |= {
-            key: value for key in ("clip", "smoothing_seconds") if (value := getattr(self.spec, key))
+            key: value
+            for key in ("clip", "smoothing_seconds", "relative")
+            if (value := getattr(self.spec, key))
         }
         if self.gains:
             contract |= {"pd.kp": compact(self.gains[0]), "pd.kd": compact(self.gains[1])}
@@ -52,13 +56,36 @@ class ActionPart:
     def _spread(self, value: Any, key: str) -> Vector:
         return spread(value, self.joints, f"{self.key}.{key}")
 
-    def _check_axes(self) -> None:
-        axes = COMMAND_TYPES[self.spec.type].axes
-        for joint in self.joints if axes else ():
-            if joint not in axes:
-                raise ValueError(f"{self.key}.joints: for a {self.spec.type}, {unknown('axis', joint, axes)}")
-            if self.spec.interface != "velocity":
-                raise ValueError(f"{self.key}.interface: a {self.spec.type} needs `velocity`")
+    def _paths(self) -> list[Leaf]:
+        """Where each joint's value goes, in a message that has no place of its own for joints."""
+        spec, key = self.spec, self.key
+        if spec.type == "JointTrajectory" and spec.interface != "position":
+            raise ValueError(f"{key}.interface: a JointTrajectory needs `position`")
+        if spec.constants and spec.type in COMMAND_TYPES and spec.type not in TWISTS:
+            raise ValueError(f"{key}.constants: they need `fields`, or a Twist")
+        for path, value in spec.constants.items():
+            values = value if isinstance(value, list) else [value] * len(leaves(path))
+            if len(values) != len(leaves(path)) or not all(
+                isinstance(v, str | bool) or is_number(v) for v in values
+            ):
+                raise ValueError(
+                    f"{key}.constants: {path} needs one number or text, or a list of {len(leaves(path))}"
+                )
+        if spec.type in TWISTS:
+            for joint in set(self.joints) - set(TWIST_AXES):
+                raise ValueError(f"{key}.joints: for a {spec.type}, {unknown('axis', joint, TWIST_AXES)}")
+            if spec.interface != "velocity":
+                raise ValueError(f"{key}.interface: a {spec.type} needs `velocity`")
+            return leaves([TWISTS[spec.type] + axis for axis in self.joints])
+        paths = leaves(spec.fields or [])
+        if (spec.fields or spec.type not in COMMAND_TYPES) and len(paths) != len(self.joints):
+            raise ValueError(
+                f"{key}.fields: a {spec.type} needs a path for each of the {len(self.joints)} joints, "
+                f"such as 'motors[0:{len(self.joints)}].q', and has {len(paths)}"
+            )
+        if paths and spec.type in COMMAND_TYPES:
+            raise ValueError(f"{key}.type: with `fields`, name the message as package/Type")
+        return paths
 
     def _gains(self) -> tuple[Vector, Vector] | None:
         law = self.spec.pd
@@ -72,7 +99,7 @@ class ActionPart:
         return gains
 
     def _range(self) -> tuple[Vector, Vector]:
-        commands = [] if self.gains else list(self.choices.values())
+        commands = [] if self.gains or self.spec.relative else list(self.choices.values())
         # Zero is the default stop wherever it is safe.
         spanned = commands + [np.zeros(len(self.joints))] * (self.spec.interface != "position")
         bounds = []
@@ -94,6 +121,12 @@ class ActionPart:
 
     def _scaling(self, robot: Robot) -> tuple[Vector, Vector, float]:
         spec = self.spec
+        if spec.relative and not (spec.interface == "position" or spec.pd):
+            raise ValueError(f"{self.key}.relative: needs `interface: position`, or `pd`")
+        if spec.relative and (spec.offset is not None or not (spec.scale or self.choices)):
+            raise ValueError(
+                f"{self.key}.relative: needs `scale`, the largest displacement, and takes no `offset`"
+            )
         if self.choices:
             for key in ("scale", "offset", "clip", "smoothing_seconds"):
                 if getattr(spec, key) is not None:
@@ -110,4 +143,8 @@ class ActionPart:
             raise ValueError(f"{self.key}.scale: must not be 0")
         if spec.offset == "default_pose":
             return scale, default_pose(robot, self.joints, f"{self.key}.offset"), spec.clip or np.inf
-        return scale, self._spread(spec.offset or 0, "offset"), spec.clip or np.inf
+        return (
+            scale,
+            self._spread(spec.offset or 0, "offset"),
+            spec.clip or (1.0 if spec.relative else np.inf),
+        )

@@ -4,24 +4,17 @@ A target and a command have one value for each joint, in the file's order. An ac
 parts, and then a one-hot group for each part with choices.
 """
 
+from collections import Counter
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
 from rtcontrol.robot.action_part import ActionPart
-from rtcontrol.robot.readings import Indices, ReadingLayout
+from rtcontrol.robot.command_types import COMMAND_TYPES, AsJointState, AsTrajectory, ByFields, Channel
+from rtcontrol.robot.field_paths import leaves, spelled
+from rtcontrol.robot.readings import ReadingLayout
 from rtcontrol.robot.spec import Robot
-from rtcontrol.robot.values import Vector, Vector32
-
-
-class Channel(NamedTuple):
-    """One message of a command. Parts that share a topic share its message."""
-
-    topic: str
-    type: str
-    places: Indices
-    joints: list[str]
+from rtcontrol.robot.values import Indices, Vector, Vector32
 
 
 class ActionMap:
@@ -61,8 +54,11 @@ class ActionMap:
         self._position = layout.use_joints("position", self.joints_at(self._by_law), "a PD law")
         self._velocity = layout.use_joints("velocity", self.joints_at(self._by_law), "a PD law")
 
+        self.relative = self.places(lambda part: part.spec.relative)
+        self._pose = layout.use_joints("position", self.joints_at(self.relative), "a relative action")
+
         topics = dict.fromkeys(part.spec.topic for part in self.parts)
-        self.channels = [self._channel(topic) for topic in topics]
+        self.channels = [self._channel(topic, robot.period) for topic in topics]
 
     def places(self, wanted: Callable[[ActionPart], bool]) -> Indices:
         """Where the wanted parts lie in a command."""
@@ -87,8 +83,22 @@ class ActionMap:
                 target[place] = targets[scores.index(max(scores))]
         return target
 
-    def action_for(self, standing_still: Vector) -> Vector32:
-        action, values = np.zeros(self.size, np.float32), standing_still[self.continuous]
+    def absolute(self, target: Vector, readings: Vector) -> Vector:
+        """A relative part's target is a displacement, from the pose at the moment of sending."""
+        if len(self.relative):
+            target = target.copy()
+            target[self.relative] += readings[self._pose]
+        return target
+
+    def at_rest(self, pose: Vector) -> Vector:
+        """The target of standing still, where that is `pose` in absolute terms."""
+        target = pose.copy()
+        target[self.relative] = 0
+        return target
+
+    def action_for(self, target: Vector) -> Vector32:
+        """Its groups pick nothing."""
+        action, values = np.zeros(self.size, np.float32), target[self.continuous]
         action[: len(values)] = np.clip((values - self.offset) / self.scale, -self._clip, self._clip)
         return action
 
@@ -111,9 +121,23 @@ class ActionMap:
         """A command's place between `low` (−1) and `high` (1)."""
         return (command - self._middle) / self._half_range
 
-    def _channel(self, topic: str) -> Channel:
-        kind, *others = {part.spec.type for part in self.parts if part.spec.topic == topic}
+    def _channel(self, topic: str, period: float) -> Channel:
+        parts = [part for part in self.parts if part.spec.topic == topic]
+        kind, *others = {part.spec.type for part in parts}
         if others:
             raise ValueError(f"actions: the parts that share the topic {topic} need the same `type`")
-        places = self.places(lambda part: part.spec.topic == topic)
-        return Channel(topic, kind, places, self.joints_at(places))
+        places = self.places(lambda part: part in parts)
+        common = topic, COMMAND_TYPES.get(kind, kind), places, self.joints_at(places)
+        if kind == "Float64MultiArray":
+            return Channel(*common)
+        if kind == "JointTrajectory":
+            return AsTrajectory(*common, period)
+        if kind == "JointState":
+            return AsJointState(*common, [part.spec.interface for part in parts for _ in part.joints])
+        paths = [leaf for part in parts for leaf in part.paths]
+        constants = {path: value for part in parts for path, value in part.spec.constants.items()}
+        taken = Counter([*paths, *(leaf for path in constants for leaf in leaves(path))]).most_common(1)[0]
+        if taken[1] > 1:
+            raise ValueError(f"{parts[0].key}: {spelled(taken[0])} is given two values")
+        ranges = list(zip(self.low[places].tolist(), self.high[places].tolist(), strict=True))
+        return ByFields(*common, paths, ranges, constants)

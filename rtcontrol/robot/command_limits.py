@@ -76,6 +76,7 @@ class _PartLimits:
         stop, key = (
             (self._robot.safety.stop, "safety.stop") if own is None else (own, f"{part.key}.safety.stop")
         )
+        commands = {} if part.gains or part.spec.relative else part.choices
         by_position = part.spec.interface == "position"
         if stop is None:
             stop = "hold" if by_position else "zero"
@@ -88,7 +89,7 @@ class _PartLimits:
                     f"{key}: {stop} could be a command or the choice of that name. Write '{stop}' for the choice, "
                     f"or {command.tolist()} for the command"
                 )
-        elif stop in part.choices and not part.gains:
+        elif stop in commands:
             command = part.choices[stop]
         elif stop == "zero":
             if by_position:
@@ -105,7 +106,7 @@ class _PartLimits:
                 )
             return np.full_like(low, np.nan)
         else:
-            words = ["zero", "hold", *(() if part.gains else part.choices)]
+            words = ["zero", "hold", *commands]
             raise ValueError(f"{key}: {unknown('value', stop, words)}, or numbers")
         for joint, value, lowest, highest in zip(part.joints, command, low, high, strict=True):
             if not lowest <= value <= highest:

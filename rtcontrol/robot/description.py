@@ -8,9 +8,9 @@ from rtcontrol.robot.command_limits import command_limits
 from rtcontrol.robot.images import ImagePlan, cameras
 from rtcontrol.robot.joystick import JoystickMap
 from rtcontrol.robot.loading import Values, with_assignments
-from rtcontrol.robot.message_types import SENSOR_TYPES
 from rtcontrol.robot.observation import ObservationPlan
 from rtcontrol.robot.readings import ReadingLayout
+from rtcontrol.robot.reset_plan import ResetPlan
 from rtcontrol.robot.spaces import Spaces
 from rtcontrol.robot.spec import Joystick, Robot
 from rtcontrol.robot.stance import Stance
@@ -28,7 +28,10 @@ class Description:
             self.actions = ActionMap(robot, self.layout)
             self.observation = ObservationPlan(robot, self.layout, self.actions)
             self.command_limits = command_limits(robot, self.actions)
-            self.stance = Stance(self.actions, self.command_limits, self.layout)
+            self.stance = Stance(
+                self.actions, self.command_limits, self.layout, robot.safety.max_following_error
+            )
+            self.reset = ResetPlan(robot, self.actions, self.command_limits, self.layout)
             # An override topic alone has no axes, but letting go of it means the same.
             self.joystick = JoystickMap(robot.operator.joy or Joystick(button=0), self.actions, robot.period)
             self.soft_limits = StateGuard(robot, robot.safety.soft, self.layout, "safety.soft")
@@ -65,7 +68,7 @@ def _check_sensors(robot: Robot) -> None:
     if ticking not in robot.sensors:
         raise ValueError(f"tick_sensor: {unknown('sensor', ticking, robot.sensors)}")
     if robot.tick == "sensor":
-        if SENSOR_TYPES[robot.sensors[ticking].type].optional or robot.sensors[ticking].keep_last:
+        if robot.sensors[ticking].kind.optional or robot.sensors[ticking].keep_last:
             raise ValueError(f"'{ticking}' may fall silent, so it cannot drive the tick: set tick_sensor")
         if robot.sensor_period(ticking) > robot.period * 1.001:
             raise ValueError(f"'{ticking}' is slower than rate_hz: set another tick_sensor, or `tick: timer`")

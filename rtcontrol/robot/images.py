@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from rtcontrol.robot.message_types import SENSOR_TYPES
 from rtcontrol.robot.spec import Robot, Term
 from rtcontrol.robot.values import MAX_FRAME_BYTES, Pixels
 
@@ -12,7 +11,7 @@ _KEYS = {"source", "form", "crop", "resize", "frames"}
 
 
 def cameras(robot: Robot) -> list[str]:
-    return [name for name, sensor in robot.sensors.items() if SENSOR_TYPES[sensor.type].picture]
+    return [name for name, sensor in robot.sensors.items() if sensor.kind.picture]
 
 
 def is_image_term(robot: Robot, term: Term) -> bool:

@@ -21,8 +21,12 @@ class JoystickMap:
                 if name not in valid:
                     raise ValueError(f"operator.joy.{key}: {unknown('joint', name, valid)}")
         self._actions = actions
-        by_position = actions.places(lambda part: part.spec.interface == "position")
-        by_target = np.union1d(by_position, actions.places(lambda part: bool(part.gains)))
+        by_position = actions.places(
+            lambda part: part.spec.interface == "position" and not part.spec.relative
+        )
+        by_target = np.union1d(
+            by_position, actions.places(lambda part: bool(part.gains) and not part.spec.relative)
+        )
         self._commanded, self._moved = (np.isin(actions.continuous, of) for of in (by_position, by_target))
         self._momentary = [group for group in actions.groups if group[1].start not in by_target]
         signs = np.sign(actions.scale) * np.where(np.isin(joints, joy.reversed), -1, 1)

@@ -1,4 +1,4 @@
-"""The table of sensor and command types. Messages are only read and filled here, so no ROS is imported."""
+"""The table of sensor types. Messages are only read and filled here, so no ROS is imported."""
 
 import math
 from array import array
@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any
 
+from rtcontrol.robot.field_paths import Leaf, leaves, read_leaf
 from rtcontrol.robot.image_messages import fill_compressed, fill_image, read_compressed, read_image
 from rtcontrol.robot.laser_scan import fill_scan
 from rtcontrol.robot.values import Pixels
@@ -19,7 +20,8 @@ PER_SECTOR = -2
 """A field with one value for each of the sensor's `sectors`."""
 GYMNASIUM_OUTCOME = ("reward", "terminated", "truncated", "step", "duration", "success")
 """What follows the observation in a Gymnasium step's message."""
-_TWIST_AXES = tuple(f"{part}.{axis}" for part in ("linear", "angular") for axis in "xyz")
+_JOY_AXES, _JOY_BUTTONS = 16, 32
+TWIST_AXES = tuple(f"{part}.{axis}" for part in ("linear", "angular") for axis in "xyz")
 
 
 @dataclass(frozen=True)
@@ -35,24 +37,16 @@ class SensorType:
     """Whether silence reads as zeros, and is no fault."""
     picture: Callable[[Any], Pixels] | None = None
     """For a camera, which has no fields: a message's picture. It raises ValueError for one that has none."""
-
-
-@dataclass(frozen=True)
-class CommandType:
-    ros_type: str
-    read: Callable[[Any, list[str]], Sequence[float]]
-    """The values of these joints."""
-    fill: Callable[[Any, list[float], list[str]], None]
-    axes: tuple[str, ...] = ()
-    """For a message with fields of its own, the names that stand in for joints."""
+    paths: tuple[Leaf, ...] = ()
+    """Those that a robot file gave, which only a message can prove right."""
 
 
 def _vectors(ros_type: str, **fields: tuple[str, str]) -> SensorType:
     """A type whose fields are vectors or quaternions, each given as its path in the message and its axes."""
-    leaves = [(path, axis) for path, axes in fields.values() for axis in axes]
+    places = [(path, axis) for path, axes in fields.values() for axis in axes]
 
     def fill(message: Any, values: Any, joints: list[str]) -> None:
-        for (path, axis), value in zip(leaves, map(float, values), strict=True):
+        for (path, axis), value in zip(places, map(float, values), strict=True):
             setattr(attrgetter(path)(message), axis, value)
 
     readers = [(attrgetter(path), attrgetter(*axes)) for path, axes in fields.values()]
@@ -86,7 +80,7 @@ def _imu() -> SensorType:
 
 
 def _twist(ros_type: str, prefix: str) -> SensorType:
-    read = attrgetter(*(prefix + leaf for leaf in (*_TWIST_AXES, "linear.x", "linear.y", "angular.z")))
+    read = attrgetter(*(prefix + leaf for leaf in (*TWIST_AXES, "linear.x", "linear.y", "angular.z")))
     return SensorType(ros_type, {"linear": 3, "angular": 3, "planar": 3}, read, None, optional=True)
 
 
@@ -102,10 +96,21 @@ def _fill_array(message: Any, values: list[float], joints: Sequence[str] = ()) -
     message.data = array("d", values)  # rclpy silently corrupts anything but Python floats
 
 
-def _fill_twist(message: Any, values: list[float], axes: list[str]) -> None:
-    for name, value in zip(axes, values, strict=True):
-        part, axis = name.split(".")
-        setattr(getattr(message, part), axis, value)
+def _read_joy(message: Any) -> list[float]:
+    return [
+        *[*message.axes, *[0.0] * _JOY_AXES][:_JOY_AXES],
+        *[*message.buttons, *[0] * _JOY_BUTTONS][:_JOY_BUTTONS],
+    ]
+
+
+def by_fields(ros_type: str, fields: dict[str, Any], per_joint: bool) -> SensorType:
+    """Any message, by the paths of its numbers."""
+    groups = {name: leaves(paths) for name, paths in fields.items()}
+    paths = tuple(leaf for group in groups.values() for leaf in group)
+    sizes = {name: PER_JOINT if per_joint else len(group) for name, group in groups.items()}
+    return SensorType(
+        ros_type, sizes, lambda message: [read_leaf(message, leaf) for leaf in paths], None, paths=paths
+    )
 
 
 SENSOR_TYPES = {
@@ -128,6 +133,12 @@ SENSOR_TYPES = {
         position=("pose.position", "xyz"),
         orientation=("pose.orientation", "xyzw"),
     ),
+    "WrenchStamped": _vectors(
+        "geometry_msgs/WrenchStamped", force=("wrench.force", "xyz"), torque=("wrench.torque", "xyz")
+    ),
+    "Joy": SensorType(
+        "sensor_msgs/Joy", {"axes": _JOY_AXES, "buttons": _JOY_BUTTONS}, _read_joy, None, optional=True
+    ),
     "LaserScan": SensorType("sensor_msgs/LaserScan", {"nearest": PER_SECTOR}, None, fill_scan),
     "Image": SensorType("sensor_msgs/Image", {}, None, fill_image, picture=read_image),
     "CompressedImage": SensorType(
@@ -140,17 +151,5 @@ SENSOR_TYPES = {
         {"observation": FROM_FILE} | dict.fromkeys(GYMNASIUM_OUTCOME, 1),
         attrgetter("data"),
         _fill_array,
-    ),
-}
-
-COMMAND_TYPES = {
-    "Float64MultiArray": CommandType(
-        "std_msgs/Float64MultiArray", lambda message, joints: message.data, _fill_array
-    ),
-    "Twist": CommandType(
-        "geometry_msgs/Twist",
-        lambda message, axes: [attrgetter(axis)(message) for axis in axes],
-        _fill_twist,
-        _TWIST_AXES,
     ),
 }

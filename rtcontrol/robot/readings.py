@@ -5,17 +5,14 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from rtcontrol.errors import UserError, unknown
 from rtcontrol.robot.images import ImagePlan, unpack_frame
 from rtcontrol.robot.joint_states import JointGatherer
 from rtcontrol.robot.laser_scan import Sectors
-from rtcontrol.robot.message_types import FROM_FILE, PER_JOINT, PER_SECTOR, SENSOR_TYPES
+from rtcontrol.robot.message_types import FROM_FILE, PER_JOINT, PER_SECTOR
 from rtcontrol.robot.spec import Robot, Sensor
-from rtcontrol.robot.values import Pixels, Vector
-
-Indices = NDArray[np.intp]
+from rtcontrol.robot.values import Indices, Pixels, Vector
 
 
 class UnknownReadingError(ValueError):
@@ -25,7 +22,7 @@ class UnknownReadingError(ValueError):
 def sensor_joints(robot: Robot, name: str) -> list[str]:
     """The joints that a sensor reports: those it lists, or else all that the file names and no other lists."""
     sensor = robot.sensors[name]
-    if PER_JOINT not in SENSOR_TYPES[sensor.type].fields.values():
+    if PER_JOINT not in sensor.kind.fields.values():
         return []
     if sensor.joints:
         return sensor.joints
@@ -66,7 +63,7 @@ class ReadingLayout:
                     f"sensors.{name}.joints: nothing names a joint for this sensor, so list them"
                 )
             sensor_start = len(self.labels)
-            for field, size in SENSOR_TYPES[sensor.type].fields.items():
+            for field, size in sensor.kind.fields.items():
                 count = _stated_size(name, sensor, size) if size in (FROM_FILE, PER_SECTOR) else size
                 start = len(self.labels)
                 parts: Sequence[object] = self.joints[name] if size == PER_JOINT else range(count)
@@ -111,12 +108,9 @@ class Readings:
         self._layout = layout
         self._used = sorted(layout.used)
         self._limits = [
-            (name, robot.stale_after(name), SENSOR_TYPES[sensor.type].optional)
-            for name, sensor in robot.sensors.items()
+            (name, robot.stale_after(name), sensor.kind.optional) for name, sensor in robot.sensors.items()
         ]
-        self._readers: dict[str, Any] = {
-            name: SENSOR_TYPES[sensor.type].read for name, sensor in robot.sensors.items()
-        }
+        self._readers: dict[str, Any] = {name: sensor.kind.read for name, sensor in robot.sensors.items()}
         self._digests: dict[str, Callable[[Any], Any]] = {}
         for name, sensor in robot.sensors.items():
             if sensor.type == "LaserScan":
@@ -124,7 +118,9 @@ class Readings:
                 self._readers[name], self._digests[name] = sectors.read, sectors.read_simulated
         self.values: Vector = np.full(len(layout.labels), np.nan)
         self._heard_at = dict.fromkeys(robot.sensors, -math.inf)
+        self._events = {name: layout.sensors[name] for name, sensor in robot.sensors.items() if sensor.events}
         self.forget()
+        self.count_events_anew()
 
     def forget(self, now: float = -math.inf) -> None:
         """Distrust all that the robot has said so far, as after a reset."""
@@ -135,11 +131,18 @@ class Readings:
         self._gatherers = {
             name: JointGatherer(joints, self._robot.sensor_period(name))
             for name, joints in self._layout.joints.items()
-            if joints
+            if self._robot.sensors[name].type == "JointState"
         }
 
+    def count_events_anew(self) -> None:
+        for place in self._events.values():
+            self.values[place] = 0.0
+
     def store(self, sensor: str, reading: Sequence[float] | Vector, now: float) -> None:
-        self.values[self._layout.sensors[sensor]] = reading
+        if sensor in self._events:
+            self.values[self._events[sensor]] += reading
+        else:
+            self.values[self._layout.sensors[sensor]] = reading
         self._heard_at[sensor] = now
 
     def store_simulated(self, sensor: str, sensed: Any, now: float) -> None:
@@ -165,10 +168,14 @@ class Readings:
         self.frame, self._heard_at[camera] = frame, now
         return True
 
-    def receive(self, sensor: str, message: Any, now: float) -> bool:
-        """Take a ROS message. True if it completed a reading. A camera's comes from the camera node."""
+    def receive(self, sensor: str, message: Any, now: float, ahead: float = 0.0) -> bool:
+        """Take a ROS message. True if it completed a reading.
+
+        A camera's comes from the camera node, with a time on time.monotonic(). `now` is `ahead` of that clock.
+        """
         if self._images and sensor in self._images.channels:
             pixels, taken_at = unpack_frame(message.data)
+            taken_at += ahead
             # One that was being decoded during a reset shows the last episode.
             return taken_at >= self._forgotten_at and self.store_frame(sensor, pixels, min(now, taken_at))
         read = self._readers[sensor]

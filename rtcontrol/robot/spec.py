@@ -2,34 +2,51 @@
 
 import math
 import sys
+from dataclasses import replace
+from functools import cached_property
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, model_validator
 
-from rtcontrol.robot.message_types import COMMAND_TYPES, SENSOR_TYPES
+from rtcontrol.robot.command_types import COMMAND_TYPES, TWISTS
+from rtcontrol.robot.field_paths import full_type, leaves
+from rtcontrol.robot.message_types import SENSOR_TYPES, SensorType, by_fields
 from rtcontrol.robot.values import (
     MAX_VECTOR_SIZE,
     Choices,
     Factors,
     Joints,
     Numbers,
+    Paths,
     Positive,
     Range,
     RosName,
+    message_type,
     numbers_or,
-    one_of,
     word_or_numbers,
 )
 from rtcontrol.settings import Settings
 
 Rate = Annotated[float, Field(ge=0.1, le=10_000)]
+FieldName = Annotated[str, Field(pattern=r"^\w{1,60}$")]
 Chance = Annotated[float, Field(ge=0, lt=1)]
 WidthAndHeight = Annotated[list[Annotated[int, Field(ge=1, le=4096)]], Field(min_length=2, max_length=2)]
 
 
+def _shortened(values: Any, known: dict[str, str]) -> Any:
+    """A type that we know goes by its short name, however it was written, unless `fields` maps it anew."""
+    if not isinstance(values, dict) or not isinstance(values.get("type"), str):
+        return values
+    full = known.get(values["type"]) or full_type(values["type"]) or values["type"]
+    short = None if values.get("fields") else next((name for name in known if known[name] == full), None)
+    return values | {"type": short or full}
+
+
 class Sensor(Settings):
     topic: RosName
-    type: Annotated[str, one_of("sensor type", SENSOR_TYPES)]
+    type: Annotated[str, message_type("sensor type", SENSOR_TYPES)]
+    fields: Annotated[dict[FieldName, Paths], Field(min_length=1, max_length=256)] | None = None
+    events: bool = False
     rate_hz: Rate | None = None
     stale_after_ms: Positive | None = None
     keep_last: bool = False
@@ -41,6 +58,34 @@ class Sensor(Settings):
     beams: Annotated[int, Field(ge=1, le=10_000)] | None = None
     camera: str | None = None
     resolution: WidthAndHeight | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _by_its_short_name(cls, values: Any) -> Any:
+        return _shortened(
+            values, {name: kind.ros_type for name, kind in SENSOR_TYPES.items() if name != "Gymnasium"}
+        )
+
+    @model_validator(mode="after")
+    def _keys_agree(self) -> "Sensor":
+        if self.events and (self.type in SENSOR_TYPES or self.keep_last or self.joints):
+            raise ValueError("`events` is for a package/Type sensor without `keep_last` or `joints`")
+        if self.joints and self.type not in SENSOR_TYPES:
+            for name, paths in (self.fields or {"value": "data"}).items():
+                if len(leaves(paths)) != len(self.joints):
+                    raise ValueError(
+                        f"fields.{name}: needs a value for each of the {len(self.joints)} `joints`. "
+                        "For other fields, add a second sensor on the same topic"
+                    )
+        return self
+
+    @cached_property
+    def kind(self) -> SensorType:
+        if self.type in SENSOR_TYPES:
+            return SENSOR_TYPES[self.type]
+        return replace(
+            by_fields(self.type, self.fields or {"value": "data"}, bool(self.joints)), optional=self.events
+        )
 
 
 class Term(Settings):
@@ -83,9 +128,12 @@ class CommandSafety(Settings):
 
 class Action(Settings):
     topic: RosName
-    type: Annotated[str, one_of("command type", COMMAND_TYPES)] = "Float64MultiArray"
+    type: Annotated[str, message_type("command type", COMMAND_TYPES)] = "Float64MultiArray"
+    fields: Paths | None = None
+    constants: dict[Paths, Any] = Field(default_factory=dict)
     interface: Literal["effort", "velocity", "position"]
     joints: Joints
+    relative: bool = False
     low: Numbers | None = None
     high: Numbers | None = None
     scale: Numbers | None = None
@@ -95,6 +143,11 @@ class Action(Settings):
     pd: PdLaw | None = None
     choices: Choices | None = None
     safety: CommandSafety | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _by_its_short_name(cls, values: Any) -> Any:
+        return _shortened(values, COMMAND_TYPES)
 
 
 class StateLimits(Settings):
@@ -112,10 +165,26 @@ class Safety(CommandSafety):
     max_weights_age_seconds: Annotated[float, Field(ge=1)] | None = None
     allow_other_publishers: bool = False
     estop_topic: RosName = "estop"
+    ready_topic: RosName | None = None
+    max_following_error: Numbers | None = None
+
+
+class Home(Settings):
+    pose: Annotated[Any, numbers_or("default_pose")] = "default_pose"
+    speed: Positive = 0.2
+    tolerance: Positive = 0.05
+
+
+class Still(Settings):
+    speed: Positive = 0.05
+    seconds: Positive = 0.5
 
 
 class Reset(Settings):
+    home: Home | None = None
     service: RosName | None = None
+    prompt: Annotated[str, Field(min_length=1, max_length=200)] | None = None
+    still: Still | None = None
     pause_seconds: float = Field(default=1.0, ge=0)
     timeout_seconds: Positive = 30.0
 
@@ -198,6 +267,8 @@ class Robot(Settings):
     rate_hz: Rate
     tick: Literal["sensor", "timer"] = "sensor"
     tick_sensor: str | None = None
+    use_sim_time: bool = False
+    remap: dict[RosName, RosName] = Field(default_factory=dict)
     delay: int = Field(default=1, ge=0, le=1000)
     latency_ms: Range = Field(default_factory=lambda: [0.0, 0.0])
     action_history: Annotated[int, Field(ge=0, le=1000)] | None = None
@@ -245,12 +316,7 @@ class Robot(Settings):
     @property
     def real_joints(self) -> list[str]:
         """Those of `joints` that are not the axes of a Twist."""
-        return [
-            joint
-            for part in self.parts.values()
-            if not COMMAND_TYPES[part.type].axes
-            for joint in part.joints
-        ]
+        return [joint for part in self.parts.values() if part.type not in TWISTS for joint in part.joints]
 
     @property
     def period(self) -> float:

@@ -68,10 +68,36 @@ class FromGymnasium(Task):
         return bool(after[f"{self._sensor}.success"][0])
 
 
+class FromTopics(Task):
+    """Other nodes judge: by sensors named `reward`, `success` and `failure`, of which one is enough."""
+
+    def __init__(self, robot: Robot) -> None:
+        super().__init__(robot)
+        named = {name: robot.sensors.get(name) for name in ("reward", "success", "failure")}
+        self._sources = {name: f"{name}.{next(iter(one.kind.fields))}" for name, one in named.items() if one}
+        if not self._sources:
+            raise ValueError("it needs a sensor named reward, success or failure")
+
+    def reward(self, before: State, command: Vector, after: State) -> float:
+        if "reward" in self._sources:
+            return float(after[self._sources["reward"]][0])
+        return float(self._says("success", after)) - self._says("failure", after)
+
+    def terminated(self, before: State, command: Vector, after: State) -> bool:
+        return self._says("success", after) or self._says("failure", after)
+
+    def succeeded(self, after: State) -> bool:
+        return self._says("success", after)
+
+    def _says(self, name: str, state: State) -> bool:
+        return name in self._sources and bool(state[self._sources[name]][0] > 0)
+
+
 BUILTIN_TASKS: dict[str, type[Task]] = {
     "swing_up": SwingUp,
     "walk_forward": WalkForward,
     "drive_to_goal": DriveToGoal,
+    "from_topics": FromTopics,
     "gymnasium": FromGymnasium,
 }
 

@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from rtcontrol.errors import unknown
+from rtcontrol.robot.field_paths import full_type, leaves
 
 Vector = NDArray[np.float64]
 Vector32 = NDArray[np.float32]
+Indices = NDArray[np.intp]
 Pixels = NDArray[np.uint8]
 
 MAX_VECTOR_SIZE = 65_536
@@ -62,10 +64,12 @@ def _named_by_text(value: Any) -> Any:
     return {str(name) if is_number(name) else name: command for name, command in value.items()}
 
 
-def one_of(kind: str, choices: Collection[str]) -> AfterValidator:
+def message_type(kind: str, known: Collection[str]) -> AfterValidator:
+    """One of our short names. Any other type goes by `package/Type`."""
+
     def check(value: str) -> str:
-        if value not in choices:
-            raise ValueError(unknown(kind, value, choices))
+        if value not in known and not full_type(value):
+            raise ValueError(f"{unknown(kind, value, known)}, or any other as package/Type with `fields`")
         return value
 
     return AfterValidator(check)
@@ -84,6 +88,13 @@ def _above_zero(pair: list[float]) -> list[float]:
     if pair[0] <= 0:
         raise ValueError(f"should be factors above 0, such as [0.8, 1.2], not {pair}")
     return pair
+
+
+def _paths(value: Any) -> Any:
+    if not all(isinstance(path, str) for path in (value if isinstance(value, list) and value else [value])):
+        raise ValueError(f"should be a field path or a list of them, not {value!r:.60}")
+    leaves(value)
+    return value
 
 
 def _distinct(names: list[str]) -> list[str]:
@@ -108,6 +119,7 @@ Choices = Annotated[
 ]
 Range = Annotated[Any, AfterValidator(_range)]
 Factors = Annotated[Range, AfterValidator(_above_zero)]
+Paths = Annotated[Any, AfterValidator(_paths)]
 Joints = Annotated[list[str], Field(min_length=1, max_length=4096), AfterValidator(_distinct)]
 RosName = Annotated[str, AfterValidator(ros_name)]
 Positive = Annotated[float, Field(gt=0)]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import mujoco
@@ -10,7 +11,6 @@ import numpy as np
 from rtcontrol.errors import RunError, UserError
 from rtcontrol.robot.assets import locate
 from rtcontrol.robot.description import Description
-from rtcontrol.robot.message_types import SENSOR_TYPES
 from rtcontrol.robot.tasks import load_task
 from rtcontrol.robot.user_code import describe_failure
 from rtcontrol.robot.values import Vector
@@ -23,19 +23,22 @@ from rtcontrol.simulation.viewer import Viewer
 _BAD_VALUES = [int(getattr(mujoco.mjtWarning, f"mjWARN_BAD{name}")) for name in ("QPOS", "QVEL", "QACC")]
 
 
+def load_model(path: Path, key: str) -> Any:
+    if not path.is_file():
+        raise UserError(f"{key}: there is no file {path}")
+    mujoco.set_mju_user_warning(lambda text: None)  # or it writes MUJOCO_LOG.TXT. `step` notices divergence.
+    try:
+        return mujoco.MjModel.from_xml_path(str(path))
+    except ValueError as error:
+        raise UserError(f"{key}: MuJoCo cannot read {path}: {error}") from None
+
+
 class MujocoBackend:
     def __init__(self, description: Description, view: bool = False) -> None:
         robot = description.robot
         self._task = load_task(robot)
         path = locate(robot.sim.scene or "")
-        if not path.is_file():
-            raise UserError(f"sim.scene: there is no file {path}")
-        try:
-            model = mujoco.MjModel.from_xml_path(str(path))
-        except ValueError as error:
-            raise UserError(f"sim.scene: MuJoCo cannot read {path}: {error}") from None
-        # Or it writes MUJOCO_LOG.TXT. `step` notices divergence.
-        mujoco.set_mju_user_warning(lambda text: None)
+        model = load_model(path, "sim.scene")
         fastest = min(model.opt.timestep, *map(robot.sensor_period, robot.sensors))
         self.substeps = robot.sim.substeps or math.ceil(robot.period / fastest - 1e-9)
         model.opt.timestep = robot.period / self.substeps
@@ -52,7 +55,7 @@ class MujocoBackend:
                     self._readers[name] = SENSOR_MODELS[sensor.type](
                         scene, sensor, description.layout.joints[name]
                     )
-                elif name not in self._readers and not SENSOR_TYPES[sensor.type].optional:
+                elif name not in self._readers and not sensor.kind.optional:
                     raise ValueError(f"a {sensor.type} sensor cannot be simulated by MuJoCo")
         except ValueError as error:
             raise UserError(f"the robot does not fit the scene {path}: {error}") from None

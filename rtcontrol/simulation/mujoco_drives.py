@@ -7,6 +7,7 @@ import mujoco
 import numpy as np
 
 from rtcontrol.robot.action_part import ActionPart
+from rtcontrol.robot.command_types import TWISTS
 from rtcontrol.robot.description import Description
 from rtcontrol.robot.values import Vector
 from rtcontrol.simulation.mujoco_sensors import Scene
@@ -22,7 +23,7 @@ class Drives:
         self._by_position: list[tuple[int, int]] = []
         for part in description.actions.parts:
             for place, name in enumerate(part.joints, part.place.start):
-                if part.spec.type != "Twist":
+                if part.spec.type not in TWISTS:
                     shares = {name: 1.0}
                 elif wheels and name in ("linear.x", "angular.z"):
                     right = (1.0 if name == "linear.x" else wheels.separation / 2) / wheels.radius
@@ -62,7 +63,7 @@ class Drives:
         on_joint = (model.actuator_trntype == mujoco.mjtTrn.mjTRN_JOINT) & (
             model.actuator_trnid[:, 0] == joint
         )
-        kinds = {_actuator_kind(model, index): index for index in np.flatnonzero(on_joint).tolist()}
+        kinds = {actuator_kind(model, index): index for index in np.flatnonzero(on_joint).tolist()}
         if interface in kinds:
             index = kinds[interface]
             gear = model.actuator_gear[index, 0]
@@ -76,7 +77,7 @@ class Drives:
         )
 
 
-def _actuator_kind(model: Any, index: int) -> str:
+def actuator_kind(model: Any, index: int) -> str:
     if model.actuator_biastype[index] != mujoco.mjtBias.mjBIAS_AFFINE:
         return "effort"
     _, by_position, by_velocity = model.actuator_biasprm[index, :3]

@@ -137,6 +137,21 @@ def _pose(scene: Scene, sensor: Sensor, joints: list[str]) -> Reader:
     return read
 
 
+def _wrench(scene: Scene, sensor: Sensor, joints: list[str]) -> Reader:
+    """What the frame's body puts on its parent, as a sensor between the two would feel it."""
+    frame, data = _Frame(scene, sensor.site), scene.data
+
+    def read() -> Vector:
+        scene.settle()
+        origin, both = data.subtree_com[scene.model.body_rootid[frame.body]], np.empty(6)
+        mujoco.mju_transformSpatial(
+            both, data.cfrc_int[frame.body], 1, frame.position, origin, frame.rotation
+        )
+        return -np.roll(both, 3)
+
+    return read
+
+
 def _scan(scene: Scene, sensor: Sensor, joints: list[str]) -> Reader:
     """All the way round in the frame's x-y plane. It sees through the body that carries it."""
     frame, beams = _Frame(scene, sensor.site), sensor.beams or _DEFAULT_BEAMS
@@ -165,5 +180,6 @@ SENSOR_MODELS = {
     "Imu": _imu,
     "Odometry": _odometry,
     "PoseStamped": _pose,
+    "WrenchStamped": _wrench,
     "LaserScan": _scan,
 }

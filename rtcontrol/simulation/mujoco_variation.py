@@ -21,13 +21,17 @@ class Variations:
     def draw(self, seed: int) -> None:
         """It spoils the state, so reset that afterwards."""
         model, ranges, random = self._model, self._ranges, np.random.default_rng([seed, 3])
+
+        def factors(bounds: Any, count: int | None = None) -> Any:
+            return random.uniform(bounds[0], bounds[1], count)
+
         if ranges.friction:  # one for all, since a contact takes the higher of its two sides'
-            self._scale(_FRICTION, random.uniform(*ranges.friction))
+            self._scale(_FRICTION, factors(ranges.friction))
         if ranges.motor_strength:
-            self._scale(_STRENGTH, random.uniform(*ranges.motor_strength, model.nu))
-            self._drives.scale_bare_joints(lambda: random.uniform(*ranges.motor_strength))
+            self._scale(_STRENGTH, factors(ranges.motor_strength, model.nu))
+            self._drives.scale_bare_joints(lambda: factors(ranges.motor_strength))
         if ranges.mass:
-            self._scale(_MASS, random.uniform(*ranges.mass, model.nbody))
+            self._scale(_MASS, factors(ranges.mass, model.nbody))
             mujoco.mj_setConst(model, self._data)
 
     def _scale(self, names: tuple[str, ...], factors: Any) -> None:

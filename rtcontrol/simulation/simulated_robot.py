@@ -6,9 +6,7 @@ from typing import Any
 import numpy as np
 
 from rtcontrol.robot.description import Description
-from rtcontrol.robot.message_types import SENSOR_TYPES
-from rtcontrol.robot.readings import Indices
-from rtcontrol.robot.values import Vector
+from rtcontrol.robot.values import Indices, Vector
 from rtcontrol.simulation.backend import open_backend
 from rtcontrol.simulation.imperfections import Imperfections
 
@@ -28,7 +26,7 @@ class SimulatedRobot:
         self.intervals = {
             name: max(1.0, robot.sensor_period(name) / self.substep_seconds)
             for name in names
-            if SENSOR_TYPES[robot.sensors[name].type].fill
+            if robot.sensors[name].kind.fill
         }
         """Substeps between the readings of each simulated sensor."""
         self._next_seed = seed

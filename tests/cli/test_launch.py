@@ -17,7 +17,9 @@ def parsed(command, **values):
 def test_every_launch_argument_reaches_the_command(command):
     required = {name: "given" for name, argument in ARGUMENTS[command].items() if argument.required}
     for name, argument in ARGUMENTS[command].items():
-        value = "3" if argument.switch_on is None else str(argument.switch_on)
+        value = (
+            ("a:=b" if name == "remap" else "3") if argument.switch_on is None else str(argument.switch_on)
+        )
         assert parsed(command, **required | {name: value}) != parsed(command, **required), name
 
 

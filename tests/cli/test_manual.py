@@ -15,7 +15,9 @@ def examples(page, language):
 
 def test_the_manuals_gripper_camera_and_joystick_load():
     pages = "robot-file.md", "cameras.md", "data.md"
-    parts, camera, operator = (parse_yaml(examples(page, "yaml")[-1], page) for page in pages)
+    parts, camera, operator = (
+        parse_yaml(examples(page, "yaml")[-2 if page == pages[0] else -1], page) for page in pages
+    )
     spaces = Description({"name": "arm", "rate_hz": 20} | parts | camera | operator).spaces
     assert (spaces.action_size, spaces.choices, spaces.image_shape) == (4, (2,), (9, 84, 84))
 
@@ -32,10 +34,20 @@ def test_the_manuals_robot_file_and_task_train(rtcontrol, folder):
 
 
 def test_the_manual_names_every_key_of_the_robot_file():
-    pages = ("robot-file.md", "tasks.md", "cameras.md", "data.md", "deploying.md")
+    pages = ("robot-file.md", "tasks.md", "cameras.md", "data.md", "deploying.md", "your-robot.md")
     words = {word for page in pages for word in re.findall(r"\w+", (DOCS / page).read_text())}
     sections = [
         value for value in vars(spec).values() if isinstance(value, type) and issubclass(value, Settings)
     ]
     keys = {field.alias or name for section in sections for name, field in section.model_fields.items()}
     assert keys - words == set()
+
+
+def test_the_manuals_vendor_messages_load():
+    values = parse_yaml(examples("robot-file.md", "yaml")[-1], "robot-file.md")
+    values["action"] |= {"interface": "position", "joints": ["hip", "knee"], "low": -1, "high": 1}
+    terms = [{"from": "legs.position"}, {"from": "body.orientation", "as": "projected_gravity"}]
+    assert (
+        Description({"name": "vendor", "rate_hz": 50, "observation": terms} | values).observation.stacked_size
+        == 5
+    )

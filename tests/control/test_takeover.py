@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from control.test_loop import Bench
+from support.bench import Bench
 from support.robots import ARM_AND_GRIPPER, two_joints
 
 from rtcontrol.control.safety import Mode

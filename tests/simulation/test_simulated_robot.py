@@ -103,3 +103,15 @@ def test_a_standing_go1_reads_level_and_feels_gravity(go1):
     np.testing.assert_allclose(readings["imu"], [0, 0, 0, 1, 0, 0, 0, 0, 0, 9.81], atol=0.5)
     np.testing.assert_allclose(readings["imu"][:4], [0, 0, 0, 1], atol=0.05)
     assert 0.2 < readings["odom"][2] < 0.3
+
+
+def test_a_wrench_feels_the_weight_that_hangs_from_it(tmp_path):
+    (tmp_path / "scene.xml").write_text(
+        '<mujoco><worldbody><body><joint name="hinge" axis="0 0 1"/><geom size="0.1" mass="1"/>'
+        '<body><site name="wrist"/><geom pos="0.5 0 0" size="0.1" mass="2"/></body></body></worldbody></mujoco>'
+    )
+    sensor = {"topic": "wrench", "type": "WrenchStamped", "site": "wrist"}
+    robot = find_robot("pendulum", {"sim.scene": str(tmp_path / "scene.xml"), "sensors.wrist": sensor})
+    np.testing.assert_allclose(
+        SimulatedRobot(robot, 0).advance(0)["wrist"], [0, 0, -19.62, 0, 9.81, 0], atol=1e-6
+    )

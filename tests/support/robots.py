@@ -150,3 +150,17 @@ def assert_levels_reached_the_simulator(steps):
     first = steps[np.diff(steps["episode"].astype(int), prepend=-1) != 0]
     np.testing.assert_allclose(first["observation"][:, 0], np.cos(first["level"].astype(float)), atol=0.03)
     assert steps["reward"].tolist() == steps["level"].tolist()
+
+
+URDF = """<?xml version="1.0"?>
+<robot name="arm">
+  <link name="base"/>
+  <joint name="mount" type="fixed"/>
+  <joint name="elbow" type="revolute"><limit lower="-1" upper="1" velocity="2" effort="40"/></joint>
+  <joint name="shoulder" type="revolute"><limit lower="-3.1" upper="3.1" velocity="8" effort="150"/></joint>
+  <joint name="finger" type="prismatic"><limit lower="0" upper="0.04" velocity="0.2" effort="20"/></joint>
+  <joint name="other_finger" type="prismatic"><limit upper="0.04"/><mimic joint="finger"/></joint>
+  <joint name="wheel" type="continuous"><limit velocity="12" effort="5"/></joint>
+  <transmission name="drive"><joint name="wheel"/></transmission>
+</robot>
+"""

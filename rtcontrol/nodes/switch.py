@@ -1,4 +1,4 @@
-"""Listening to the e-stop topic, whatever QoS its publishers have."""
+"""Listening to a Bool topic, such as the e-stop's, whatever QoS its publishers have."""
 
 import math
 from collections.abc import Callable
@@ -12,7 +12,7 @@ from rtcontrol.nodes import ros
 _HISTORY_SECONDS = 0.5
 
 
-class EstopListener:
+class SwitchListener:
     def __init__(
         self, node: Any, spinner: ros.Spinner, topic: str, on_change: Callable[[bool], None]
     ) -> None:
@@ -24,7 +24,7 @@ class EstopListener:
             spinner.subscribe(Bool, self._topic, qos, self._on_message)
 
     def obstacle(self, now: float) -> str | None:
-        """A latched e-stop may have been pressed before we started, and only a latched subscription hears that.
+        """A latched switch may have been set before we started, and only a latched subscription hears that.
 
         It is made only where needed, because other publishers would warn of an incompatible subscriber.
         """
@@ -33,4 +33,8 @@ class EstopListener:
             if any(info.qos_profile.durability == DurabilityPolicy.TRANSIENT_LOCAL for info in publishers):
                 self._spinner.subscribe(Bool, self._topic, ros.LATCHED, self._on_message)
                 self._history_read_at = now + _HISTORY_SECONDS
-        return "still reading the e-stop's state" if now < (self._history_read_at or -math.inf) else None
+        return (
+            f"still reading the state of {self._topic}"
+            if now < (self._history_read_at or -math.inf)
+            else None
+        )

@@ -1,0 +1,22 @@
+"""The control loop's way to the robot and the user."""
+
+from typing import Protocol
+
+from rtcontrol.robot.values import Vector
+
+
+class Port(Protocol):
+    """No method may block."""
+
+    def send(self, command: Vector) -> None: ...
+
+    def notify(self, text: str) -> None: ...
+
+    def obstacle(self) -> str | None:
+        """Why the surroundings forbid arming, if they do."""
+
+    def is_simulator(self, level: int) -> bool:
+        """Whether a simulator of ours would answer a reset, so that no one need put the robot back."""
+
+    def request_reset(self, level: int) -> bool:
+        """Ask the robot to reset, which ends in `reset_done` or `fault`. False if there is no one to ask."""

@@ -1,0 +1,125 @@
+"""Resets on hardware, rewards from topics, and pausing."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from support.bench import Bench
+
+from rtcontrol.control.safety import Mode
+from rtcontrol.robot.tasks import FromTopics
+
+HOME = {
+    "action.interface": "position",
+    "reset.home": {"pose": {"left": 0.4}, "speed": 0.5, "tolerance": 0.01},
+}
+
+
+def hardware(changes, **plan):
+    bench = Bench(changes | {"reset.pause_seconds": 0}, arm=False, **plan)
+    bench.can_reset = False
+    assert bench.loop.arm(bench.now) is None
+    return bench
+
+
+def test_the_way_home_is_no_faster_than_stated_and_is_no_step():
+    bench = hardware(HOME)
+    while not bench.loop.in_episode:
+        bench.tick(left=bench.sent[-1] if bench.sent else 0)
+    way = np.array(bench.sent[:-1])
+    assert (
+        np.diff(way).min() >= 0
+        and np.diff(way).max() <= 0.02 + 1e-9
+        and way[-1] == pytest.approx(0.4, abs=0.011)
+    )
+    assert bench.now > 0.38 / 0.5 and bench.loop.recorder.steps == 0
+
+
+def test_a_velocity_joint_is_steered_home_and_then_stopped():
+    bench, position = hardware(HOME | {"action.interface": "velocity"}), 0.0
+    while not bench.loop.in_episode:
+        bench.tick(left=position)
+        position += 0.02 * (bench.sent or [0])[-1]
+    assert position == pytest.approx(0.4, abs=0.011) and max(bench.sent) <= 0.5 and bench.sent[-2] == 0
+
+
+@pytest.mark.parametrize(
+    ("changes", "ticks", "words"),
+    [
+        ({"reset.timeout_seconds": 1}, {}, "'left' is still 0.4 from its home"),
+        ({"safety.max_following_error": 0.1}, {}, "it is blocked"),
+        ({}, {"silent": True}, "stale"),
+        ({"safety.hard.speed": 1}, {"speed": 2}, "safety.hard"),
+    ],
+)
+def test_trouble_on_the_way_home_stops_the_robot_where_it_is(changes, ticks, words):
+    bench = hardware(HOME | changes)
+    bench.tick(60, **ticks)
+    assert (
+        bench.loop.safety.mode is Mode.STOPPED and words in bench.loop.safety.reason and bench.sent[-1] == 0
+    )
+
+
+@pytest.mark.parametrize("plan", [{"training": False}, {"simulated": True}])
+def test_a_deployed_or_simulated_robot_is_neither_sent_home_nor_asked_about(plan):
+    bench = hardware(HOME | {"reset.prompt": "Ready?"}, **plan)
+    bench.tick(2)
+    assert bench.loop.in_episode and not any("Ready?" in notice for notice in bench.notices)
+
+
+def test_a_prompt_waits_without_a_time_limit_and_sends_nothing():
+    bench = hardware({"reset.prompt": "Ready?", "reset.timeout_seconds": 0.1})
+    bench.tick(50)
+    assert (bench.sent, bench.loop.progress()["prompt"], bench.loop.safety.armed) == ([], "Ready?", True)
+    assert bench.loop.proceed(bench.now) is None
+    bench.tick(2)
+    assert bench.loop.in_episode and "no prompt" in bench.loop.proceed(bench.now)
+
+
+@pytest.mark.parametrize("motion", ["speed", "left"])
+def test_an_episode_waits_until_the_robot_is_still(motion):
+    bench = hardware({"reset.still": {"speed": 0.05, "seconds": 0.2}})
+    for tick in range(30):
+        bench.tick(**{motion: 0.1 + 0.004 * tick})
+    bench.tick(6, left=0.216 * (motion == "left"))
+    assert not bench.loop.in_episode
+    bench.tick(7, left=0.216 * (motion == "left"))
+    assert bench.loop.in_episode
+
+
+def test_a_pause_outlasts_silence_and_only_proceed_ends_it():
+    bench = hardware({})
+    bench.tick(5)
+    assert bench.loop.pause() is None and bench.sent[-1] == 0
+    bench.tick(100, silent=True)
+    assert "stale" in bench.loop.proceed(bench.now) and not bench.loop.confirm(bench.now)
+    bench.tick(5)
+    assert (bench.loop.safety.mode, bench.steps["truncated"][-1]) == (Mode.DISARMED, True)
+    assert bench.loop.proceed(bench.now) is None
+    bench.tick(2)
+    assert bench.loop.in_episode
+
+
+def test_each_message_of_an_event_counts_once_and_none_from_before_the_episode():
+    sensors = {
+        f"sensors.{name}": {"topic": name, "type": "std_msgs/Float64", "events": True}
+        for name in ("reward", "success")
+    }
+    bench = Bench(sensors, task=FromTopics, simulated=True)
+
+    def hear(name, value):
+        bench.loop.readings.receive(name, SimpleNamespace(data=value), bench.now)
+
+    hear("success", True)
+    bench.tick(2)
+    hear("reward", 2)
+    hear("reward", 0.5)
+    bench.tick(2)
+    hear("success", True)
+    bench.tick()
+    assert bench.steps[["reward", "terminated", "outcome"]].tolist() == [
+        (0, 0, 0),
+        (2.5, 0, 0),
+        (0, 0, 0),
+        (0, 1, 1),
+    ]

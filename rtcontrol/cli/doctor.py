@@ -1,0 +1,97 @@
+"""`rtcontrol doctor`."""
+
+import contextlib
+import json
+import sys
+from argparse import Namespace
+from collections.abc import Iterator
+from pathlib import Path
+
+from rtcontrol.catalog import find_policy, find_robot
+from rtcontrol.cli.display import say
+from rtcontrol.cli.options import assignments, refuse, rehearse
+from rtcontrol.control.policy_file import load_policy, read_label
+from rtcontrol.doctor import install
+from rtcontrol.doctor.finding import Finding, error, ok, warning
+from rtcontrol.doctor.learner import check_learner
+from rtcontrol.doctor.policy import check_inference, check_observation
+from rtcontrol.errors import RunError, UserError
+from rtcontrol.nodes.graph import given_namespace
+from rtcontrol.robot.description import Description
+from rtcontrol.robot.spec import Realtime
+
+
+def run(args: Namespace) -> None:
+    if not (args.robot or args.policy):
+        refuse(args, "without a ROBOT", "--learner", "--namespace", "--remap", "--set", "--delay")
+    if not args.learner:
+        refuse(args, "without --learner", "--keys", "--insecure")
+    findings = []
+    with contextlib.redirect_stdout(sys.stderr) if args.json else contextlib.nullcontext():
+        for finding in _examine(args):
+            findings.append(finding)
+            if not args.json:
+                say(
+                    f"{finding.level:8} {finding.check:15} {finding.message}"
+                    + f"\n{'':24} -> {finding.fix}" * bool(finding.fix)
+                )
+    errors = sum(finding.level == "error" for finding in findings)
+    if args.json:
+        print(json.dumps({"safe": not errors, "findings": [finding._asdict() for finding in findings]}))
+    if errors:
+        raise RunError(f"not safe to go on: {errors} error{'s' * (errors > 1)}")
+    if not args.json:
+        say(
+            "safe to go on"
+            if args.robot or args.policy
+            else "the install is sound. Name a ROBOT to check that too"
+        )
+
+
+def _examine(args: Namespace) -> Iterator[Finding]:
+    changes, namespace = assignments(args)[0], given_namespace(args.namespace)
+    description = find_robot(args.robot, changes) if args.robot else None
+    policy: Path | None = None
+    if args.policy:
+        notices: list[str] = []
+        try:
+            path, fitted = find_policy(args.policy, args.robot, changes, notices.append)
+            loaded = load_policy(path, fitted)
+        except UserError as misfit:
+            if description is None:
+                raise
+            yield error(
+                "policy", str(misfit), "use the robot file that it was trained with, or correct this one"
+            )
+        else:
+            policy, description = path, fitted
+            yield ok("policy", f"{path} fits the robot")
+            yield from (warning("policy", notice, "train it with this latency") for notice in notices)
+            yield from check_inference(loaded, description)
+
+    ros = list(install.check_ros())
+    yield from ros
+    yield from install.check_gpu()
+    yield from install.check_realtime(
+        *((description.robot.realtime, description.robot.rate_hz) if description else (Realtime(), 0))
+    )
+    if description and args.learner:
+        yield from check_learner(description, args.learner, args.keys, args.insecure)
+    if description and not any(finding.level == "error" for finding in ros):
+        yield from _examine_robot(description, namespace, policy)
+
+
+def _examine_robot(description: Description, namespace: str, policy: Path | None) -> Iterator[Finding]:
+    from rtcontrol.doctor.robot import Examination
+    from rtcontrol.nodes.survey import open_survey
+
+    try:
+        rehearse(description, simulated=False, view=False, over_ros=True)
+    except UserError as mistake:
+        yield error("robot_file", str(mistake), "correct that, and run this again")
+        return
+    with open_survey(namespace) as survey:
+        examination = Examination(survey, description, namespace)
+        yield from examination.findings()
+    if policy and examination.observation is not None:
+        yield from check_observation(examination.observation, read_label(policy), description)

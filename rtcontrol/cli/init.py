@@ -1,0 +1,75 @@
+"""`rtcontrol init`."""
+
+import os
+from argparse import Namespace
+from pathlib import Path
+
+from rtcontrol.cli.display import command, say
+from rtcontrol.cli.options import refuse
+from rtcontrol.errors import UserError
+from rtcontrol.extras import require
+from rtcontrol.nodes.graph import given_namespace
+from rtcontrol.robot.description import Description
+from rtcontrol.robot.yaml_text import parse_yaml
+from rtcontrol.scaffold.cautious import Caution
+from rtcontrol.scaffold.draft import MAX_JOINTS, Draft, Joint
+from rtcontrol.scaffold.robot_text import RobotText
+from rtcontrol.scaffold.task_text import task_text
+from rtcontrol.scaffold.urdf import draft_from_urdf
+from rtcontrol.scaffold.xml_text import read_xml
+
+
+def run(args: Namespace) -> None:
+    folder: Path = args.name
+    robot_file, task_file = folder / "robot.yaml", folder / "task.py"
+    if not args.from_graph:
+        refuse(args, "without --from-graph", "--namespace")
+    if args.mjcf:
+        refuse(args, "with --mjcf, whose actuators decide it", "--interface")
+    for path in robot_file, task_file:
+        if os.path.lexists(path):
+            raise UserError(f"{path} already exists, and is never overwritten: choose another NAME")
+    draft = _draft(args, folder)
+    if len(draft.joints) > MAX_JOINTS:
+        raise UserError(f"it has {len(draft.joints):,} joints, and init writes up to {MAX_JOINTS}")
+    for joint in draft.joints:
+        joint.interface = args.interface or joint.interface
+        if joint.interface is None:
+            raise UserError(
+                f"{joint.topic} does not say whether it takes positions, velocities or efforts: add --interface"
+            )
+    joints = [Caution(joint, simulated=bool(draft.sim)) for joint in draft.joints]
+    text = RobotText(folder.resolve().name, draft, joints).text()
+    Description(parse_yaml(text, str(robot_file)), f"the robot from {draft.source}")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        robot_file.write_text(text, encoding="utf-8")
+        task_file.write_text(task_text(draft, joints), encoding="utf-8")
+    except OSError as error:
+        raise UserError(f"cannot write into {folder}: {error.strerror}") from None
+    say(f"wrote {robot_file} and {task_file}. Read the first, and put your reward into the second")
+    for doubt in draft.doubts:
+        say(f"check: {doubt}")
+    where = ["--namespace", args.namespace] if args.namespace else []
+    say(f"next: {command('train', robot_file) if draft.sim else command('doctor', robot_file, *where)}")
+
+
+def _draft(args: Namespace, folder: Path) -> Draft:
+    if args.urdf:
+        return draft_from_urdf(read_xml(args.urdf), str(args.urdf))
+    if args.mjcf:
+        require("sim", "reading a scene", only="mujoco")
+        from rtcontrol.scaffold.mjcf import draft_from_scene
+
+        return draft_from_scene(
+            args.mjcf, Path(os.path.relpath(args.mjcf.resolve(), folder.resolve())).as_posix()
+        )
+    if args.from_graph:
+        require("ros", "--from-graph")
+        from rtcontrol.nodes.survey import open_survey
+        from rtcontrol.scaffold.live import LiveRobot
+
+        with open_survey(namespace := given_namespace(args.namespace)) as survey:
+            return LiveRobot(survey, namespace).draft()
+    doubt = "Every name and range here is made up: put in your robot's."
+    return Draft("nothing", [Joint("joint_1", "position"), Joint("joint_2", "position")], doubts=[doubt])

@@ -1,0 +1,1 @@
+"""What `rtcontrol doctor` checks, one subject a file."""

@@ -1,0 +1,68 @@
+"""Each command topic: who listens, with what type, QoS and joints, and who else publishes."""
+
+from collections.abc import Iterator
+
+from rtcontrol.doctor.finding import Finding, error, ok, warning
+from rtcontrol.doctor.sensors import absence
+from rtcontrol.nodes.survey import Survey
+from rtcontrol.robot.command_types import AsTrajectory, Channel
+from rtcontrol.robot.description import Description
+
+
+def check_commands(
+    survey: Survey, description: Description, channel: Channel, topic: str
+) -> Iterator[Finding]:
+    if others := sorted({publisher.node for publisher in survey.publishers(topic)}):
+        level = warning if description.robot.safety.allow_other_publishers else error
+        yield level(
+            "other_publisher",
+            f"{', '.join(others)} already publishes on {topic}",
+            "end it, or the two would fight over the robot",
+        )
+    subscribers = survey.subscribers(topic)
+    fitting = [one for one in subscribers if one.ros_type == channel.ros_type]
+    reachable = [one for one in fitting if not one.refuses_our_commands()]
+    if not subscribers:
+        yield error(
+            "listener",
+            f"nothing subscribes to {topic}",
+            absence(survey, topic).replace("driver", "controller"),
+        )
+    elif not fitting:
+        message = (
+            f"{subscribers[0].node} takes a {subscribers[0].ros_type} on {topic}, not a {channel.ros_type}"
+        )
+        yield error("type", message, "correct the action's `type`")
+    elif not reachable:
+        message = f"{fitting[0].node} would not hear {topic}: {fitting[0].refuses_our_commands()}"
+        yield error(
+            "qos",
+            message,
+            "make its subscription volatile, with no deadline: an old command must never be replayed",
+        )
+    else:
+        yield ok("listener", f"{', '.join(one.node for one in reachable)} listens on {topic}")
+        for controller in reachable if type(channel) in (Channel, AsTrajectory) else ():
+            yield from _check_controller(survey, description, channel, controller.node)
+
+
+def _check_controller(
+    survey: Survey, description: Description, channel: Channel, node: str
+) -> Iterator[Finding]:
+    """ros2_control's controllers state their joints as a parameter. An array has only its order to go by."""
+    joints, by_name = survey.parameter(node, "joints"), isinstance(channel, AsTrajectory)
+    if not isinstance(joints, list):
+        return
+    if (sorted(joints) != sorted(channel.joints)) if by_name else (joints != channel.joints):
+        message = f"{node} controls {joints}, and the action has {channel.joints}"
+        yield error("joint_order", message, "give the action the controller's joints, in its order")
+        return
+    yield ok("joint_order", f"{node} controls the action's joints{'' if by_name else ', in that order'}")
+    theirs = None if by_name else survey.parameter(node, "interface_name")
+    ours = {part.spec.interface for part in description.actions.parts if part.spec.topic == channel.topic}
+    if theirs in ("position", "velocity", "effort") and ours != {theirs}:
+        yield error(
+            "interface",
+            f"{node} takes each value as {theirs}, and the action means {' and '.join(sorted(ours))}",
+            "correct the action's `interface`",
+        )

@@ -1,0 +1,1 @@
+"""What `rtcontrol init` reads, and the robot file and task that it writes from that."""

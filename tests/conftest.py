@@ -37,7 +37,13 @@ def rtcontrol(folder, capsys):
     """Runs a command in this process, and returns its status and what it printed."""
     from support.commands import run_here
 
-    return lambda *words: run_here(capsys, *words)
+    def run(*words):
+        result = run_here(capsys, *words)
+        if _IS_BASE_INSTALL and (said := _LACKS_AN_EXTRA.search(result.err)):
+            pytest.skip(said[0])
+        return result
+
+    return run
 
 
 @pytest.fixture
@@ -48,6 +54,8 @@ def start(folder):
     commands = []
 
     def start(*words, **options):
+        if _IS_BASE_INSTALL and {"train", "learn", "sim", "--sim"}.intersection(words):
+            pytest.skip("needs torch or mujoco")
         commands.append(Command(folder, *words, **options))
         return commands[-1]
 
@@ -93,6 +101,7 @@ def needs_opengl():
         pytest.skip(str(error))
 
 
+_IS_BASE_INSTALL = not find_spec("torch")
 _EXTRAS = "torch|safetensors|tensorboard|mujoco|gymnasium|minari|h5py|mcap_ros2|rosbags"
 _LACKS_AN_EXTRA = re.compile(f"No module named '({_EXTRAS})|needs ({_EXTRAS}), which is not installed")
 
@@ -100,9 +109,7 @@ _LACKS_AN_EXTRA = re.compile(f"No module named '({_EXTRAS})|needs ({_EXTRAS}), w
 def _skip_for_lack_of_an_extra(report, path):
     """In the base install only, so that nothing skips unnoticed beside torch."""
     said = (
-        report.failed
-        and not find_spec("torch")
-        and _LACKS_AN_EXTRA.search(f"{report.longrepr}{report.sections}")
+        report.failed and _IS_BASE_INSTALL and _LACKS_AN_EXTRA.search(f"{report.longrepr}{report.sections}")
     )
     if said:
         report.outcome, report.longrepr = "skipped", (str(path), 0, f"needs {said[1] or said[2]}")

@@ -166,7 +166,7 @@ class Session(Settings):
         ]
 
     @cached_property
-    def dtype(self) -> np.dtype[Any]:
+    def dtype(self) -> "np.dtype[Any]":
         return np.dtype(self._fields)
 
     def message_definition(self) -> str:

@@ -140,6 +140,8 @@ def test_names_cannot_steer_the_terminal(rtcontrol):
     ],
 )
 def test_each_half_loads_only_what_it_needs(modules, unwanted):
+    if "learn." in modules:
+        pytest.importorskip("torch")
     code = (
         "".join(f"import rtcontrol.{module}; " for module in modules.split())
         + "import sys; print(*sys.modules)"

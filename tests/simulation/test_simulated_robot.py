@@ -1,10 +1,15 @@
 import math
+import runpy
+from pathlib import Path
 
+import gymnasium
 import numpy as np
 import pytest
 from gymnasium import spaces
 
 from rtcontrol.catalog import find_robot
+from rtcontrol.control.policy import NoPolicy
+from rtcontrol.lockstep import evaluate
 from rtcontrol.robot.task import State
 from rtcontrol.robot.tasks import load_task
 from rtcontrol.simulation.gymnasium_actions import FlatActions
@@ -115,3 +120,26 @@ def test_a_wrench_feels_the_weight_that_hangs_from_it(tmp_path):
     np.testing.assert_allclose(
         SimulatedRobot(robot, 0).advance(0)["wrist"], [0, 0, -19.62, 0, 9.81, 0], atol=1e-6
     )
+
+
+@pytest.mark.parametrize(("delay", "latency_ms"), [(3, 0), (1, 200)])
+def test_the_benchmarks_peer_gets_the_same_delay_as_we_do(delay, latency_ms):
+    delayed = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "learning_delay.py"))["Delayed"]
+    env, random, seen = (
+        delayed(gymnasium.make("Pendulum-v1"), delay, latency_ms),
+        np.random.default_rng(0),
+        [],
+    )
+
+    class Random(NoPolicy):
+        def act(self, observation):
+            seen.append((observation, random.uniform(-1, 1, 1).astype(np.float32)))
+            return seen[-1][1]
+
+    evaluate(
+        find_robot("Pendulum-v1", {"delay": delay, "latency_ms": [0, latency_ms]}), Random(1), 1, 7, print
+    )
+    theirs = env.reset(seed=7)[0]
+    for ours, action in seen[:60]:
+        np.testing.assert_allclose(theirs, ours, atol=1e-4)
+        theirs = env.step(action)[0]

@@ -3,7 +3,7 @@ BIN := .venv/bin
 
 # A sourced ROS brings its own rclpy, which must not be mixed with the wheels.
 ifdef ROS_DISTRO
-EXTRAS := sim,learn,dev
+EXTRAS := sim,learn,report,dev
 VENV_FLAGS := --system-site-packages
 else
 EXTRAS := all,dev

@@ -20,9 +20,10 @@ ROS = [
         "ros-trajectory-msgs==5.5.1",
     )
 ]
-SIM = ["mujoco>=3.2", "gymnasium[mujoco]>=1.0"]
+SIM = ["av>=12", "mujoco>=3.2", "gymnasium[mujoco]>=1.0"]
 LEARN = ["torch>=2.6", "safetensors>=0.4", "tensorboard>=2.16"]
 DATA = ["minari[hdf5]>=0.5.3"]
+REPORT = ["matplotlib>=3.6"]
 DEV = [
     "hypothesis",
     "import-linter",
@@ -36,7 +37,7 @@ DEV = [
     "types-defusedxml",
     "types-PyYAML",
 ]
-BENCH = ["matplotlib", "psutil", "stable-baselines3", "sbx-rl"]
+BENCH = ["psutil", "stable-baselines3", "sbx-rl"]
 
 
 def shared(folder: str, pattern: str) -> tuple[str, list[str]]:
@@ -77,7 +78,8 @@ setup(
         "sim": SIM,
         "learn": LEARN,
         "data": DATA,
-        "all": ROS + SIM + LEARN + DATA,
+        "report": REPORT,
+        "all": ROS + SIM + LEARN + DATA + REPORT,
         "dev": DEV,
         "bench": BENCH,
     },

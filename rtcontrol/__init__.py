@@ -1,12 +1,17 @@
 """Real-time robot learning and control on ROS 2."""
 
+import importlib
 import os
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from rtcontrol.api import Policy, evaluate, load_policy, make_env, train
+    from rtcontrol.errors import RunError, UserError
     from rtcontrol.robot.task import State, Task
 
-__all__ = ["State", "Task"]
+__all__ = ["Policy", "RunError", "State", "Task", "UserError", "evaluate", "load_policy", "make_env", "train"]
+
+_HOMES = {"State": "robot.task", "Task": "robot.task", "RunError": "errors", "UserError": "errors"}
 
 __version__ = "0.1.0"
 
@@ -16,8 +21,6 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 def __getattr__(name: str) -> object:
     # Imported on first use, so that `rtcontrol --help` does not wait for numpy.
-    if name in ("State", "Task"):
-        from rtcontrol.robot import task
-
-        return getattr(task, name)
+    if name in __all__:
+        return getattr(importlib.import_module(f"rtcontrol.{_HOMES.get(name, 'api')}"), name)
     raise AttributeError(f"module 'rtcontrol' has no attribute '{name}'")

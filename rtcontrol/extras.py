@@ -11,6 +11,7 @@ _MODULES = {
     "ros": ("rclpy",),
     "sim": ("mujoco", "gymnasium"),
     "data": ("minari", "h5py"),
+    "report": ("matplotlib",),
     "learn": ("torch", "safetensors", "tensorboard"),
 }
 

@@ -13,7 +13,7 @@ from rtcontrol.errors import RunError, UserError
 from rtcontrol.robot.description import Description
 from rtcontrol.robot.step import Session
 from rtcontrol.robot.tasks import load_task
-from rtcontrol.robot.values import Vector
+from rtcontrol.robot.values import Pixels, Vector
 from rtcontrol.simulation.simulated_robot import SimulatedRobot
 
 _LONGEST_UNLIMITED_EPISODE = 100_000
@@ -31,17 +31,16 @@ class Lockstep:
         plan: Plan,
         seed: int,
         notify: Notify,
+        view: bool = False,
+        films: bool = False,
     ) -> None:
-        self.simulator = SimulatedRobot(description, seed)
+        self.simulator = SimulatedRobot(description, seed, view, films)
         task = load_task(description.robot)
         self.levels = task.levels
         self.loop = ControlLoop(description, task, policy, recorder, plan, self)
         self.latency = LatencyHistogram()
         self._notify, self._period = notify, description.robot.period
         self._ticks = self._last_armed = self._missed = 0
-        robot = description.robot
-        is_awaited = robot.tick == "sensor" and robot.ticking_sensor in robot.sim.dropped_readings
-        self._awaited = robot.ticking_sensor if is_awaited else None
         self._patience = round(description.robot.reset.timeout_seconds * description.robot.rate_hz)
         self._reset_level: int | None = None
         self._tick_began: float | None = None
@@ -58,7 +57,7 @@ class Lockstep:
         readings = simulator.advance(until)
         for sensor, reading in readings.items():
             loop.readings.store_simulated(sensor, reading, now)
-        if self._awaited and self._awaited not in readings:  # as in the graph, its tick is lost with it
+        if simulator.loses_tick(readings):
             self._missed += 1
         else:
             self._tick_began = time.perf_counter()
@@ -105,16 +104,22 @@ def evaluate(
     seed: int,
     notify: Notify,
     recorder: Recorder | None = None,
+    view: bool = False,
+    film: Callable[[Callable[[], Pixels]], None] | None = None,
 ) -> list[Score]:
-    """Episode k starts from the reset with `seed` + k, and does not blend in."""
+    """Episode k starts from the reset with `seed` + k, and does not blend in.
+
+    A `view` keeps to real time. `film` is called each period, with what takes a picture.
+    """
     robot = description.robot
     if robot.episode_seconds is None and not description.gymnasium_sensor:
         raise UserError(f"the episodes of '{robot.name}' have no time limit: add --set episode_seconds=10")
     description = description.changed({"safety.blend_seconds": 0})
     recorder = recorder or Recorder(Session.begin(description, 0, robot.name), 0, None)
     plan = Plan(time_limit=True, arm=True, simulated=True, clear_faults=True)
-    lockstep = Lockstep(description, policy, recorder, plan, seed, notify)
-    outcomes: list[Score] = []
+    lockstep = Lockstep(description, policy, recorder, plan, seed, notify, view, bool(film))
+    due = time.monotonic()
+    scores: list[Score] = []
     try:
         for episode in range(episodes):
             level = lockstep.levels[lockstep.loop.curriculum.level] if lockstep.levels else None
@@ -125,7 +130,12 @@ def evaluate(
                         f"an episode of '{robot.name}' does not end: add --set episode_seconds=10"
                     )
                 lockstep.advance()
-            outcomes.append(Score(recorder.last_return, recorder.last_success, level))
+                if film:
+                    film(lockstep.simulator.picture)
+                if view:
+                    due = max(due + robot.period, time.monotonic())
+                    time.sleep(max(0.0, due - time.monotonic()))
+            scores.append(Score(recorder.last_return, recorder.last_success, level))
     finally:
         lockstep.simulator.close()
-    return outcomes
+    return scores

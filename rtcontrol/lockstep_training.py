@@ -117,4 +117,9 @@ class LockstepTraining:
             "steps": self._log.steps,
             "missed_deadlines": self._missed_before,
         } | self._lockstep.loop.progress()
-        return robot | {"latency_us": self._lockstep.latency.summary()} | self._learner.status()
+        latency = self._lockstep.latency
+        return (
+            robot
+            | {"latency_us": latency.summary(), "latency_counts": latency.counts()}
+            | self._learner.status()
+        )

@@ -102,7 +102,7 @@ def needs_opengl():
 
 
 _IS_BASE_INSTALL = not find_spec("torch")
-_EXTRAS = "torch|safetensors|tensorboard|mujoco|gymnasium|minari|h5py|mcap_ros2|rosbags"
+_EXTRAS = "torch|safetensors|tensorboard|mujoco|gymnasium|minari|h5py|mcap_ros2|rosbags|matplotlib|av"
 _LACKS_AN_EXTRA = re.compile(f"No module named '({_EXTRAS})|needs ({_EXTRAS}), which is not installed")
 
 

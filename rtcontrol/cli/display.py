@@ -1,4 +1,4 @@
-"""Progress and notices: one line that is redrawn on a terminal, and plain lines elsewhere."""
+"""Progress and notices: a panel that is redrawn on a terminal, and plain lines elsewhere."""
 
 import contextlib
 import shlex
@@ -14,10 +14,11 @@ from typing import Any
 
 from rich.console import Console
 from rich.live import Live
-from rich.text import Text
 
-from rtcontrol.errors import UserError, printable
+from rtcontrol.cli.live_view import LiveView, plain_line
+from rtcontrol.errors import RunError, UserError, printable
 from rtcontrol.runs.folder import RunFolder
+from rtcontrol.runs.timeline import Timeline
 
 _PLAIN_SECONDS = 5.0
 _REPEAT_SECONDS = 10.0
@@ -44,13 +45,18 @@ def command(*words: object) -> str:
 def name_the_policy(run: RunFolder) -> None:
     if run.policy_file.exists():
         say(f"policy: {run.policy_file}\ntry it: {command('eval', run.path)}")
+        say(f"see how it went: {command('report', run.path)}")
 
 
 class Display:
     """It prints on a thread of its own: a reader that has stalled must not keep a run from stopping its robot."""
 
-    def __init__(self, total_steps: int | None = None) -> None:
-        self._total = total_steps
+    def __init__(
+        self, title: str, rate_hz: float, run: RunFolder | None, total_steps: int | None = None
+    ) -> None:
+        self._total, self._view = total_steps, LiveView(title, rate_hz, total_steps)
+        self._run, self._timeline = run, Timeline(run.timeline_file) if run else None
+        self._summary: dict[str, Any] = {}
         self._live = Live(console=Console(), auto_refresh=False) if sys.stdout.isatty() else None
         self._next_plain = time.monotonic() + _PLAIN_SECONDS
         self._line = self._printed = ""
@@ -65,6 +71,10 @@ class Display:
         return self
 
     def __exit__(self, *error: object) -> None:
+        if self._timeline and self._summary and not isinstance(error[1], UserError):
+            self._timeline.note(self._summary, [], is_last=True)
+            if isinstance(error[1], RunError):
+                self._timeline.note_failure(str(error[1]))
         self._jobs.put(None)
         self._printer.join()
         if self._live:
@@ -80,13 +90,17 @@ class Display:
             self._told_at[text] = now
             self._later(partial(warn, text))
 
-    def report(self, run: RunFolder | None, summary: dict[str, Any]) -> None:
-        """Show the summary, and keep the run's summary.json current."""
-        if run:
-            run.write_summary(summary)
-        self._line = printable(self._describe(summary))
+    def report(self, summary: dict[str, Any]) -> None:
+        """Show the summary, and keep the run's summary.json and timeline current."""
+        self._summary = summary = dict(summary)
+        stops = summary.pop("stops", [])
+        if self._run and self._timeline:
+            self._run.write_summary(summary)
+            self._timeline.note(summary, stops)
+        self._line = printable(plain_line(summary, self._total))
         if self._live:
-            self._later(partial(self._live.update, Text(self._line), refresh=True))
+            self._later(partial(self._view.update, summary))
+            self._later(partial(self._live.update, self._view, refresh=True))
         elif time.monotonic() >= self._next_plain:
             self._next_plain, self._printed = time.monotonic() + _PLAIN_SECONDS, self._line
             self._later(partial(say, self._line))
@@ -99,36 +113,3 @@ class Display:
         while job := self._jobs.get():
             with contextlib.suppress(OSError):
                 job()
-
-    def _describe(self, summary: dict[str, Any]) -> str:
-        if "steps" in summary:
-            parts = [f"steps {summary['steps']:,}" + (f"/{self._total:,}" if self._total else "")]
-        else:
-            parts = [f"received {summary['received']:,}"]
-            parts.append(
-                f"robots {summary['robots']}" if "robots" in summary else f"updates {summary['updates']:,}"
-            )
-        if "episodes" in summary:
-            parts.append(f"episodes {summary['episodes']:,}")
-        if "taken_over" in summary:
-            parts.append(f"taken over {summary['taken_over']:.0%}")
-        if summary.get("recent_return") is not None:
-            parts.append(f"return {summary['recent_return']:.1f}")
-        if "level" in summary:
-            parts.append(f"level {summary['level']}")
-        if "updates_per_second" in summary:
-            parts.append(
-                f"updates/s {summary['updates_per_second']:.0f} ({summary['updates_per_step']:.2f} a step)"
-            )
-        if summary.get("dropped_steps"):
-            parts.append(f"too old to learn {summary['dropped_steps']:,}")
-        if "missed_deadlines" in summary:
-            parts.append(f"missed deadlines {summary['missed_deadlines']:,}")
-        at_rest = summary.get("state") != "running"
-        if "backlog" in summary and (
-            not summary["connected"] or summary["backlog"] > (0 if at_rest else 500)
-        ):
-            parts.append(f"backlog {summary['backlog']:,}" + ("" if summary["connected"] else ", no learner"))
-        if "state" in summary and at_rest:
-            parts.append(summary["state"] + (f": {summary['reason']}" if summary["reason"] else ""))
-        return " | ".join(parts)

@@ -9,22 +9,30 @@ from typing import Any
 
 from rtcontrol.catalog import find_policy
 from rtcontrol.cli.display import say, warn
-from rtcontrol.cli.options import assignments, rehearse
+from rtcontrol.cli.options import assignments, refuse, rehearse
+from rtcontrol.cli.video import filming
 from rtcontrol.control.policy_file import load_policy
 from rtcontrol.lockstep import Score, evaluate
 from rtcontrol.robot.spec import Robot
 
-_ADDED_PERIODS = (0, 0.5, 1, 2, 3, 4, 6, 8)
+_ADDED_PERIODS = (0.5, 1, 2, 3, 4, 6, 8)
 _BAR_WIDTH = 30
 
 
 def run(args: Namespace) -> None:
+    if args.video:
+        refuse(args, "with --video", "--view")
     with contextlib.redirect_stdout(sys.stderr):  # what a user's task prints must not spoil the JSON
         path, description = find_policy(args.policy, args.robot, assignments(args)[0], warn)
-        rehearse(description, simulated=False, view=False)
+        rehearse(description, simulated=False, view=args.view)
         policy, robot = load_policy(path, description), description.robot
-        sweep = {}
-        for added in _added_latencies(robot) if args.delay_sweep else [0.0]:
+        with filming(args.video, robot.rate_hz) if args.video else contextlib.nullcontext() as film:
+            sweep = {
+                0.0: evaluate(description, policy, args.episodes, args.seed or 0, warn, None, args.view, film)
+            }
+        if args.video:
+            say(f"wrote {args.video}")
+        for added in _added_latencies(robot) if args.delay_sweep else ():
             later = description.changed({"latency_ms": [bound + added for bound in robot.latency_ms]})
             sweep[added] = evaluate(later, policy, args.episodes, args.seed or 0, warn)
     scores = sweep[0]

@@ -49,12 +49,16 @@ def run_graph(
             where = ["--namespace", plan.namespace] if plan.namespace else []
             say(f"the robot starts disarmed. Arm it with: {command('arm', *where)}")
     before: dict[str, Any] = run.summary() if run else {}
+    title, rate_hz = plans[0].robot["name"], plans[0].robot["rate_hz"] * len(plans)
     keys = {*MARK_KEYS} if plans[0].records else set()
     keys |= {ENTER} if "prompt" in plans[0].robot["reset"] and not plans[0].simulated else set()
-    with keyboard() if keys else nullcontext(str) as typed, Display(total_steps) as display:
+    with (
+        keyboard() if keys else nullcontext(str) as typed,
+        Display(title, rate_hz, run, total_steps) as display,
+    ):
 
         def report(statuses: Statuses) -> None:
-            display.report(run, summarize(statuses, before, steps_before))
+            display.report(summarize(statuses, before, steps_before))
 
         def poll() -> None:
             text = typed().lower()
@@ -67,5 +71,5 @@ def run_graph(
         except RunError:
             if run:  # a logger that was killed may have written more than it reported
                 logs = [StepLog(run.log_folder(plan.index), lambda text: None) for plan in plans]
-                display.report(run, run.summary() | {"steps": sum(log.steps for log in logs)})
+                display.report(run.summary() | {"steps": sum(log.steps for log in logs)})
             raise

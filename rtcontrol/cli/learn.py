@@ -2,7 +2,6 @@
 
 import contextlib
 from argparse import Namespace
-from functools import partial
 
 from rtcontrol.cli.data import bring_in
 from rtcontrol.cli.display import Display, name_the_policy, say
@@ -64,7 +63,7 @@ def _learn(args: Namespace) -> None:
 
     tune_process()
     with contextlib.ExitStack() as stack:
-        display = Display()
+        display = Display(description.robot.name, description.robot.rate_hz, folder)
         link = (
             None
             if offline
@@ -75,7 +74,7 @@ def _learn(args: Namespace) -> None:
         folder.save(description, settings)
         try:
             bring_in(folder, description, settings)
-            stop, report = StopRequest(), partial(stack.enter_context(display).report, folder)
+            stop, report = StopRequest(), stack.enter_context(display).report
             learner = Learner(folder, description, args.device or "auto", display.notify)
             listening = f"listening on {link.address}, and " if link else ""
             say(f"run folder: {folder.path}\n{listening}learning on {learner.trainer.device}")

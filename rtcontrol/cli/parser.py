@@ -127,11 +127,18 @@ def build_parser() -> argparse.ArgumentParser:
     add("--updates", type=_whole(1), metavar="N", help="with --offline, how many to make in all")
 
     job = "score a policy in simulation, without noise"
-    add = command("eval", job, "pendulum --episodes 20", "--robot", "--seed", *_CHANGES, module="evaluate")
+    add = command(
+        "eval", job, "pendulum --episodes 20", "--robot", "--seed", "--view", *_CHANGES, module="evaluate"
+    )
     add("policy", metavar="POLICY", help=_POLICY)
     add("--episodes", type=_whole(1), default=10, metavar="N", help="default: 10")
     add("--json", action="store_true", help="print mean_return and returns as JSON")
     add("--delay-sweep", action="store_true", help="score it again with more and more latency")
+    add("--video", type=Path, metavar="FILE", help="film the episodes into an .mp4, .webm or .gif")
+
+    add = command("report", "write one HTML page about runs", "runs/first runs/second --out both.html")
+    add("runs", type=Path, nargs="+", metavar="RUN")
+    add("--out", type=Path, metavar="FILE", help="default: report.html in the first run's folder")
 
     add = command("export", "write a run's policy, or its steps", "runs/first --out policy.onnx")
     add("run", type=Path, metavar="RUN")

@@ -1,7 +1,6 @@
 """`rtcontrol train`."""
 
 from argparse import Namespace
-from functools import partial
 from typing import Any
 
 from rtcontrol.cli.data import bring_in
@@ -104,9 +103,9 @@ def _in_lockstep(
     from rtcontrol.lockstep_training import LockstepTraining
 
     tune_process()
-    with Display(settings.steps) as display:
+    with Display(description.robot.name, description.robot.rate_hz, folder, settings.steps) as display:
         training = LockstepTraining(folder, description, args.device or "auto", display.notify)
-        training.run(stop, partial(display.report, folder))
+        training.run(stop, display.report)
 
 
 def _in_real_time(

@@ -27,3 +27,10 @@ class LatencyHistogram:
                 if not found[name] and seen >= share * total:
                     found[name] = round(min(math.exp(index / _BINS_PER_E), self._max_us), 1)
         return found
+
+    def counts(self) -> dict[str, int]:
+        """By microseconds, in bins of about a tenth."""
+        merged: Counter[str] = Counter()
+        for index in sorted(self._counts):
+            merged[f"{math.exp(round(index / 5) * 5 / _BINS_PER_E):.4g}"] += self._counts[index]
+        return dict(merged)

@@ -1,6 +1,7 @@
 """All that happens around ticks: arming, resets, faults and the end of a run. It does no I/O of its own."""
 
 import math
+from collections import deque
 from collections.abc import Callable
 from typing import Any
 
@@ -32,6 +33,7 @@ class ControlLoop:
         self.warm, self.curriculum, self._levels = self._stepper.warm, self._stepper.curriculum, task.levels
         self.takeover, self.overheard = self._stepper.takeover, self._stepper.overheard
         self.missed_deadlines = 0
+        self._stops: deque[dict[str, Any]] = deque(maxlen=32)
         self.finished = False
         self.failure: str | None = None
         """Why the run cannot go on, if it cannot."""
@@ -51,7 +53,7 @@ class ControlLoop:
 
     def progress(self) -> dict[str, Any]:
         """For the run's summary."""
-        progress: dict[str, Any] = {}
+        progress: dict[str, Any] = {"stops": list(self._stops)} if self._stops else {}
         if self._levels and self._plan.training:
             progress["level"] = self._levels[self.curriculum.top]
         if self._plan.records:
@@ -130,7 +132,7 @@ class ControlLoop:
         self.safety.disarm(reason)
         if was_armed:
             self._halt()
-            self._port.notify(f"disarmed: {reason}" if reason else "disarmed")
+            self._tell_of_stop(f"disarmed: {reason}" if reason else "disarmed")
 
     def fault(self, reason: str, now: float, by_operator: bool = False) -> None:
         if by_operator:
@@ -196,7 +198,7 @@ class ControlLoop:
         if was_driving:  # a robot that we are not driving may be someone else's to command
             self._halt()
             self._next_stop = now + self._robot.period
-        self._port.notify(f"stopped: {self.safety.reason}")
+        self._tell_of_stop(f"stopped: {self.safety.reason}")
         if self._plan.clear_faults and not by_operator:
             self._faults_in_a_row = (
                 1 if self.recorder.steps > self._steps_at_fault else self._faults_in_a_row + 1
@@ -205,6 +207,18 @@ class ControlLoop:
             if self._faults_in_a_row >= MAX_FAULTS_IN_A_ROW:
                 self.failure = f"{MAX_FAULTS_IN_A_ROW} faults in a row. The last: {self.safety.reason}"
                 self.finish()
+
+    def _tell_of_stop(self, text: str) -> None:
+        number = self._stops[-1]["number"] + 1 if self._stops else 1
+        self._stops.append(
+            {
+                "session": self.recorder.session.id,
+                "number": number,
+                "step": self.recorder.steps,
+                "reason": text,
+            }
+        )
+        self._port.notify(text)
 
     def _count(self, missed: int) -> None:
         self.missed_deadlines += missed

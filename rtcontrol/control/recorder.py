@@ -10,18 +10,19 @@ class Recorder:
     """Holds the newest step back for one tick, so that a fault can still mark it as its episode's last."""
 
     def __init__(self, session: Session, epoch_ns: int, emit: Callable[[bytes], None] | None) -> None:
-        self._session, self._epoch_ns, self._emit = session, epoch_ns, emit
+        self.session, self._epoch_ns, self._emit = session, epoch_ns, emit
         self._held: Step | None = None
         self._return = 0.0
         self.steps = self.steps_by_person = 0
         self.episodes = self.kept_episodes = 0
         self.last_return = 0.0
         self.last_success = False
+        self.newest: Step | None = None
         self.recent_returns: deque[float] = deque(maxlen=5)
 
     def add(self, step: Step) -> None:
         self._release()
-        self._held = step
+        self._held = self.newest = step
         self.steps += 1
         self.steps_by_person += step.by_person
         self._return += step.reward
@@ -41,4 +42,4 @@ class Recorder:
     def _release(self) -> None:
         held, self._held = self._held, None
         if held and self._emit:
-            self._emit(self._session.pack(held, self.steps - 1, self._epoch_ns))
+            self._emit(self.session.pack(held, self.steps - 1, self._epoch_ns))

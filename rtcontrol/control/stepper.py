@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Callable
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -31,6 +31,18 @@ class Fault(Exception):
 
 class CodeFault(Fault):
     """The task or the policy failed, and not the robot."""
+
+
+class Moment(NamedTuple):
+    """What one tick froze."""
+
+    now: float
+    values: Vector
+    state: State
+    observation: Vector32
+    after_gap: bool
+    ending: str | None
+    """Why the episode has ended here, if it has."""
 
 
 class Stepper:
@@ -65,6 +77,7 @@ class Stepper:
         self._understudy = Episode(description, np.zeros(self._actions.command_size))
         self._open: tuple[Step, State] | None = None
         """Step t and sₜ, from tick t until tick t+1 completes them."""
+        self._is_complete = False
 
     @property
     def in_episode(self) -> bool:
@@ -105,6 +118,13 @@ class Stepper:
 
     def tick(self, now: float, after_gap: bool) -> str | None:
         """Do one tick of an episode. If that ended it, the stop has been sent and this returns why."""
+        moment = self.sense(now, after_gap)
+        if not moment.ending:
+            self.respond(moment)
+        return moment.ending
+
+    def sense(self, now: float, after_gap: bool) -> Moment:
+        """A tick's first half: freeze the sensors, and end the episode if they say so."""
         episode = self._episode
         assert episode is not None
         problem = self.inspect(now)
@@ -123,19 +143,23 @@ class Stepper:
         if not all_finite(observation):
             raise Fault(f"value {np.isfinite(observation).argmin()} of the observation is NaN or infinite")
 
-        ending = self._ending(episode, values, state)
-        if ending:
+        moment = Moment(now, values, state, observation, after_gap, self._ending(episode, values, state))
+        if moment.ending:
             self._send(self.safety.stop())
-            self._complete(now, observation, state, after_gap)
-            self._end(whole=ending != "the last step")
-            return ending
+            self.complete(moment)
+            self._end(whole=moment.ending != "the last step")
+        return moment
 
+    def respond(self, moment: Moment) -> None:
+        """Its second half: send the command, and choose the action."""
+        episode, (now, values, state, observation, _, _) = self._episode, moment
+        assert episode is not None
         learnable = self.safety.mode is Mode.RUNNING and (not self._plan.shadow or self.overheard is not None)
         delayed = episode.delayed_action()
         if delayed is not None:  # sent first, so that inference cannot jitter it
             command = self._command(episode, delayed, values)
         by_person = self.records_a_person or self.is_overruled(now)
-        held = None if by_person or self.takeover.is_handing_back else self._goes_on(episode, state)
+        held = None if by_person or self.takeover.is_handing_back else self.lasting_step(state)
         if held:
             action, version, extras = held.action, held.policy_version, held.extras
         else:
@@ -152,12 +176,11 @@ class Stepper:
         if delayed is None:
             command = self._command(episode, action, values)
         episode.advance(action, held is not None)
-        self._complete(now, observation, state, after_gap)
+        self.complete(moment)
         number, ages = self._recorder.episodes, self.readings.ages(now)
         step = Step(now, version, number, observation, action, command, ages, learnable, observation, extras)
         step.frame, step.by_person = self.readings.frame, by_person
-        self._open = step, state
-        return None
+        self._open, self._is_complete = (step, state), False
 
     def warm(self) -> None:
         """Go through the motions of a tick, to no effect. After a sleep the same code takes five times as long."""
@@ -190,9 +213,10 @@ class Stepper:
             return outside or "the task ended the episode"
         return "the last step" if self._recorder.steps + 1 == self._plan.max_steps else None
 
-    def _goes_on(self, episode: Episode, state: State) -> Step | None:
+    def lasting_step(self, state: State) -> Step | None:
         """The open step, if its action lasts for this tick too."""
-        if self._open is None or episode.ticks_held >= self._max_action_ticks:
+        episode = self._episode
+        if self._open is None or episode is None or episode.ticks_held >= self._max_action_ticks:
             return None
         step = self._open[0]
         target = self._actions.target(step.action, episode.standing_still)
@@ -201,10 +225,15 @@ class Stepper:
         )
         return step if step.action_goes_on else None
 
-    def _complete(self, now: float, observation: Vector32, state: State, after_gap: bool) -> None:
-        if self._open is None:
+    def complete(self, moment: Moment) -> None:
+        """Give the open step its reward, and record it. `respond` does so last, unless it has been done."""
+        if self._open is None or self._is_complete:
             return
-        step, before = self._open
+        (step, before), (now, _, state, observation, after_gap, _), self._is_complete = (
+            self._open,
+            moment,
+            True,
+        )
         step.reward = self._guarded("the task", lambda: float(self._task.reward(before, step.command, state)))
         if self.mark is step.outcome is Outcome.SUCCESS:
             step.reward += self._success_reward

@@ -55,6 +55,7 @@ class Learner:
         self._graph = self.trainer.policy_graph()
         self._intakes: defaultdict[int, Intake] = defaultdict(lambda: Intake(self.settings.gamma))
         self._returns: deque[float] = deque(maxlen=5)
+        self._metrics: dict[str, float | None] = {}
         self._warned: set[str] = set()
         self.push_seconds = description.robot.realtime.push_seconds
         self.received = self.policy_version = 0
@@ -162,6 +163,7 @@ class Learner:
             "recent_return": round(fmean(self._returns), 3) if self._returns else None,
             "device": str(self.trainer.device),
             "diverged": self.trouble,
+            "metrics": self._metrics,
         } | self.trainer.memory.status()
 
     def close(self) -> None:
@@ -242,6 +244,11 @@ class Learner:
     def _log_metrics(self) -> None:
         metrics = self.trainer.metrics() | {"speed/updates_per_second": self._updates_per_second}
         metrics |= {f"memory/{name}": value for name, value in self.trainer.memory.status().items()}
+        self._metrics = {
+            name: float(f"{value:.5g}") if math.isfinite(value) else None
+            for name, value in metrics.items()
+            if name.startswith(("loss/", "popart/", "value/critic_mean", "policy/alpha"))
+        }
         for name, value in metrics.items():
             self._board.add_scalar(name, value, self._clock)
         for warning in self.trainer.warnings():

@@ -243,6 +243,7 @@ class PolicyNode:
     def _report(self) -> None:
         loop = self._loop
         returns = loop.recorder.recent_returns
+        age = self._now - self._policy.updated_at if isinstance(self._policy, TrainingPolicy) else math.inf
         self._reporter.status(
             {
                 "state": loop.safety.mode.value,
@@ -252,6 +253,8 @@ class PolicyNode:
                 "policy_version": self._policy.version,
                 "missed_deadlines": loop.missed_deadlines,
                 "latency_us": self._port.latency.summary(),
+                "latency_counts": self._port.latency.counts(),
+                "weights_age_seconds": round(age, 1) if math.isfinite(age) else None,
             }
             | loop.progress()
         )

@@ -1,5 +1,6 @@
 """One summary of a run from what its processes report."""
 
+from collections import Counter
 from statistics import fmean
 from typing import Any
 
@@ -23,6 +24,10 @@ def summarize(statuses: Statuses, before: dict[str, Any], steps_before: list[int
             key: max(s["latency_us"][key] for s in policies) for key in ("p50", "p99", "max")
         }
         summary["policy_version"] = max(status["policy_version"] for status in policies)
+        summary["latency_counts"] = dict(sum((Counter(s["latency_counts"]) for s in policies), Counter()))
+        summary["stops"] = [stop for status in policies for stop in status.get("stops", ())]
+        ages = [s["weights_age_seconds"] for s in policies if s["weights_age_seconds"] is not None]
+        summary["weights_age_seconds"] = max(ages, default=None)
         worst = min(
             policies, key=lambda status: ("stopped", "disarmed", "blending", "running").index(status["state"])
         )

@@ -11,6 +11,8 @@ from rtcontrol.robot.yaml_text import parse_yaml, read_yaml
 
 Values = dict[str, Any]
 MAX_EXTENDS = 16
+TEXT_KEYS = ("name", "task", "sim.scene", "algo.extra_loss", "reset.prompt")
+"""`--set` takes their values as they are, and not as YAML."""
 
 
 def read_robot_file(path: Path, children: tuple[Path, ...] = ()) -> Values:
@@ -68,7 +70,7 @@ def parse_assignments(assignments: Sequence[str]) -> Values:
         key = key.strip()
         if not equals or not all(key.split(".")):
             raise UserError(f"--set takes KEY=VALUE, such as algo.lr=3e-4, not '{assignment}'")
-        is_text = key in ("name", "task", "sim.scene", "algo.extra_loss") and text.strip() not in ("", "null")
+        is_text = key in TEXT_KEYS and text.strip() not in ("", "null")
         parsed[key] = text if is_text else parse_yaml(text, f"--set {key}")
     return parsed
 

@@ -53,6 +53,7 @@ class RunFolder:
         self.robot_file = path / "robot.yaml"
         self.settings_file = path / "settings.json"
         self.summary_file = path / "summary.json"
+        self.timeline_file = path / "timeline.jsonl"
         self.policy_file = path / "policy.onnx"
         self.kept_update_file = path / "last-weights.bin"
         self.journal_file = path / "received.journal"

@@ -5,7 +5,7 @@ from typing import Any, Protocol
 from rtcontrol.errors import UserError
 from rtcontrol.extras import require
 from rtcontrol.robot.description import Description
-from rtcontrol.robot.values import Vector
+from rtcontrol.robot.values import Pixels, Vector
 
 
 class Backend(Protocol):
@@ -23,21 +23,24 @@ class Backend(Protocol):
     def read(self, sensor: str) -> Any:
         """What the sensor's message is filled from: its reading, a lidar's ranges or a camera's picture."""
 
+    def picture(self) -> Pixels:
+        """The whole scene, (height, width, 3). Only of a backend that `films`."""
+
     def close(self) -> None: ...
 
 
-def open_backend(description: Description, view: bool = False) -> Backend:
+def open_backend(description: Description, view: bool = False, films: bool = False) -> Backend:
     sim = description.robot.sim
     if sim.gymnasium:
         require("sim", "the simulator", only="gymnasium")
         from rtcontrol.simulation.gymnasium_backend import GymnasiumBackend
 
-        return GymnasiumBackend(description, view)
+        return GymnasiumBackend(description, view, films)
     if sim.scene:
         require("sim", "the simulator", only="mujoco")
         from rtcontrol.simulation.mujoco_backend import MujocoBackend
 
-        return MujocoBackend(description, view)
+        return MujocoBackend(description, view, films)
     raise UserError(
         f"the robot '{description.robot.name}' has no scene to simulate: give one with --set sim.scene=PATH"
     )

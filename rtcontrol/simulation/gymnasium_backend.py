@@ -1,6 +1,7 @@
 """Any Gymnasium environment as a robot."""
 
 import math
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -16,6 +17,7 @@ from rtcontrol.robot.user_code import describe_failure
 from rtcontrol.robot.values import Pixels, Vector
 from rtcontrol.simulation.gymnasium_actions import FlatActions
 from rtcontrol.simulation.gymnasium_observations import FlatObservations
+from rtcontrol.simulation.opengl import working_back_end
 from rtcontrol.simulation.viewer import require_display
 
 _DEFAULT_RATE_HZ = 50
@@ -63,7 +65,7 @@ class GymnasiumBackend:
 
     substeps = 1
 
-    def __init__(self, description: Description, view: bool = False) -> None:
+    def __init__(self, description: Description, view: bool = False, films: bool = False) -> None:
         if view:
             require_display()
         if description.robot.sim.randomize.model_dump(exclude_none=True):
@@ -71,7 +73,11 @@ class GymnasiumBackend:
                 "sim.randomize needs a MuJoCo scene: a Gymnasium environment does its own physics"
             )
         name, sensor = description.robot.sim.gymnasium or "", description.gymnasium_sensor
-        self._env = _make(name, **({"render_mode": "human"} if view else {}))
+        if films and "mujoco" in str(getattr(gymnasium.registry.get(name), "entry_point", "")):
+            os.environ["MUJOCO_GL"] = working_back_end()
+        self._env = _make(
+            name, **({"render_mode": "human" if view else "rgb_array"} if view or films else {})
+        )
         self._actions = FlatActions(self._env.action_space)
         self._observations = FlatObservations(self._env.observation_space)
         self._pictures: dict[str, Pixels] = {}
@@ -109,6 +115,14 @@ class GymnasiumBackend:
 
     def read(self, sensor: str) -> Any:
         return self._pictures.get(sensor, self._reading)
+
+    def picture(self) -> Pixels:
+        try:
+            return np.asarray(self._env.render(), np.uint8)
+        except Exception as error:  # anyone's code
+            raise UserError(
+                f"the Gymnasium environment cannot draw itself: {describe_failure(error)}"
+            ) from None
 
     def close(self) -> None:
         self._env.close()

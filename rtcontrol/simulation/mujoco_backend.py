@@ -13,7 +13,7 @@ from rtcontrol.robot.assets import locate
 from rtcontrol.robot.description import Description
 from rtcontrol.robot.tasks import load_task
 from rtcontrol.robot.user_code import describe_failure
-from rtcontrol.robot.values import Vector
+from rtcontrol.robot.values import Pixels, Vector
 from rtcontrol.simulation.mujoco_cameras import Cameras
 from rtcontrol.simulation.mujoco_drives import Drives
 from rtcontrol.simulation.mujoco_sensors import SENSOR_MODELS, Scene
@@ -34,7 +34,7 @@ def load_model(path: Path, key: str) -> Any:
 
 
 class MujocoBackend:
-    def __init__(self, description: Description, view: bool = False) -> None:
+    def __init__(self, description: Description, view: bool = False, films: bool = False) -> None:
         robot = description.robot
         self._task = load_task(robot)
         path = locate(robot.sim.scene or "")
@@ -48,7 +48,7 @@ class MujocoBackend:
         try:
             self._drives = Drives(scene, description)
             self._keyframe = scene.find("key", robot.sim.keyframe) if robot.sim.keyframe else None
-            self._cameras = Cameras(scene, description, view) if description.images else None
+            self._cameras = Cameras(scene, description, view, films) if description.images or films else None
             self._readers: dict[str, Callable[[], Any]] = dict(self._cameras.readers) if self._cameras else {}
             for name, sensor in robot.sensors.items():
                 if sensor.type in SENSOR_MODELS:
@@ -100,6 +100,10 @@ class MujocoBackend:
     def read(self, sensor: str) -> Any:
         reading = self._readers[sensor]()
         return np.full_like(reading, np.nan) if self._diverged and reading.ndim == 1 else reading
+
+    def picture(self) -> Pixels:
+        assert self._cameras
+        return self._cameras.film()
 
     def close(self) -> None:
         if self._cameras:

@@ -12,21 +12,21 @@ from rtcontrol.robot.values import Pixels
 from rtcontrol.simulation.mujoco_sensors import Scene
 from rtcontrol.simulation.opengl import open_context
 
+FILM_SIZE = 640, 480
+
 
 class Cameras:
-    def __init__(self, scene: Scene, description: Description, view: bool) -> None:
-        assert description.images
-        self._scene, model = scene, scene.model
+    def __init__(self, scene: Scene, description: Description, view: bool, films: bool) -> None:
+        self._scene, model, images = scene, scene.model, description.images
         self.readers: dict[str, Callable[[], Pixels]] = {}
-        _, highest, widest = description.images.shape
-        default_size = widest, highest
-        for name in description.images.channels:
-            sensor, camera = description.robot.sensors[name], mujoco.MjvCamera()
+        widest, highest = FILM_SIZE if films else (1, 1)
+        for name in images.channels if images else ():
+            assert images
+            sensor = description.robot.sensors[name]
             if not model.ncam:
                 raise ValueError(f"it has no <camera> for the sensor '{name}'")
-            camera.type = mujoco.mjtCamera.mjCAMERA_FIXED
-            camera.fixedcamid = scene.find("camera", sensor.camera) if sensor.camera else 0
-            width, height = sensor.resolution or default_size
+            camera = self._camera(scene.find("camera", sensor.camera) if sensor.camera else 0)
+            width, height = sensor.resolution or images.shape[:0:-1]
             widest, highest = max(widest, width), max(highest, height)
             self.readers[name] = partial(self._render, camera, mujoco.MjrRect(0, 0, width, height))
         model.vis.global_.offwidth, model.vis.global_.offheight = widest, highest
@@ -40,10 +40,23 @@ class Cameras:
         for flag in (mujoco.mjtRndFlag.mjRND_SHADOW, mujoco.mjtRndFlag.mjRND_REFLECTION):
             self._shapes.flags[flag] = False
 
+    def film(self) -> Pixels:
+        """By the scene's first camera, or else from where the viewer would start."""
+        return self._render(
+            self._camera(0 if self._scene.model.ncam else None), mujoco.MjrRect(0, 0, *FILM_SIZE)
+        )
+
     def close(self) -> None:
         self._gl.make_current()
         self._context.free()
         self._gl.free()
+
+    def _camera(self, index: int | None) -> Any:
+        camera = mujoco.MjvCamera()
+        mujoco.mjv_defaultFreeCamera(self._scene.model, camera)
+        if index is not None:
+            camera.type, camera.fixedcamid = mujoco.mjtCamera.mjCAMERA_FIXED, index
+        return camera
 
     def _render(self, camera: Any, area: Any) -> Pixels:
         scene, picture = self._scene, np.empty((area.height, area.width, 3), np.uint8)

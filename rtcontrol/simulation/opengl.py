@@ -22,10 +22,14 @@ context.free()
 
 def open_context(width: int, height: int, beside_a_window: bool) -> Any:
     """MuJoCo's viewer draws through GLFW, and two kinds of OpenGL do not share a process."""
-    if not beside_a_window and _FOUND not in os.environ:
-        os.environ[_FOUND] = _search()
-    name = "glfw" if beside_a_window else os.environ[_FOUND]
+    name = "glfw" if beside_a_window else working_back_end()
     return importlib.import_module(f"mujoco.{name}").GLContext(width, height)
+
+
+def working_back_end() -> str:
+    if _FOUND not in os.environ:
+        os.environ[_FOUND] = _search()
+    return os.environ[_FOUND]
 
 
 def _search() -> str:

@@ -14,10 +14,13 @@ from rtcontrol.simulation.imperfections import Imperfections
 class SimulatedRobot:
     """Time is counted in substeps since the last reset. The caller decides how that relates to any clock."""
 
-    def __init__(self, description: Description, seed: int, view: bool = False) -> None:
+    def __init__(self, description: Description, seed: int, view: bool = False, films: bool = False) -> None:
         robot = description.robot
         self._imperfections = Imperfections(description)
-        self._backend = open_backend(description, view)
+        self._backend = open_backend(description, view, films)
+        self.picture = self._backend.picture
+        is_lossy = robot.tick == "sensor" and robot.ticking_sensor in self._imperfections.lossy_sensors
+        self._awaited = robot.ticking_sensor if is_lossy else None
         self.substeps = self._backend.substeps
         self.substep_seconds = robot.period / self.substeps
         self._latency = [milliseconds / 1000 / self.substep_seconds for milliseconds in robot.latency_ms]
@@ -33,8 +36,9 @@ class SimulatedRobot:
         self.reset()
         self._next_seed = seed  # the state before the first reset is no episode
 
-    def reset(self, level: int = 0) -> None:
-        """The k-th reset uses the seed plus k."""
+    def reset(self, level: int = 0, seed: int | None = None) -> None:
+        """Without a seed, it takes the one after the last."""
+        self._next_seed = self._next_seed if seed is None else seed
         self._newest = self._backend.reset(self._next_seed, level)
         self._random = np.random.default_rng([self._next_seed, 1])
         self._imperfections.reseed(self._next_seed)
@@ -74,6 +78,10 @@ class SimulatedRobot:
             self.time += 1
             self._deliver()
             self._backend.step()
+
+    def loses_tick(self, readings: dict[str, Any]) -> bool:
+        """Whether a period's readings lack the one that a tick waits for."""
+        return self._awaited is not None and self._awaited not in readings
 
     def close(self) -> None:
         self._backend.close()

@@ -94,11 +94,11 @@ def test_a_stalled_terminal_holds_up_neither_the_run_nor_its_end():
         mock.patch(
             "rtcontrol.cli.display.warn", lambda text: (stalled.set(), resumed.wait(30) or gave_up.set())
         ),
-        Display() as display,
+        Display("robot", 50, None) as display,
     ):
         display.notify("first")
         assert stalled.wait(30)
         display.notify("second")
-        display.report(None, {"steps": 1})
+        display.report({"steps": 1})
         assert not gave_up.is_set()
         resumed.set()

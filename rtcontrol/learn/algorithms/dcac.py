@@ -38,6 +38,7 @@ class DcacSettings(TargetSettings, VisionSettings):
     policy_delay: int = Field(default=2, ge=1, le=16)
     alpha: Alpha = "auto"
     first_alpha: float = Field(default=0.3, gt=0)
+    alpha_lr: float = Field(default=1e-3, gt=0)
     entropy: float = Field(default=-1.0, lt=0.69)
     """What α is learned towards, for each continuous value. A uniform draw has the most: log 2."""
     choice_entropy: ChoiceEntropy = 0.3
@@ -69,7 +70,9 @@ class Dcac(Seeing):
         ).flatten(device)
         self.actor_adam = Adam(settings, actor=self.actor)
         self.critic_adam = Adam(settings, critic=self.critic)
-        self.temperature_adam = Adam(settings, temperature=self.temperature)
+        self.temperature_adam = Adam(
+            settings.model_copy(update={"lr": settings.alpha_lr}), temperature=self.temperature
+        )
         self.add_encoder()
 
     @classmethod

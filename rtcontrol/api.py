@@ -1,0 +1,143 @@
+"""The functions of the public Python API. docs/python.md describes them."""
+
+import json
+import os
+import subprocess
+import sys
+import warnings
+from collections import deque
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rtcontrol import lockstep
+from rtcontrol.catalog import find_policy, find_robot
+from rtcontrol.control import policy_file
+from rtcontrol.errors import RunError, UserError
+from rtcontrol.extras import require
+from rtcontrol.process import PARENT_VARIABLE
+from rtcontrol.robot.description import Description
+from rtcontrol.robot.loading import TEXT_KEYS
+from rtcontrol.robot.values import Vector32
+from rtcontrol.runs.folder import RunFolder
+
+if TYPE_CHECKING:
+    import gymnasium
+
+Name = str | PathLike[str]
+Changes = Mapping[str, Any] | None
+
+
+class Policy:
+    """A trained policy, as `load_policy` gives it. It acts without noise."""
+
+    def __init__(self, path: Path, description: Description) -> None:
+        self._policy, self._spaces = policy_file.load_policy(path, description), description.spaces
+
+    def reset(self) -> None:
+        """Forget the last episode. Only a policy with memory needs it."""
+        self._policy.reset()
+
+    def __call__(self, observation: ArrayLike | Mapping[str, ArrayLike]) -> Any:
+        """The action for one observation, both as `make_env` has them."""
+        spaces = self._spaces
+        parts = observation if isinstance(observation, Mapping) else {"observation": observation}
+        wanted = {"observation": (spaces.observation_size,)} | (
+            {"image": spaces.image_shape} if spaces.image_shape else {}
+        )
+        if (found := {name: np.shape(part) for name, part in parts.items()}) != wanted:
+            raise UserError(f"the policy needs the shapes {wanted}, and was given {found}")
+        image = np.asarray(parts["image"], np.uint8) if spaces.image_shape else None
+        return self._in_parts(self._policy.act(np.asarray(parts["observation"], np.float32), image))
+
+    def _in_parts(self, action: Vector32) -> Any:
+        size, choices = self._spaces.continuous_size, self._spaces.choices
+        if not choices:
+            return action
+        picks = np.array([group.argmax() for group in np.split(action[size:], np.cumsum(choices)[:-1])])
+        chosen = picks if len(picks) > 1 else picks[0]
+        return {"continuous": action[:size], "choices": chosen} if size else chosen
+
+
+def train(
+    robot: Name = "pendulum",
+    *,
+    algo: str | None = None,
+    steps: int | None = None,
+    seed: int | None = None,
+    out: Name | None = None,
+    lockstep: bool = False,
+    settings: Changes = None,
+) -> Path:
+    """Train in simulation, as `rtcontrol train` does, and return the run folder."""
+    folder = RunFolder.fresh(None if out is None else Path(out), Path(robot).stem).path
+    flags = {"algo": algo, "steps": steps, "seed": seed, "out": folder}
+    words = [f"--{name}={value}" for name, value in flags.items() if value is not None] + [
+        "--lockstep"
+    ] * lockstep
+    for key, value in _plain(settings).items():
+        words.append(f"--set={key}={value if key in TEXT_KEYS and value else json.dumps(value)}")
+    # In a process of its own, because a run takes over signals, threads and the allocator.
+    command = [sys.executable, "-m", "rtcontrol", "train", *words, "--", str(robot)]
+    environment = os.environ | {PARENT_VARIABLE: str(os.getpid())}
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=environment) as process:
+        assert process.stderr
+        said: deque[str] = deque(maxlen=200)
+        try:
+            for line in process.stderr:
+                said.append(line)
+                print(line, end="", file=sys.stderr)
+        except BaseException:
+            process.terminate()  # it stops its robot, and keeps its steps
+            process.communicate()
+            raise
+    if process.returncode:
+        cause = "".join(said).rpartition("rtcontrol train: ")[2].strip()
+        raise (UserError if process.returncode == 2 else RunError)(cause)
+    return folder
+
+
+def load_policy(policy: Name, *, robot: Name | None = None, settings: Changes = None) -> Policy:
+    """From a file, a run folder or a built-in's name."""
+    return Policy(*_find(policy, robot, settings))
+
+
+def evaluate(
+    policy: Name, *, robot: Name | None = None, episodes: int = 10, seed: int = 0, settings: Changes = None
+) -> list[float]:
+    """Each episode's return, as `rtcontrol eval` scores it."""
+    path, description = _find(policy, robot, settings)
+    scores = lockstep.evaluate(description, policy_file.load_policy(path, description), episodes, seed, _warn)
+    return [score.total for score in scores]
+
+
+def make_env(
+    robot: Name = "pendulum", *, settings: Changes = None, render_mode: str | None = None
+) -> "gymnasium.Env[Any, Any]":
+    """The simulated robot in lockstep, with its delay, limits and task."""
+    require("sim", "make_env", only="gymnasium")
+    from rtcontrol.environment import RobotEnv
+
+    return RobotEnv(find_robot(str(robot), _plain(settings)), render_mode)
+
+
+def _find(policy: Name, robot: Name | None, settings: Changes) -> tuple[Path, Description]:
+    return find_policy(str(policy), None if robot is None else str(robot), _plain(settings), _warn)
+
+
+def _plain(settings: Changes) -> dict[str, Any]:
+    """As a robot file would hold them: tuples and arrays as lists, and paths as text."""
+    return json.loads(
+        json.dumps(
+            dict(settings or {}),
+            default=lambda value: value.tolist() if hasattr(value, "tolist") else str(value),
+        )
+    )
+
+
+def _warn(text: str) -> None:
+    warnings.warn(text, stacklevel=2)

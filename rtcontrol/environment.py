@@ -1,0 +1,156 @@
+"""A simulated robot as a Gymnasium environment, through the tick that trains and deploys."""
+
+from collections import deque
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+
+from rtcontrol.control.plan import Plan
+from rtcontrol.control.policy import NoPolicy
+from rtcontrol.control.recorder import Recorder
+from rtcontrol.control.stepper import CodeFault, Fault, Moment, Stepper
+from rtcontrol.errors import RunError, UserError, unknown
+from rtcontrol.robot.description import Description
+from rtcontrol.robot.step import Outcome, Session
+from rtcontrol.robot.tasks import load_task
+from rtcontrol.robot.values import Pixels, Vector, Vector32
+from rtcontrol.simulation.simulated_robot import SimulatedRobot
+
+_LARGEST = float(np.finfo(np.float32).max)
+
+
+class _Given(NoPolicy):
+    action: Vector32
+
+    def act(self, observation: Vector32, image: Pixels | None = None) -> Vector32:
+        return self.action
+
+
+class RobotEnv(gymnasium.Env[Any, Any]):
+    def __init__(self, description: Description, render_mode: str | None = None) -> None:
+        self.metadata = {"render_modes": ["rgb_array"], "render_fps": description.robot.rate_hz}
+        if render_mode not in (None, "rgb_array"):
+            raise UserError(unknown("render_mode", render_mode, ["rgb_array"]))
+        self.render_mode, self.dt = render_mode, description.robot.period
+        self._description, self._spaces = description.changed({"safety.blend_seconds": 0}), description.spaces
+        self._simulator = SimulatedRobot(self._description, 0, films=bool(render_mode))
+        self._task, self._given = load_task(description.robot), _Given(self._spaces.action_size)
+        self._moment: Moment | None = None
+        self._is_closed = False
+
+        x = spaces.Box(-_LARGEST, _LARGEST, (self._spaces.observation_size,), np.float32)
+        shape = self._spaces.image_shape
+        self.observation_space = (
+            spaces.Dict(observation=x, image=spaces.Box(0, 255, shape, np.uint8)) if shape else x
+        )
+        size, choices = self._spaces.continuous_size, self._spaces.choices
+        parts: dict[str, spaces.Space[Any]] = (
+            {"continuous": spaces.Box(-1, 1, (size,), np.float32)} if size else {}
+        )
+        if choices:
+            parts["choices"] = (
+                spaces.MultiDiscrete(list(choices)) if len(choices) > 1 else spaces.Discrete(choices[0])
+            )
+        self.action_space = spaces.Dict(parts) if len(parts) > 1 else next(iter(parts.values()))
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        super().reset(seed=seed)
+        description, simulator, levels = self._description, self._simulator, self._task.levels
+        level = (options or {}).get("level", description.robot.curriculum.level)
+        if level not in (None, *levels):
+            raise UserError(unknown("level", level, levels))
+        self._recorder = Recorder(Session.begin(description, 0, description.robot.name), 0, None)
+        self._stepper = stepper = Stepper(
+            description, self._task, self._given, self._recorder, Plan(time_limit=True), self._send
+        )
+        stepper.curriculum.level = (
+            levels.index(level) if level else int(self.np_random.integers(len(levels) or 1))
+        )
+        simulator.reset(
+            stepper.curriculum.level, int(self.np_random.integers(2**32)) if seed is None else seed
+        )
+        self._frames: deque[Pixels] = deque(maxlen=self._spaces.frames)
+        self._ticks = 0
+        self._read(0)
+        while stepper.readings.silence(self._ticks * self.dt):  # a first message was dropped
+            self._read(1)
+        stepper.safety.arm()
+        stepper.inspect(self._ticks * self.dt)
+        try:
+            stepper.begin()
+            self._moment = stepper.sense(self._ticks * self.dt, after_gap=False)
+        except Fault as fault:
+            raise RunError(f"the episode cannot begin: {fault}") from None
+        return self._observation(self._moment), {}
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        moment = self._moment
+        if moment is None:
+            raise gymnasium.error.ResetNeeded("no episode is under way: call reset")
+        stepper, self._given.action = self._stepper, self._flat(action)
+        reward, began, self._moment = 0.0, self._ticks, None
+        try:
+            while True:
+                stepper.respond(moment)
+                while not self._read(1):
+                    pass
+                moment = stepper.sense(self._ticks * self.dt, after_gap=False)
+                stepper.complete(moment)
+                step = self._recorder.newest
+                assert step
+                reward += step.reward
+                if moment.ending or not stepper.lasting_step(moment.state):
+                    break
+        except CodeFault as fault:
+            raise RunError(str(fault)) from None
+        except Fault as fault:
+            return self._observation(moment), reward, False, True, {"fault": str(fault)}
+        self._moment = None if moment.ending else moment
+        info = {"duration": self._ticks - began, "is_success": step.outcome is Outcome.SUCCESS}
+        return self._observation(moment), reward, step.terminated, step.truncated, info
+
+    def render(self) -> Any:
+        return self._simulator.picture() if self.render_mode else None
+
+    def close(self) -> None:
+        if not self._is_closed:
+            self._is_closed = True
+            self._simulator.close()
+
+    def _send(self, command: Vector) -> None:
+        self._simulator.send(command, self._simulator.time)
+
+    def _read(self, periods: int) -> bool:
+        """Simulate on. False if the tick was lost with its sensor's message."""
+        simulator = self._simulator
+        self._ticks += periods
+        readings = simulator.advance(simulator.time + periods * simulator.substeps)
+        for sensor, reading in readings.items():
+            self._stepper.readings.store_simulated(sensor, reading, self._ticks * self.dt)
+        return not simulator.loses_tick(readings)
+
+    def _observation(self, moment: Moment) -> Any:
+        frame = self._stepper.readings.frame
+        if frame is None:
+            return moment.observation.copy()
+        self._frames.extend([frame] * (1 if self._frames else self._spaces.frames))
+        return {"observation": moment.observation.copy(), "image": np.concatenate(self._frames)}
+
+    def _flat(self, action: Any) -> Vector32:
+        size, choices = self._spaces.continuous_size, self._spaces.choices
+        try:
+            values, picks = (
+                (action["continuous"], action["choices"])
+                if size and choices
+                else (action, [])
+                if size
+                else ([], action)
+            )
+            groups = [np.eye(count)[pick] for count, pick in zip(choices, np.reshape(picks, -1), strict=True)]
+            return np.concatenate((np.clip(np.reshape(values, size), -1, 1), *groups), dtype=np.float32)
+        except (ValueError, TypeError, KeyError, IndexError):
+            raise UserError(f"the action {action!r:.60} is not in {self.action_space}") from None

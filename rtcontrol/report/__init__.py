@@ -1,0 +1,1 @@
+"""`rtcontrol report`: from run folders to one HTML page."""

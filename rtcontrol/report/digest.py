@@ -1,0 +1,175 @@
+"""What a report needs of one run, from a single pass over its steps."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rtcontrol.robot.description import Description
+from rtcontrol.robot.step import Records, Session
+from rtcontrol.runs.folder import RunFolder
+from rtcontrol.runs.journal import Journal
+from rtcontrol.runs.step_log import StepLog
+from rtcontrol.runs.timeline import read_timeline
+
+LEAD_SECONDS = 5.0
+STOPS_DRAWN = 12
+_BLOCK_BYTES = 16 << 20
+_STUCK_SECONDS, _STUCK_STEPS = 3.0, 40
+
+
+@dataclass
+class Stop:
+    reason: str
+    time: float
+    """Unix time, to within half a second."""
+    session: int | None = None
+    step: int = 0
+    minute: float | None = None
+    """Of robot time."""
+    lead: Records | None = None
+    """The steps before it. Only the latest stops keep them."""
+
+
+class Digest:
+    def __init__(self, run: RunFolder, description: Description) -> None:
+        self.run, self.description, self.robot = run, description, description.robot
+        self.settings, self.summary, self.notices = run.settings(), run.summary(), list[str]()
+        lines = read_timeline(run.timeline_file)
+        self.samples = [line for line in lines if "stop" not in line]
+        self.stops = [_stop(line) for line in lines if "stop" in line]
+        self.steps, self.largest_reward = 0, 0.0
+        self.episodes: list[tuple[float, float]] = []
+        """The robot minute at which each one ended, and its return."""
+        self.stuck: dict[str, tuple[float, float]] = {}
+        """For values of x that froze: for how many seconds at most, and from which minute."""
+        self._commands: list[np.ndarray] = []
+        self._saturated: list[np.ndarray] = []
+        self._watched, self._lead = _watched(description), max(2, round(LEAD_SECONDS * self.robot.rate_hz))
+        tails: dict[int, Records] = {}
+        earned: dict[int, float] = {}
+        for session, records in self._blocks():
+            if (session.observation_size, session.command_size) != (
+                description.observation.size,
+                description.actions.command_size,
+            ):
+                self.notices.append(
+                    f"The steps of session {session.id:016x} do not fit robot.yaml, and are left out"
+                )
+                continue
+            earned[session.id] = self._take(records, earned.get(session.id, 0.0))
+            recent = np.concatenate((tails.get(session.id, records[:0]), records))
+            tails[session.id] = recent[-self._lead :].copy()
+            self._find_leads(session, recent)
+        self.commands = np.concatenate(
+            [np.empty((0, description.actions.command_size), np.float32), *self._commands]
+        )
+        self.saturated = np.concatenate(
+            [np.empty((0, len(description.actions.continuous)), bool), *self._saturated]
+        )
+
+    def minutes(self, steps: Any) -> Any:
+        return steps * self.robot.period / 60
+
+    def _blocks(self) -> Iterator[tuple[Session, Records]]:
+        """From the robots' logs or, where only the learner ran, from its journal."""
+        if not self.run.log_folder().is_dir() and self.run.journal_file.is_file():
+            journal = Journal(self.run.journal_file, self.notices.append, writable=False)
+            yield from journal.load()
+            journal.close()
+        for robot in range(self.settings.robots):
+            log = StepLog(self.run.log_folder(robot), self.notices.append)
+            for id, session in log.sessions.items():
+                first, count = 0, max(1, _BLOCK_BYTES // session.dtype.itemsize)
+                while data := log.read(id, first, count):
+                    first += len(data) // session.dtype.itemsize
+                    yield session, np.frombuffer(data, session.dtype)
+
+    def _take(self, records: Records, earned: float) -> float:
+        """Returns what the episode that is still open has earned."""
+        totals = earned + np.cumsum(records["reward"], dtype=np.float64)
+        ends = np.flatnonzero(records["terminated"] | records["truncated"])
+        returns = np.diff(totals[ends], prepend=0.0)
+        # An episode that a stop or the run's end cut short would look like a collapse.
+        cut = np.isin(
+            records["sequence"][ends] + 1,
+            [stop.step for stop in self.stops if stop.session == records["session"][0]],
+        )
+        cut |= (
+            (self.steps + ends + 1 == self.settings.steps)
+            & ~records["terminated"][ends]
+            & bool(self.episodes or len(ends) > 1)
+        )
+        self.episodes += zip(
+            self.minutes(self.steps + ends + 1)[~cut].tolist(), returns[~cut].tolist(), strict=True
+        )
+        self._commands.append(records["command"].astype(np.float32))
+        self._saturated.append(
+            np.abs(records["action"][:, : len(self.description.actions.continuous)]) > 0.98
+        )
+        self.largest_reward = max(self.largest_reward, float(np.abs(records["reward"]).max()))
+        self._find_stuck(records)
+        self.steps += len(records)
+        return float(totals[-1] - (totals[ends[-1]] if len(ends) else 0.0))
+
+    def _find_stuck(self, records: Records) -> None:
+        """A value that stays the same to the last bit, while the commands move."""
+        least = max(_STUCK_STEPS, _STUCK_SECONDS * self.robot.rate_hz)
+        commands = self.description.actions.normalized(records["command"])
+        for name, place in self._watched.items():
+            values = records["observation"][:, place]
+            edges = np.concatenate(
+                ([0], np.flatnonzero((values[1:] != values[:-1]).any(1)) + 1, [len(values)])
+            )
+            for index in np.flatnonzero(np.diff(edges) >= least):
+                start, end = edges[index : index + 2]
+                if np.ptp(commands[start:end], axis=0).max() > 0.2:
+                    found = (end - start) * self.robot.period, self.minutes(self.steps + start)
+                    self.stuck[name] = max(self.stuck.get(name, found), found)
+
+    def _find_leads(self, session: Session, recent: Records) -> None:
+        first, end = int(recent["sequence"][0]), int(recent["sequence"][-1]) + 1
+        for index, stop in enumerate(self.stops):
+            if (
+                stop.session is None and recent["time_ns"][0] / 1e9 <= stop.time
+            ):  # the run failed, after its last step
+                count = int(np.searchsorted(recent["time_ns"], stop.time * 1e9))
+            elif stop.session == session.id and first < stop.step <= end and stop.minute is None:
+                count = stop.step - first
+            else:
+                continue
+            stop.minute = self.minutes(self.steps - (len(recent) - count))
+            if index >= len(self.stops) - STOPS_DRAWN:
+                stop.lead = recent[max(0, count - self._lead) : count].copy()
+
+
+def _stop(line: dict[str, Any]) -> Stop:
+    stop = line["stop"]
+    return Stop(str(stop["reason"]), line["time"], stop.get("session"), stop.get("step", 0))
+
+
+def _watched(description: Description) -> dict[str, Any]:
+    """The places in x of what should move: each commanded joint's position, and any other streaming term as a whole."""
+    plan, robot = description.observation, description.robot
+    watched: dict[str, Any] = {}
+    for term, place in zip(plan.terms, plan.places, strict=True):
+        sensor = robot.sensors.get(term.name.partition(".")[0])
+        if (
+            sensor is None
+            or sensor.keep_last
+            or sensor.kind.optional
+            or sensor.type in ("LaserScan", "PoseStamped", "Gymnasium")
+        ):
+            continue
+        newest = np.argsort(plan.stacking)[place]
+        joints = term.contract.get("joints", [])
+        if len(joints) == len(newest) and term.name.endswith(".position"):
+            watched |= {
+                f"{term.name}[{joint}]": newest[[i]]
+                for i, joint in enumerate(joints)
+                if joint in robot.joints
+            }
+        else:
+            watched[term.name] = newest
+    return watched

@@ -1,0 +1,168 @@
+"""The report as one HTML page, with no script and nothing to fetch. All text goes through `_text`."""
+
+import html
+import time
+from collections.abc import Iterable, Sequence
+from statistics import fmean
+
+from matplotlib.colors import to_hex
+
+from rtcontrol.errors import printable
+from rtcontrol.report import charts
+from rtcontrol.report.concerns import concerns
+from rtcontrol.report.digest import LEAD_SECONDS, STOPS_DRAWN, Digest
+from rtcontrol.robot.yaml_text import dump_yaml
+
+_HEAD = """<!doctype html>
+<html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; img-src data:">
+<link rel="icon" href="data:,">
+<style>
+body { font: 15px/1.5 system-ui, sans-serif; max-width: 62rem; margin: 2rem auto; padding: 0 1rem }
+html { color: #222; background: #fff }
+h2 { margin: 2.2rem 0 .3rem; border-bottom: 1px solid #ddd } h3 { margin: 1.2rem 0 .2rem }
+svg { width: 100%; height: auto } p.how { color: #555; margin: .3rem 0 }
+table { border-collapse: collapse; width: 100% }
+th, td { text-align: left; padding: .25rem .6rem; border-bottom: 1px solid #eee }
+td, li, summary { overflow-wrap: anywhere } tr.differs { background: #fff6d6 } summary { cursor: pointer }
+li { background: #fdeeee; border-left: 4px solid firebrick; padding: .4rem .7rem; margin: .3rem 0 }
+ul { list-style: none; padding: 0 }
+pre { background: #f6f6f6; padding: .7rem; overflow-x: auto }
+</style>"""
+
+
+def page(runs: charts.Runs) -> str:
+    labels = [
+        f'<span style="color:{to_hex(f"C{index}")}">■</span> {_text(name)}' for index, name in enumerate(runs)
+    ]
+    pairs = list(zip(labels, runs.values(), strict=True))
+    legend = "<p>" + " &emsp; ".join(labels) + "</p>" if len(runs) > 1 else ""
+
+    def each(sections: Iterable[str]) -> str:
+        return "".join(
+            (f"<h3>{label}</h3>" if legend else "") + text
+            for label, text in zip(labels, sections, strict=True)
+            if text
+        )
+
+    def section(title: str, how: str, body: str, before: str = "") -> str:
+        return f'<h2>{title}</h2><p class="how">{how}</p>{before}{body}' if body else ""
+
+    with charts.style():
+        parts = [
+            _HEAD,
+            f"<title>{_text(', '.join(runs))}</title><h1>rtcontrol report</h1>",
+            _overview(pairs),
+            section("What looks wrong", "", each(map(_concerns, runs.values()))),
+            section(
+                "Return",
+                "With exploration noise. A band spans several episodes, and a dotted line is a stop.",
+                charts.returns(runs),
+                legend,
+            ),
+            section(
+                "Learning",
+                "Losses are in PopArt's normalised units, and values in those of the scaled reward.",
+                charts.learning(runs),
+                legend,
+            ),
+            section(
+                "Latency",
+                "Since the run's last start. The dashed line is the period.",
+                charts.latency(runs),
+                legend,
+            ),
+            section(
+                "Commands",
+                "The band is from the least to the most that was sent, and the dashed lines are the limits.",
+                each(charts.commands(digest, index) for index, digest in enumerate(runs.values())),
+            ),
+            section(
+                "Stops",
+                f"The last {STOPS_DRAWN} show the {LEAD_SECONDS:g} s before them.",
+                each(map(_stops, runs.values())),
+            ),
+            section("Settings", "Rows that differ are marked." if legend else "", _settings(pairs)),
+        ]
+    return "\n".join(parts) + "</html>\n"
+
+
+def _text(value: object) -> str:
+    return html.escape(printable(str(value)))
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[object]], marks_differences: bool = False) -> str:
+    """The header is HTML, and the rows are text."""
+    lines = ["<tr>" + "".join(f"<th>{cell}</th>" for cell in header)]
+    for row in rows:
+        differs = marks_differences and len({str(cell) for cell in row[1:]}) > 1
+        lines.append(
+            ('<tr class="differs">' if differs else "<tr>")
+            + "".join(f"<td>{_text(cell)}</td>" for cell in row)
+        )
+    return f"<table>{''.join(lines)}</table>"
+
+
+def _overview(pairs: list[tuple[str, Digest]]) -> str:
+    def facts(digest: Digest) -> dict[str, object]:
+        summary, last = digest.summary, [value for _, value in digest.episodes[-5:]]
+        state = ": ".join(filter(None, (summary.get("state"), summary.get("reason"))))
+        return {
+            "Robot": f"{digest.robot.name}, {digest.robot.rate_hz:g} Hz, delay {digest.robot.delay}",
+            "Algorithm": digest.settings.algorithm or "none here",
+            "Robot time": f"{digest.minutes(digest.steps):.1f} min, {digest.steps:,} steps",
+            "Episodes": f"{len(digest.episodes):,}",
+            "Return of the last five": f"{fmean(last):.4g}" if last else "none yet",
+            "Updates": f"{summary.get('updates', 0):,}",
+            "Missed deadlines": f"{summary.get('missed_deadlines', 0):,}",
+            "Last heard": _when(digest.samples[-1]["time"]) + f" ({state})" * bool(state)
+            if digest.samples
+            else "never",
+        }
+
+    columns = [facts(digest) for _, digest in pairs]
+    return _table(
+        ["", *(label for label, _ in pairs)],
+        ([key, *(column[key] for column in columns)] for key in columns[0]),
+    )
+
+
+def _concerns(digest: Digest) -> str:
+    found = concerns(digest)
+    return f"<ul>{''.join(f'<li>{_text(text)}</li>' for text in found)}</ul>" if found else "<p>Nothing.</p>"
+
+
+def _stops(digest: Digest) -> str:
+    parts: list[str] = []
+    for stop in reversed(digest.stops):
+        minute = "" if stop.minute is None else f", robot minute {stop.minute:.2f}"
+        heading, figure = (
+            f"{_when(stop.time)}{minute}: <b>{_text(stop.reason)}</b>",
+            charts.lead_up(digest, stop),
+        )
+        parts.append(
+            f"<details{' open' * (not parts)}><summary>{heading}</summary>{figure}</details>"
+            if figure
+            else f"<div>{heading}</div>"
+        )
+    return "".join(parts) or "<p>None.</p>"
+
+
+def _settings(pairs: list[tuple[str, Digest]]) -> str:
+    columns = [
+        digest.settings.model_dump(include={"algorithm", "seed", "steps", "lockstep", "simulated", "robots"})
+        | {f"algo.{key}": value for key, value in digest.settings.algo.items()}
+        for _, digest in pairs
+    ]
+    keys = dict.fromkeys(key for column in columns for key in column)
+    rows = ([key, *(column.get(key, "-") for column in columns)] for key in keys)
+    files = (
+        f"<details><summary>The robot file of {label}</summary>"
+        f"<pre>{_text(dump_yaml(digest.robot.to_values()))}</pre></details>"
+        for label, digest in pairs
+    )
+    return _table(["", *(label for label, _ in pairs)], rows, marks_differences=True) + "".join(files)
+
+
+def _when(seconds: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(seconds))

@@ -1,6 +1,7 @@
 """The `rtcontrol` command."""
 
 import importlib
+import io
 import os
 import sys
 from pathlib import Path
@@ -21,6 +22,8 @@ def main(arguments: list[str] | None = None) -> NoReturn:
     # Before numpy or torch loads: their spare threads would spin beside the control loop.
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
         os.environ.setdefault(variable, "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the locale cannot spell must not end a run
+        sys.stdout.reconfigure(errors="backslashreplace")
     sys.path.append(str(Path.cwd()))  # for `module:Id-v0`, as with `python -m`
     try:
         if is_one_of_several_ranks() and args.command != "learn":

@@ -22,7 +22,8 @@ algo:
   updates_per_step: 2
   reward_scale: 50
   warmup_hold_seconds: 0.5
-  dcac: {lr: 2e-3, tau: 0.05, updates_per_step: 4, reward_scale: 5, first_alpha: 0.02, noise_seconds: 0.2, n_step: 4}
+  dcac:
+    {lr: 2e-3, tau: 0.05, updates_per_step: 4, reward_scale: 5, n_step: 4, first_alpha: 0.02, alpha_lr: 2e-3, noise_seconds: 0.2}
   crossq: {alpha: 1, n_step: 4}
   sac: {alpha: 1, n_step: 4}
   rtac: {alpha: 1}

@@ -38,7 +38,7 @@ class DcacSettings(TargetSettings, VisionSettings):
     policy_delay: int = Field(default=2, ge=1, le=16)
     alpha: Alpha = "auto"
     first_alpha: float = Field(default=0.3, gt=0)
-    alpha_lr: float = Field(default=1e-3, gt=0)
+    alpha_lr: float = Field(default=1e-2, gt=0)
     entropy: float = Field(default=-1.0, lt=0.69)
     """What α is learned towards, for each continuous value. A uniform draw has the most: log 2."""
     choice_entropy: ChoiceEntropy = 0.3

@@ -2,6 +2,7 @@
 
 import io
 import warnings
+import zipfile
 from argparse import Namespace
 from pathlib import Path
 
@@ -73,4 +74,14 @@ def _torchscript(folder: RunFolder) -> bytes:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # torch calls TorchScript deprecated
         torch.jit.save(trainer.torchscript(), file, {LABEL_KEY: label.model_dump_json()})
-    return file.getvalue()
+    return _without_source_paths(file)
+
+
+def _without_source_paths(file: io.BytesIO) -> bytes:
+    """The tracer's debug records name the folders of whoever exported, and loading does not need them."""
+    lean = io.BytesIO()
+    with zipfile.ZipFile(file) as source, zipfile.ZipFile(lean, "w") as archive:
+        for name in source.namelist():
+            if not name.endswith(".debug_pkl"):
+                archive.writestr(zipfile.ZipInfo(name), source.read(name))
+    return lean.getvalue()

@@ -44,7 +44,7 @@ class Algorithm(nn.Module):
         self._sieve = Sieve()
         self.weight_generator = torch.Generator().manual_seed(seed)  # on the CPU, to start alike anywhere
         self.generator = torch.Generator(device)
-        self.normalizer = Normalizer(spaces.observation_size, settings.normalize_observations).to(device)
+        self.normalizer = Normalizer(spaces, settings.normalize_observations).to(device)
 
     @classmethod
     def misfit(cls, spaces: Spaces) -> str | None:

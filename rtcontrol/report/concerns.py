@@ -1,6 +1,5 @@
 """What looks wrong in a run, in words."""
 
-from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
@@ -16,13 +15,15 @@ def concerns(digest: Digest) -> list[str]:
 
 
 def _stops(digest: Digest) -> Iterator[str]:
-    faults = Counter(stop.reason for stop in digest.stops if not stop.reason.startswith("disarmed"))
-    if faults:
-        reason, count = faults.most_common(1)[0]
-        yield (
-            f"The robot was stopped {_times(faults.total())}. {_times(count).capitalize()}: "
-            f"{reason.removeprefix('stopped: ')}"
-        )
+    faults = [
+        stop.reason.removeprefix("stopped: ")
+        for stop in digest.stops
+        if not stop.reason.startswith("disarmed")
+    ]
+    if len(faults) == 1:
+        yield f"The robot was stopped once: {faults[0]}"
+    elif faults:
+        yield f"The robot was stopped {len(faults):,} times. The last: {faults[-1]}"
 
 
 def _diverging_critic(digest: Digest) -> Iterator[str]:
@@ -85,7 +86,3 @@ def _saturation(digest: Digest) -> Iterator[str]:
             f"Actions are saturated, for most of the run's last fifth: {listed}. Widen the range if the "
             "robot allows, or make large commands cost reward."
         )
-
-
-def _times(count: int) -> str:
-    return {1: "once", 2: "twice"}.get(count, f"{count:,} times")

@@ -96,11 +96,13 @@ class Digest:
             records["sequence"][ends] + 1,
             [stop.step for stop in self.stops if stop.session == records["session"][0]],
         )
-        cut |= (
-            (self.steps + ends + 1 == self.settings.steps)
-            & ~records["terminated"][ends]
-            & bool(self.episodes or len(ends) > 1)
-        )
+        if (
+            len(ends)
+            and self.steps + ends[-1] + 1 == self.settings.steps
+            and not records["terminated"][ends[-1]]
+        ):
+            lengths = np.diff(ends, prepend=-1)
+            cut[-1] |= lengths[-1] < (self.robot.episode_steps or lengths.max())
         self.episodes += zip(
             self.minutes(self.steps + ends + 1)[~cut].tolist(), returns[~cut].tolist(), strict=True
         )

@@ -24,6 +24,7 @@ h2 { margin: 2.2rem 0 .3rem; border-bottom: 1px solid #ddd } h3 { margin: 1.2rem
 svg { width: 100%; height: auto } p.how { color: #555; margin: .3rem 0 }
 table { border-collapse: collapse; width: 100% }
 th, td { text-align: left; padding: .25rem .6rem; border-bottom: 1px solid #eee }
+td:first-child { white-space: nowrap }
 td, li, summary { overflow-wrap: anywhere } tr.differs { background: #fff6d6 } summary { cursor: pointer }
 li { background: #fdeeee; border-left: 4px solid firebrick; padding: .4rem .7rem; margin: .3rem 0 }
 ul { list-style: none; padding: 0 }

@@ -12,6 +12,7 @@ from rtcontrol.learn.networks import Critics
 from rtcontrol.learn.normalizer import Normalizer
 from rtcontrol.learn.report import summarize
 from rtcontrol.learn.squash import squashed_sample
+from rtcontrol.robot.spaces import Spaces
 
 
 def randn(*shape, seed=0):
@@ -92,7 +93,7 @@ def test_adam_matches_torch_optim(max_norm):
 
 def test_normalizer_standardises_and_bounds_a_feature_that_was_constant():
     x = randn(1000, 3) * torch.tensor([100.0, 0.5, 0.0]) + torch.tensor([-7.0, 1000.0, 2.0])
-    normalizer = Normalizer(3, enabled=True)
+    normalizer = Normalizer(Spaces(3, 1, 0, 50.0), enabled=True)
     for batch in x.split(100):
         normalizer.update(batch)
     assert_close(normalizer(x).mean(0), torch.zeros(3), atol=1e-3, rtol=0)

@@ -117,3 +117,9 @@ def test_the_target_and_the_actors_gradient_follow_the_equation_up_to_a_break(n_
 def test_it_redraws_only_the_steps_that_a_new_action_cannot_have_reached(changes, expected):
     spaces = two_joints({"delay": 2} | changes).spaces
     assert empty_trainer("dcac", spaces=spaces).algorithm.redrawn_steps == expected
+
+
+def test_a_queue_of_past_actions_weighs_as_much_as_one_sensor_value():
+    steps = leaky_steps()
+    x = trained("dcac", 30, steps, spaces=LEAKY).algorithm.normalizer(torch.from_numpy(steps.observation))
+    assert (x[:, 0].var().item(), x[:, 1:].var(0).sum().item()) == pytest.approx((1, 1), abs=0.1)

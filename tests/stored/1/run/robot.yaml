@@ -1,0 +1,67 @@
+name: pendulum
+rate_hz: 50.0
+tick: sensor
+use_sim_time: false
+remap: {}
+delay: 1
+latency_ms: [0.0, 0.0]
+episode_seconds: 5.0
+sensors:
+  joints: {topic: joint_states, type: JointState, events: false, keep_last: false}
+observation:
+- from: joints.position
+  joints: [hinge]
+  as: cos_sin
+  offset: 0
+  scale: 1
+- from: joints.velocity
+  joints: [hinge]
+  offset: 0
+  scale: 0.125
+history: {length: 1, stack: frame, order: oldest_first, start: repeat}
+action:
+  topic: commands
+  type: Float64MultiArray
+  constants: {}
+  interface: effort
+  joints: [hinge]
+  relative: false
+  low: -2
+  high: 2
+safety:
+  stop: zero
+  blend_seconds: 0.0
+  soft:
+    position: {}
+  hard:
+    position: {}
+  max_missed_deadlines: 25
+  allow_other_publishers: false
+  estop_topic: estop
+task: swing_up
+operator: {stale_after_ms: 250.0, handback_seconds: 0.5}
+curriculum: {episodes: 20, promote_above: 0.8}
+reset: {pause_seconds: 1.0, timeout_seconds: 30.0}
+sim:
+  scene: package://rtcontrol/sim/pendulum/scene.xml
+  noise: {}
+  dropped_readings: {}
+  dropped_commands: 0.0
+  randomize: {}
+policy:
+  state: {}
+  state_shapes: []
+realtime: {lock_memory: false, provider: CPUExecutionProvider, push_seconds: 0.5}
+algo:
+  lr: 0.001
+  gamma: 0.98
+  batch_size: 128
+  updates_per_step: 2
+  reward_scale: 50
+  warmup_hold_seconds: 0.5
+  dcac: {lr: 0.002, tau: 0.05, updates_per_step: 4, reward_scale: 5, n_step: 4, first_alpha: 0.02,
+    alpha_lr: 0.002, noise_seconds: 0.2}
+  crossq: {alpha: 1, n_step: 4}
+  sac: {alpha: 1, n_step: 4}
+  rtac: {alpha: 1}
+  td3: {n_step: 4}

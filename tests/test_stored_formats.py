@@ -1,0 +1,62 @@
+"""Files as this release stores them. Every later one must open them, so they are never written again."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support.commands import logged, summary
+
+import rtcontrol as api
+from rtcontrol.link import wire
+from rtcontrol.link.keys import learner_keys, robot_keys
+from rtcontrol.runs.timeline import read_timeline
+
+STORED = Path(__file__).parent / "stored" / "1"
+EXPECTED = json.loads((STORED / "expected.json").read_text())
+
+
+def test_the_log_and_the_timeline():
+    steps = logged(STORED / "run")
+    assert (len(steps), float(steps["reward"].sum())) == (40, pytest.approx(EXPECTED["reward"]))
+    assert read_timeline(STORED / "run" / "timeline.jsonl")[-1]["steps"] == 40
+
+
+@pytest.mark.parametrize("file", ["run", "run/policy.onnx", "policy.pt"])
+def test_a_policy_acts_as_it_did(file):
+    if file.endswith(".pt"):
+        pytest.importorskip("torch")
+    np.testing.assert_allclose(
+        api.load_policy(STORED / file)(EXPECTED["observation"]), EXPECTED["action"], atol=1e-5
+    )
+
+
+def test_the_run_resumes_from_its_journal_and_checkpoint(rtcontrol, folder):
+    shutil.copytree(STORED / "run", "run")
+    assert rtcontrol("export", "run", "--out=again.pt").status == 0
+    np.testing.assert_allclose(
+        api.load_policy("again.pt")(EXPECTED["observation"]), EXPECTED["action"], atol=1e-5
+    )
+    shutil.rmtree("run/log")  # so that only the journal can tell of the first 40
+    result = rtcontrol("train", "--resume", "--out=run", "--steps=10")
+    assert (result.status, result.err, summary("run")["received"], summary("run")["updates"]) == (
+        0,
+        "",
+        50,
+        60,
+    )
+
+
+def test_the_run_and_its_minari_dataset_serve_as_data(rtcontrol):
+    for name in "run", "minari":
+        result = rtcontrol(
+            "learn", "pendulum", "--offline", STORED / name, "--updates=1", "--algo=td3", f"--out=from-{name}"
+        )
+        assert (result.status, summary(f"from-{name}")["received"]) == (0, 40)
+
+
+def test_the_keys_and_the_kept_weights():
+    assert robot_keys(STORED / "keys").public in learner_keys(STORED / "keys").peers
+    update = wire.decode_update(*wire.decode((STORED / "last-weights.bin").read_bytes()))
+    assert update.graph and update.weights["actor.mlp.layer0.weight"].shape == (4, 4)

@@ -48,6 +48,14 @@ class WalkForward(Task):
         return float(after[self._velocity][0])
 
 
+class WalkStraight(WalkForward):
+    """Less a cost for turning, without which running in circles pays as well."""
+
+    def reward(self, before: State, command: Vector, after: State) -> float:
+        yaw_rate = float(after[self._velocity.replace(".linear_", ".angular_")][2])
+        return super().reward(before, command, after) - 0.5 * abs(yaw_rate)
+
+
 class FromGymnasium(Task):
     """The environment's own reward and flags."""
 
@@ -96,6 +104,7 @@ class FromTopics(Task):
 BUILTIN_TASKS: dict[str, type[Task]] = {
     "swing_up": SwingUp,
     "walk_forward": WalkForward,
+    "walk_straight": WalkStraight,
     "drive_to_goal": DriveToGoal,
     "from_topics": FromTopics,
     "gymnasium": FromGymnasium,

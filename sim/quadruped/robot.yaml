@@ -1,4 +1,4 @@
-# A 12 kg quadruped that learns to walk from scratch. A step's reward is its forward speed in m/s.
+# A 12 kg quadruped that learns to walk from scratch. A step's reward is its forward speed in m/s, less half its yaw rate.
 name: quadruped
 rate_hz: 20
 tick: sensor
@@ -28,5 +28,5 @@ safety:
   stop: hold
   blend_seconds: 0.5
   soft: {tilt: 0.8}  # a fall
-task: walk_forward
+task: walk_straight
 sim: {scene: "package://rtcontrol/sim/quadruped/scene.xml", keyframe: standing}

@@ -142,7 +142,7 @@ def test_resume_after_kill_9_with_a_damaged_checkpoint(rtcontrol, start, folder)
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        (("--algo", "td3"), "--algo sac"),
+        (("--algo", "td3"), "--algo dcac"),
         (("--delay", 2), "does not fit"),
         (("--set", "algo.hidden=[8]"), "algo.hidden"),
     ],
@@ -178,6 +178,10 @@ def test_replay_is_told_of_every_break(train):
 
 def test_the_shipped_pendulum_policy_swings_up(rtcontrol):
     assert json.loads(rtcontrol("eval", "pendulum", "--json").out)["mean_return"] >= 170
+
+
+def test_the_shipped_quadruped_walks(rtcontrol):
+    assert json.loads(rtcontrol("eval", "quadruped", "--episodes=1", "--json").out)["mean_return"] >= 200
 
 
 def test_playgrounds_go1_policy_walks(rtcontrol, go1):

@@ -24,7 +24,7 @@ def test_a_level_is_logged_survives_a_resume_and_is_evaluated(rtcontrol, folder)
     assert steps["top_level"][:7].tolist() == [0] * 6 + [1] and set(steps["top_level"][44:]) == {2}
     assert set(steps["level"][45:]) >= {1, 2} and summary("run")["level"] == "high"
     levels = scores(rtcontrol, "run", "--episodes", 8)["levels"]
-    assert {name: list(one.values()) for name, one in levels.items()} == {
+    assert {name: [one["mean_return"], one["success_rate"]] for name, one in levels.items()} == {
         "low": [0, 1],
         "middle": [3, 1],
         "high": [6, 0],

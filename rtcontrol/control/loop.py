@@ -20,6 +20,8 @@ MAX_FAULTS_IN_A_ROW = 10
 """Faults with no good step between them, after which clearing again is pointless."""
 PAUSED = "paused"
 _PATIENCE_SECONDS = 2.0
+_REPEAT_A_POSE_SECONDS = 1.0
+"""No longer: someone may move the stopped robot, and a controller that came back would throw it to the old pose."""
 
 
 class ControlLoop:
@@ -39,7 +41,7 @@ class ControlLoop:
         """Why the run cannot go on, if it cannot."""
         self._wants_arming = plan.arm
         self._missed_in_a_row = self._faults_in_a_row = self._steps_at_fault = 0
-        self._clear_at = self._next_stop = math.inf
+        self._clear_at = self._next_stop = self._last_stop = math.inf
         self._next_arming = -math.inf
         self._waiting_since: float | None = None
         self._told = ""
@@ -106,7 +108,7 @@ class ControlLoop:
         if self.safety.armed:
             self._watch_armed(now)
         elif mode is Mode.STOPPED:
-            if now >= self._next_stop:  # repeated, in case one is lost or overtaken
+            if self._next_stop <= now <= self._last_stop:  # repeated, in case one is lost or overtaken
                 self._port.send(self.safety.stop())
                 self._next_stop = now + self._robot.period
             if now >= self._clear_at and self.clear() is None:
@@ -198,6 +200,9 @@ class ControlLoop:
         if was_driving:  # a robot that we are not driving may be someone else's to command
             self._halt()
             self._next_stop = now + self._robot.period
+            self._last_stop = (
+                now + _REPEAT_A_POSE_SECONDS if self._description.stance.commands_poses else math.inf
+            )
         self._tell_of_stop(f"stopped: {self.safety.reason}")
         if self._plan.clear_faults and not by_operator:
             self._faults_in_a_row = (

@@ -85,6 +85,8 @@ class ResetSequence:
         self._earlier = self._readings.values.copy()
         if self._is_at(_Stage.HOME):
             assert self._plan.home
+            # One who is being recorded has not yet let go of the last episode.
+            self._still_holding = self._stepper.records_a_person
             self._standing_still, self._waypoint = (
                 self._stepper.anchor(),
                 self._plan.home.start(self._earlier),
@@ -104,11 +106,16 @@ class ResetSequence:
             values, self._safety.last_command
         ):
             raise Fault(problem)
-        if self._stepper.is_overruled(now) and not self._stepper.records_a_person:
+        is_overruled = self._stepper.is_overruled(now)
+        self._still_holding &= is_overruled
+        if is_overruled and not self._still_holding:
             raise Fault("a person took over on the way home")
         away = home.away(values)
         if away is None:
-            self._port.send(self._safety.stop())
+            # Not the whole stop: a stated one would take the joints away from home again.
+            command = self._description.stance.command(self._safety.last_command, self._safety.stop_command)
+            self._safety.last_command = command
+            self._port.send(command)
             self._next(now)
         elif now - self._since >= period:  # no oftener, since the slew limit counts in ticks
             self._waypoint = home.advance(self._waypoint, min(now - self._since, 2 * period))

@@ -45,13 +45,18 @@ class Examination:
         for watch in self._watches:
             survey.subscribe(watch.topic, watch.sensor.kind.ros_type, watch.hear)
         survey.listen(_DISCOVERY_SECONDS, lambda: all(watch.messages for watch in self._watches))
-        for topic in map(self._resolve, filter(None, (safety.estop_topic, safety.ready_topic))):
-            latched = any(publisher.is_latched for publisher in survey.publishers(topic))
-            survey.subscribe(topic, "std_msgs/Bool", partial(self._hear_switch, topic), latched)
+        switches = [self._resolve(topic) for topic in (safety.estop_topic, safety.ready_topic) if topic]
+        for topic in switches:
+            survey.subscribe(topic, "std_msgs/Bool", partial(self._hear_switch, topic))
         for watch in self._watches:
             watch.start_timing()
         began, slowest = self._now(), max(map(self._robot.sensor_period, self._robot.sensors))
         survey.listen(float(np.clip(4 * slowest, *_LISTEN_SECONDS)))
+        # Only now, when their publishers have had time to be discovered.
+        for topic in switches:
+            if any(publisher.is_latched for publisher in survey.publishers(topic)):
+                survey.subscribe(topic, "std_msgs/Bool", partial(self._hear_switch, topic), latched=True)
+                survey.listen(_DISCOVERY_SECONDS, partial(self._switches.__contains__, topic))
         ended = self._now()
 
         if problem := self._clock.problem(time.monotonic()):

@@ -39,11 +39,14 @@ class SimClock(Clock):
         self._topic, self._period_ns = topic, round(period * 1e9)
         self._patience = max(_STANDSTILL_SECONDS, 3 * period)
         self._told_ns: int | None = None
-        self._newest_ns = 0
+        self._newest_ns, self._asked_at = 0, time.monotonic()
         self._now, self._moved_at = time.monotonic(), -float("inf")
 
     def now(self, wall: float) -> float:
         self._read()
+        if self.problem(wall):  # so that arming is tried again, and the stop repeated
+            self._now += max(0.0, wall - self._asked_at)
+        self._asked_at = wall
         return self._now
 
     def wall_seconds_until(self, moment: float) -> float:

@@ -112,12 +112,14 @@ class RobotPlan(Settings):
 
 
 def resolved(name: str, namespace: str, remap: dict[str, str]) -> str:
-    """The absolute name. As in ROS, both sides of a rule are relative to the namespace, and the first match wins."""
+    """The absolute name. Both sides of a rule are relative to the namespace. The last match wins: a flag's."""
 
     def absolute(name: str) -> str:
         return name if name.startswith("/") else f"{namespace}/{name}"
 
-    return absolute(next((new for old, new in remap.items() if absolute(old) == absolute(name)), name))
+    return absolute(
+        next((new for old, new in reversed(remap.items()) if absolute(old) == absolute(name)), name)
+    )
 
 
 def sim_reset_services(levels: Sequence[str]) -> list[str]:

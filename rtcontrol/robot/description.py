@@ -26,6 +26,10 @@ class Description:
             self.layout = ReadingLayout(robot)
             self.images = ImagePlan(robot) if cameras(robot) else None
             self.actions = ActionMap(robot, self.layout)
+            if robot.operator.override_topic and len(self.actions.relative):
+                raise ValueError(
+                    "operator.override_topic gives poses, and a `relative` action would take them for displacements"
+                )
             self.observation = ObservationPlan(robot, self.layout, self.actions)
             self.command_limits = command_limits(robot, self.actions)
             self.stance = Stance(

@@ -197,7 +197,7 @@ class Readings:
     def silence(self, now: float) -> str | None:
         """Which needed sensor is stale, if any. Optional ones fall back to zeros."""
         for name, limit, optional in self._limits:
-            if now - self._heard_at[name] > limit:
+            if now - self._heard_at[name] > limit and name not in self._events:
                 if not optional:
                     return self._describe_silence(name, limit, now)
                 self.values[self._layout.sensors[name]] = 0.0

@@ -26,19 +26,17 @@ class HomeMove:
             joint: part
             for part in actions.parts
             for joint in part.joints
-            if part.spec.type not in TWISTS and (part.spec.interface != "effort" or part.gains)
+            if part.spec.type not in TWISTS and part.spec.interface != "effort"
             if isinstance(home.pose, dict) or not part.choices
         }
         for joint in home.pose if isinstance(home.pose, dict) else ():
             if joint in actions.joints and joint not in parts:
                 raise ValueError(
-                    f"{key}: '{joint}' cannot be moved to a pose: that needs position or velocity control, or `pd`"
+                    f"{key}: '{joint}' cannot be moved to a pose: that needs position or velocity control"
                 )
         self._joints = [joint for joint in parts if not isinstance(home.pose, dict) or joint in home.pose]
         if not self._joints:
-            raise ValueError(
-                f"{key}: there is no joint to move: that needs position or velocity control, or `pd`"
-            )
+            raise ValueError(f"{key}: there is no joint to move: that needs position or velocity control")
         self._pose = (
             default_pose(robot, self._joints, key)
             if home.pose == "default_pose"
@@ -53,6 +51,12 @@ class HomeMove:
                 and not limits.low[place] <= value <= limits.high[place]
             ):
                 raise ValueError(f"{key}: {value:g} is outside the command range of '{joint}'")
+            for state_limits in robot.safety.soft, robot.safety.hard:
+                low, high = state_limits.position.get(joint, (value, value))
+                if not low <= value <= high:
+                    raise ValueError(
+                        f"{key}: {value:g} is outside the safety limits of '{joint}', {low:g}..{high:g}"
+                    )
 
     def start(self, readings: Vector) -> Vector:
         return readings[self._positions]

@@ -29,6 +29,7 @@ class Stance:
         self._all_measured = len(self._measured) == actions.command_size
         self.holds = bool(np.isnan(limits.stop).any())
         """Whether the stop depends on the pose."""
+        self.commands_poses = bool(len(self._by_position))
         self._followers = [] if max_error is None else self._limit_errors(max_error, layout)
 
     def target(self, readings: Vector, stop: Vector) -> Vector:

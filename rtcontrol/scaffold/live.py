@@ -18,6 +18,7 @@ from rtcontrol.scaffold.xml_text import parse_xml
 
 _DISCOVERY_SECONDS, _LISTEN_SECONDS = 3.5, 2.5
 _SENSORS = {"Imu": "imu", "Odometry": "odom", "LaserScan": "scan", "WrenchStamped": "wrench"}
+_YEAR_2001 = 10**9
 _RATES = 20, 10, 5, 2, 1
 
 
@@ -43,7 +44,7 @@ class LiveRobot:
             survey.subscribe(description, "std_msgs/String", partial(self._hear, description), latched=True)
         survey.listen(_LISTEN_SECONDS)
 
-        draft = Draft("the live graph", use_sim_time=bool(survey.publishers(CLOCK_TOPIC)))
+        draft = Draft("the live graph")
         states = max(
             self._poses,
             key=lambda topic: (topic.endswith("/joint_states"), len(self._poses[topic])),
@@ -72,6 +73,11 @@ class LiveRobot:
         if "imu" in draft.sensors:
             draft.has_orientation = (
                 self._newest[self._prefix + draft.sensors["imu"]["topic"]].orientation_covariance[0] != -1
+            )
+        if survey.publishers(CLOCK_TOPIC):  # perhaps by someone else's simulator
+            draft.use_sim_time = 0 < self._newest[used[0]].header.stamp.sec < _YEAR_2001
+            draft.doubts.append(
+                f"{CLOCK_TOPIC} is published: use_sim_time must be true only if this robot is simulated."
             )
         draft.rate_hz = next((rate for rate in _RATES if rate <= 1.05 * self._rate(used[0])), _RATES[-1])
         return draft

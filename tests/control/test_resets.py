@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from support.bench import Bench
+from support.robots import joint_state
 
 from rtcontrol.control.safety import Mode
 from rtcontrol.robot.tasks import FromTopics
@@ -123,3 +124,38 @@ def test_each_message_of_an_event_counts_once_and_none_from_before_the_episode()
         (0, 0, 0),
         (0, 1, 1),
     ]
+
+
+def test_a_stated_stop_does_not_undo_the_move_home():
+    bench = hardware(HOME | {"safety.stop": 0, "reset.prompt": "Ready?"})
+    bench.tick(2)
+    while not bench.loop.progress()["prompt"]:
+        bench.tick(left=bench.sent[-1])
+    assert bench.sent[-1] == pytest.approx(0.4, abs=0.011)
+
+
+def test_a_stop_that_is_a_pose_is_not_repeated_for_ever():
+    bench = hardware({"action.interface": "position"})
+    bench.tick(3)
+    bench.loop.fault("the controller has gone", bench.now)
+    bench.tick(55)
+    count = len(bench.sent)
+    bench.tick(20, left=1.5)
+    assert len(bench.sent) == count > 20
+
+
+def test_one_who_is_recorded_can_stop_the_move_home_by_taking_over_anew():
+    bench = hardware(HOME | {"operator.override_topic": "poses"}, records="person")
+    for pause in 3, 20, 1:
+        assert bench.loop.safety.armed
+        bench.loop.takeover.hear_override([0, 0], bench.now)
+        bench.tick(pause)
+    assert "took over on the way home" in bench.loop.safety.reason
+
+
+def test_an_event_outlasts_its_sensors_staleness_limit():
+    sensor = {"topic": "reward", "type": "std_msgs/Float64", "events": True}
+    readings = Bench({"sensors.reward": sensor}).loop.readings
+    readings.receive("reward", SimpleNamespace(data=1.0), 0.0)
+    readings.receive("joints", joint_state({"left": 0, "right": 0}), 5.0)
+    assert readings.silence(5.0) is None and readings.values[-1] == 1

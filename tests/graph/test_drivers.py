@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import time
 from pathlib import Path
 
 import numpy as np
@@ -68,10 +69,11 @@ def test_a_controller_that_vanishes_stops_the_robot_and_its_return_moves_nothing
         wait_until(lambda: len(arm.commands) > 5, "commands")
         arm.soon(arm.unload_controller)
         command.wait_for("stopped: the controller has gone")
-        before, pose = len(arm.commands), arm.position["shoulder"]
+        time.sleep(1.5)
+        pose = arm.position["shoulder"] = 0.7  # by hand
         arm.soon(arm.load_controller)
-        wait_until(lambda: len(arm.commands) > before + 10, "the repeated stop")
-        assert arm.position["shoulder"] == pytest.approx(pose, abs=0.003)
+        time.sleep(1)
+        assert arm.position["shoulder"] == pose
         assert arm.call("clear").success
         wait_until(lambda: arm.call("arm").success, "arming")
         wait_until(lambda: arm.position["shoulder"] > pose + 0.02, "it to move on")
@@ -230,3 +232,13 @@ def test_the_legged_example_takes_playgrounds_policy(rtcontrol, go1):
 
 def test_the_legged_example_loads():
     assert as_described(find_robot(str(EXAMPLES / "legged.yaml"), {})).observation.size == 48
+
+
+@slow
+def test_a_real_robot_under_sim_time_is_not_armed_and_is_told_why(deploy):
+    with Base() as base:
+        command = deploy(
+            base, EXAMPLES / "wheeled_base.yaml", [1, 0], "--set=use_sim_time=true", "--remap=/clock:=clock"
+        )
+        command.wait_for("not armed: use_sim_time is on, and .*clock is silent")
+        assert not base.commands

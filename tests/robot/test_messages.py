@@ -94,6 +94,23 @@ def imu(fields):
         ({"action.relative": True, "action.interface": "position"}, "needs `scale`"),
         ({"reset.home": {"pose": {"left": 0}}}, "'left' cannot be moved"),
         ({"reset.home": {"pose": 3}, "action.interface": "position"}, "outside the command range"),
+        (
+            {
+                "reset.home": {"pose": 1},
+                "action.interface": "velocity",
+                "safety.soft.position": {"left": [-0.5, 0.5]},
+            },
+            "outside the safety limits",
+        ),
+        (
+            {
+                "action.relative": True,
+                "action.interface": "position",
+                "action.scale": 0.1,
+                "operator.override_topic": "poses",
+            },
+            "displacements",
+        ),
         ({"safety.max_following_error": 0.1}, "needs position-controlled joints"),
     ],
 )
@@ -103,7 +120,12 @@ def test_mistakes_are_named(changes, words):
 
 
 def test_names_resolve_as_in_ros():
-    remap = {"joint_states": "/all/joints", "/left/imu": "filtered/imu", "/all/joints": "never"}
+    remap = {
+        "/left/joint_states": "overruled",
+        "joint_states": "/all/joints",
+        "/left/imu": "filtered/imu",
+        "/all/joints": "never",
+    }
     found = [
         resolved(name, "/left", remap)
         for name in ("joint_states", "/left/joint_states", "imu", "/imu", "scan")

@@ -21,16 +21,12 @@ STEPS, STOP_EVERY = 1_000_000, 10_000
 def write_run(run: RunFolder) -> None:
     description, random = find_robot("quadruped", {}), np.random.default_rng(0)
     run.save(description, RunSettings(algorithm="dcac"))
-    session, log, timeline = (
-        Session.begin(description, 1, "quadruped"),
-        StepLog(run.log_folder(), print),
-        Timeline(run.timeline_file),
-    )
+    session = Session.begin(description, 1, "quadruped")
+    log = StepLog(run.log_folder(), print)
+    timeline = Timeline(run.timeline_file)
     log.begin(session, contract_of(description))
-    xs, commands = (
-        random.normal(size=(997, session.observation_size)).astype(np.float32),
-        random.uniform(-1, 1, (997, 12)),
-    )
+    xs = random.normal(size=(997, session.observation_size)).astype(np.float32)
+    commands = random.uniform(-1, 1, (997, 12))
     for number in range(STEPS):
         x, command = xs[number % 997], commands[number % 997]
         step = Step(number / 20, 1, number // 400, x, x[:12], command, [0.0] * 3, True, x)

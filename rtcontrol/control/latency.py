@@ -30,7 +30,7 @@ class LatencyHistogram:
 
     def counts(self) -> dict[str, int]:
         """By microseconds, in bins of about a tenth."""
-        merged: Counter[str] = Counter()
-        for index in sorted(self._counts):
-            merged[f"{math.exp(round(index / 5) * 5 / _BINS_PER_E):.4g}"] += self._counts[index]
-        return dict(merged)
+        merged: Counter[int] = Counter()
+        for index, count in self._counts.items():
+            merged[(index + 2) // 5] += count
+        return {f"{math.exp(5 * index / _BINS_PER_E):.4g}": merged[index] for index in sorted(merged)}

@@ -16,17 +16,13 @@ class _Stage(Enum):
 
 class ResetSequence:
     def __init__(self, description: Description, stepper: Stepper, port: Port) -> None:
-        self._description, self._settings, self._plan = (
-            description,
-            description.robot.reset,
-            description.reset,
-        )
-        self._stepper, self._safety, self._readings, self._port = (
-            stepper,
-            stepper.safety,
-            stepper.readings,
-            port,
-        )
+        self._description = description
+        self._settings = description.robot.reset
+        self._plan = description.reset
+        self._stepper = stepper
+        self._safety = stepper.safety
+        self._readings = stepper.readings
+        self._port = port
         self._stages: deque[_Stage] = deque()
         self._work: dict[_Stage, Callable[[float], None]] = {
             _Stage.HOME: self._go_home,
@@ -87,10 +83,8 @@ class ResetSequence:
             assert self._plan.home
             # One who is being recorded has not yet let go of the last episode.
             self._still_holding = self._stepper.records_a_person
-            self._standing_still, self._waypoint = (
-                self._stepper.anchor(),
-                self._plan.home.start(self._earlier),
-            )
+            self._standing_still = self._stepper.anchor()
+            self._waypoint = self._plan.home.start(self._earlier)
         elif self._is_at(_Stage.SERVICE):
             self._delay = "the reset service did not answer"
             if not self._port.request_reset(self._stepper.curriculum.level):

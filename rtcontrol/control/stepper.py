@@ -163,11 +163,9 @@ class Stepper:
         if held:
             action, version, extras = held.action, held.policy_version, held.extras
         else:
-            action, version, extras = (
-                self._act(episode, observation),
-                self._policy.version,
-                self._policy.extras,
-            )
+            action = self._act(episode, observation)
+            version = self._policy.version
+            extras = self._policy.extras
         if by_person or self.takeover.is_handing_back:
             action, extras = self._overrule(episode, action, by_person, now), None
             learnable &= bool(
@@ -229,21 +227,17 @@ class Stepper:
         """Give the open step its reward, and record it. `respond` does so last, unless it has been done."""
         if self._open is None or self._is_complete:
             return
-        (step, before), (now, _, state, observation, after_gap, _), self._is_complete = (
-            self._open,
-            moment,
-            True,
-        )
+        (step, before) = self._open
+        (now, _, state, observation, after_gap, _) = moment
+        self._is_complete = True
         step.reward = self._guarded("the task", lambda: float(self._task.reward(before, step.command, state)))
         if self.mark is step.outcome is Outcome.SUCCESS:
             step.reward += self._success_reward
         if not abs(step.reward) <= _LARGEST_REWARD:
             raise CodeFault(f"the task's reward is {step.reward:g}, not a finite number")
-        step.next_observation, step.next_frame, step.duration = (
-            observation,
-            self.readings.frame,
-            now - step.time,
-        )
+        step.next_observation = observation
+        step.next_frame = self.readings.frame
+        step.duration = now - step.time
         if self._reported_periods:
             step.periods = self._guarded("the environment", state.__getitem__, self._reported_periods).item()
         step.level, step.top_level = self.curriculum.level, self.curriculum.top

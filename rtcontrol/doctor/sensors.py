@@ -33,13 +33,11 @@ class SensorWatch:
     def __init__(
         self, name: str, topic: str, description: Description, readings: Readings, clock: Clock
     ) -> None:
-        self.name, self.topic, self._description, self._readings, self._clock = (
-            name,
-            topic,
-            description,
-            readings,
-            clock,
-        )
+        self.name = name
+        self.topic = topic
+        self._description = description
+        self._readings = readings
+        self._clock = clock
         self._robot, self.sensor = description.robot, description.robot.sensors[name]
         self._is_expected = not (self.sensor.kind.optional or self.sensor.keep_last)
         self._joints: set[str] = set()

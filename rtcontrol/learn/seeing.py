@@ -42,10 +42,8 @@ class Seeing(Algorithm):
         if not isinstance(batch, ImageBatch):
             return x, next_x
         assert self.encoder
-        seen, next_seen = (
-            self.look(self.encoder, batch.image),
-            self.look(self.encoder_target, batch.next_image),
-        )
+        seen = self.look(self.encoder, batch.image)
+        next_seen = self.look(self.encoder_target, batch.next_image)
         return torch.cat((x, seen), dim=1), torch.cat((next_x, next_seen), dim=1)
 
     def look(self, encoder: Encoder, image: Tensor) -> Tensor:

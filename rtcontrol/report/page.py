@@ -137,10 +137,8 @@ def _stops(digest: Digest) -> str:
     parts: list[str] = []
     for stop in reversed(digest.stops):
         minute = "" if stop.minute is None else f", robot minute {stop.minute:.2f}"
-        heading, figure = (
-            f"{_when(stop.time)}{minute}: <b>{_text(stop.reason)}</b>",
-            charts.lead_up(digest, stop),
-        )
+        heading = f"{_when(stop.time)}{minute}: <b>{_text(stop.reason)}</b>"
+        figure = charts.lead_up(digest, stop)
         parts.append(
             f"<details{' open' * (not parts)}><summary>{heading}</summary>{figure}</details>"
             if figure

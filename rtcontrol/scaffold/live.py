@@ -113,6 +113,8 @@ class LiveRobot:
                 f"nothing under {self._prefix} subscribes to a {', '.join(COMMAND_TYPES)}, or no joint states come: "
                 "start the robot and its controller, and check --namespace and ROS_DOMAIN_ID"
             )
+        # An inactive controller listens too, and of those that a driver loads, these are the least forgiving.
+        found.sort(key=lambda one: 2 * ("effort" in one[1]) + ("velocity" in one[1]))
         (kind, topic, node), *others = found
         draft.doubts += [
             f"{node} also takes commands, as a {kind} on {topic}." for kind, topic, node in others
@@ -136,10 +138,8 @@ class LiveRobot:
             )
             for name in names
         ]
-        draft.joint_states, draft.has_velocities = (
-            self._relative(states),
-            not self._lack_velocity.intersection(names),
-        )
+        draft.joint_states = self._relative(states)
+        draft.has_velocities = not self._lack_velocity.intersection(names)
 
     def _add_limits(self, draft: Draft, topic: str) -> None:
         known = {
@@ -148,9 +148,7 @@ class LiveRobot:
         }
         for joint in draft.joints:
             if stated := known.get(joint.name):
-                joint.range, joint.speed, joint.effort, joint.is_slide = (
-                    stated.range,
-                    stated.speed,
-                    stated.effort,
-                    stated.is_slide,
-                )
+                joint.range = stated.range
+                joint.speed = stated.speed
+                joint.effort = stated.effort
+                joint.is_slide = stated.is_slide

@@ -112,6 +112,7 @@ def test_ctrl_c_leaves_a_whole_run_that_resumes_after_kill_9_too(rtcontrol, star
     assert summary("run")["received"] == summary("run")["steps"] == len(logged("run")) == total
 
 
+@pytest.mark.slow
 def test_a_dead_learner_is_started_again_and_a_hopeless_one_ends_the_run(start, standin, folder):
     robot = standin()
     words = ("--no-sim", "--arm", "--namespace", robot.namespace, "--out", "run", *SMALL_LEARNER)
@@ -143,6 +144,7 @@ def test_several_simulated_robots_share_one_learner(start, folder):
     assert (len(first), len(second)) == (51, 50) and first["action"][0] != second["action"][0]
 
 
+@pytest.mark.slow
 def test_the_simulator_alone_stands_in_for_a_real_robot(start):
     start("sim", "pendulum", "--namespace", "bench")
     words = (

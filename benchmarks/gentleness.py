@@ -44,7 +44,7 @@ def main() -> None:
     options = parser.parse_args()
     common.table(
         "quadruped: the mean change of a command in a tick, as a share of its range",
-        ["Exploration", "In the warm-up", "After it", "m/s in the last 20 s"],
+        ["Exploration", "In the warm-up", "After it", "Mean reward in the last 20 s"],
         ([name, *measure(words, options.steps, options.seed)] for name, words in WAYS.items()),
     )
 

@@ -49,11 +49,11 @@ class WalkForward(Task):
 
 
 class WalkStraight(WalkForward):
-    """Less a cost for turning, without which running in circles pays as well."""
+    """Turning lessens the reward, or circles would pay as well. A plain cost for it would teach standing still."""
 
     def reward(self, before: State, command: Vector, after: State) -> float:
         yaw_rate = float(after[self._velocity.replace(".linear_", ".angular_")][2])
-        return super().reward(before, command, after) - 0.5 * abs(yaw_rate)
+        return super().reward(before, command, after) / (1 + abs(yaw_rate))
 
 
 class FromGymnasium(Task):

@@ -1,4 +1,4 @@
-# A 12 kg quadruped that learns to walk from scratch. A step's reward is its forward speed in m/s, less half its yaw rate.
+# A 12 kg quadruped that learns to walk from scratch. A step's reward is its forward speed in m/s, lessened by turning.
 name: quadruped
 rate_hz: 20
 tick: sensor

@@ -35,7 +35,7 @@ class SimClock(Clock):
 
     def __init__(self, node: Any, topic: str, period: float) -> None:
         qos = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
-        self._handle = node.create_subscription(ClockMessage, topic, print, qos).handle
+        self._handle = node.create_subscription(ClockMessage, topic, lambda message: None, qos).handle
         self._topic, self._period_ns = topic, round(period * 1e9)
         self._patience = max(_STANDSTILL_SECONDS, 3 * period)
         self._told_ns: int | None = None

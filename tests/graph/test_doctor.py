@@ -113,9 +113,9 @@ def test_faults_of_topics_are_each_named(doctor, folder):
             JointState, "joint_states", 20, lambda: JointState(name=["crowded", "wrist"], position=[0.0, 0.0])
         )
         driver.stream(Float64MultiArray, "crowded", 1, lambda: None, 1)
-        driver.node.create_subscription(Float64MultiArray, "crowded", print, 1)
-        driver.node.create_subscription(Float64MultiArray, "latched", print, LATCHED)
-        driver.node.create_subscription(Float64, "other_type", print, 1)
+        driver.node.create_subscription(Float64MultiArray, "crowded", lambda message: None, 1)
+        driver.node.create_subscription(Float64MultiArray, "latched", lambda message: None, LATCHED)
+        driver.node.create_subscription(Float64, "other_type", lambda message: None, 1)
         driver.latch("estop", Bool(data=True))
         status, complaints = doctor(driver, "robot.yaml", PATIENT, f"--learner=127.0.0.1:{free_port()}")
     assert status == 1

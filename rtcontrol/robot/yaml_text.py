@@ -29,30 +29,35 @@ _SCALARS = {
 class _Loader(yaml.SafeLoader):
     yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
 
-    def __init__(self, text: str) -> None:
-        super().__init__(text)
-        self._depth = 0
-        self._values = 0
-        self._expanded_size: dict[int, int] = {}
-
-    def compose_node(self, parent: Any, index: Any) -> Any:
-        mark, before = self.peek_event().start_mark, self._values
-        is_alias = self.check_event(yaml.AliasEvent)
-        self._depth += 1
-        if self._depth > MAX_DEPTH:
-            raise yaml.MarkedYAMLError(problem=f"nested more than {MAX_DEPTH} deep", problem_mark=mark)
-        node = super().compose_node(parent, index)
-        self._depth -= 1
-        if is_alias:  # one without a size yet stands inside its own anchor, and so never ends
-            self._values += self._expanded_size.get(id(node), MAX_VALUES + 1)
-        else:
-            self._values += 1
-            self._expanded_size[id(node)] = self._values - before
-            if isinstance(node, yaml.MappingNode):
-                _refuse_duplicate_keys(node)
-        if self._values > MAX_VALUES:
-            raise yaml.MarkedYAMLError(problem=f"expands to over {MAX_VALUES:,} values", problem_mark=mark)
+    def compose_mapping_node(self, anchor: Any) -> Any:
+        node = super().compose_mapping_node(anchor)
+        _refuse_duplicate_keys(node)
         return node
+
+
+def _check_limits(text: str, parser: Any) -> None:
+    """On the events alone, so that nothing is built or expanded first."""
+    values, sizes = 0, dict[str, int]()
+    begun: list[tuple[str, int]] = []
+    for event in yaml.parse(text, parser):
+        mark: Any = event.start_mark
+        if isinstance(event, yaml.CollectionEndEvent):
+            anchor, before = begun.pop()
+            sizes[anchor] = values - before
+        elif isinstance(event, yaml.NodeEvent):
+            if len(begun) >= MAX_DEPTH:
+                raise _PastLimitError(problem=f"nested more than {MAX_DEPTH} deep", problem_mark=mark)
+            anchor = event.anchor or ""
+            if isinstance(event, yaml.CollectionStartEvent):
+                begun.append((anchor, values))
+                sizes[anchor] = MAX_VALUES + 1  # an alias inside its own anchor never ends
+            values += sizes.get(anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
+            if values > MAX_VALUES:
+                raise _PastLimitError(problem=f"expands to over {MAX_VALUES:,} values", problem_mark=mark)
+
+
+class _PastLimitError(yaml.MarkedYAMLError):
+    pass
 
 
 def _refuse_duplicate_keys(mapping: yaml.MappingNode) -> None:
@@ -77,6 +82,12 @@ _Loader.add_constructor(_TAG + "int", lambda loader, node: int(node.value))
 
 def parse_yaml(text: str, source: str) -> Any:
     try:
+        try:  # libyaml is many times as fast, and the plain parser has the clearer words for a mistake
+            _check_limits(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+        except _PastLimitError:
+            raise
+        except (yaml.YAMLError, ValueError):
+            _check_limits(text, yaml.SafeLoader)
         return yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""

@@ -38,6 +38,7 @@ def install_command(extra: str) -> str:
         origin = {}
     url, pip = origin.get("url", ""), [sys.executable, "-m", "pip", "install"]
     if "vcs_info" in origin:
+        url = url.replace("file:///", "file://localhost/")  # older pips refuse a URL without a host
         url = f"{origin['vcs_info']['vcs']}+{url}@{origin['vcs_info']['commit_id']}"
     elif url.startswith("file:"):
         editable = ["--editable"] * origin.get("dir_info", {}).get("editable", False)

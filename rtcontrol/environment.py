@@ -143,13 +143,10 @@ class RobotEnv(gymnasium.Env[Any, Any]):
     def _flat(self, action: Any) -> Vector32:
         size, choices = self._spaces.continuous_size, self._spaces.choices
         try:
-            values, picks = (
-                (action["continuous"], action["choices"])
-                if size and choices
-                else (action, [])
-                if size
-                else ([], action)
-            )
+            if size and choices:
+                values, picks = action["continuous"], action["choices"]
+            else:
+                values, picks = (action, []) if size else ([], action)
             groups = [np.eye(count)[pick] for count, pick in zip(choices, np.reshape(picks, -1), strict=True)]
             return np.concatenate((np.clip(np.reshape(values, size), -1, 1), *groups), dtype=np.float32)
         except (ValueError, TypeError, KeyError, IndexError):

@@ -10,15 +10,15 @@ import numpy as np
 import psutil
 
 from rtcontrol.catalog import find_robot
-from rtcontrol.control.freeze import freeze
-from rtcontrol.control.policy_file import example_image, load_policy
-from rtcontrol.control.training_policy import TrainingPolicy
+from rtcontrol.config.contract import contract_of
+from rtcontrol.learn.accelerate.machine import tune_process
 from rtcontrol.learn.algorithms import configure
-from rtcontrol.learn.machine import tune_process
-from rtcontrol.learn.memory import Transitions
+from rtcontrol.learn.replay.memory import Transitions
 from rtcontrol.learn.trainer import Trainer
-from rtcontrol.robot.contract import contract_of
-from rtcontrol.robot.policy_update import PolicyUpdate
+from rtcontrol.policies.freeze import freeze
+from rtcontrol.policies.policy_file import example_image, load_policy
+from rtcontrol.policies.training_policy import TrainingPolicy
+from rtcontrol.policies.update import PolicyUpdate
 
 IN_COLOUR = {"observation.0.resize": [84, 84], "observation.0.as": None}
 CASES = {

@@ -25,9 +25,9 @@ from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray
 from support.commands import Command, free_port
 
-from rtcontrol.nodes import ros
-from rtcontrol.nodes.realtime import wake_promptly
 from rtcontrol.process import give_way
+from rtcontrol.ros import node as ros
+from rtcontrol.ros.realtime import wake_promptly
 
 ECHO, OURS, SB3 = "bare echo", "rtcontrol", "rclpy.spin with Stable-Baselines3"
 TRIALS = itertools.count()

@@ -60,11 +60,11 @@ def repeated(update: Callable[[], object], device: str) -> Chunk:
 
 
 def ours(algo: str, options: argparse.Namespace, changes: dict[str, Any]) -> Chunk:
+    from rtcontrol.config.spaces import ActionCopy, Spaces
+    from rtcontrol.learn.accelerate.machine import tune_process
     from rtcontrol.learn.algorithms import configure
-    from rtcontrol.learn.machine import tune_process
-    from rtcontrol.learn.memory import Transitions
+    from rtcontrol.learn.replay.memory import Transitions
     from rtcontrol.learn.trainer import Trainer
-    from rtcontrol.robot.spaces import ActionCopy, Spaces
 
     tune_process()
     newest = ActionCopy(options.observations - options.actions, (1.0,) * options.actions)

@@ -11,12 +11,12 @@ from support.environments import write_demonstrations
 from rtcontrol.cli.data import bring_in
 from rtcontrol.cli.parser import build_parser
 from rtcontrol.cli.run_setup import prepare
-from rtcontrol.control.freeze import freeze
-from rtcontrol.control.policy_file import load_policy
 from rtcontrol.evaluation import evaluate
-from rtcontrol.learn.machine import tune_process
+from rtcontrol.learn.accelerate.machine import tune_process
 from rtcontrol.lockstep_training import LockstepTraining
-from rtcontrol.robot.policy_update import PolicyUpdate
+from rtcontrol.policies.freeze import freeze
+from rtcontrol.policies.policy_file import load_policy
+from rtcontrol.policies.update import PolicyUpdate
 
 
 class Stop:

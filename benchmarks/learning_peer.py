@@ -13,7 +13,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.noise import NormalActionNoise
 
-from rtcontrol.learn.machine import tune_process
+from rtcontrol.learn.accelerate.machine import tune_process
 
 
 def train(entry: Entry, seed: int, at_step: Callable[[int, Score], bool]) -> Score:

@@ -13,14 +13,14 @@ from support.commands import Command, free_port, summary, wait_until
 from support.robots import make_records, session_of
 
 from rtcontrol.catalog import find_robot
+from rtcontrol.config.contract import contract_of
+from rtcontrol.launcher.step_queue import LoggerSide, PolicySide
+from rtcontrol.launcher.weights_gate import WeightsGate
 from rtcontrol.learn import algorithms
 from rtcontrol.learn.trainer import Trainer
 from rtcontrol.link.learner_end import LearnerEnd
 from rtcontrol.link.robot_end import RobotEnd
-from rtcontrol.nodes.step_queue import LoggerSide, PolicySide
-from rtcontrol.nodes.weights_gate import WeightsGate
-from rtcontrol.robot.contract import contract_of
-from rtcontrol.robot.policy_update import PolicyUpdate
+from rtcontrol.policies.update import PolicyUpdate
 from rtcontrol.runs.folder import RunFolder, RunSettings
 from rtcontrol.runs.journal import Journal
 from rtcontrol.runs.step_log import StepLog

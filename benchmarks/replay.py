@@ -12,11 +12,11 @@ from functools import partial
 import numpy as np
 import torch
 
-from rtcontrol.learn.machine import tune_process
-from rtcontrol.learn.memory import Transitions
-from rtcontrol.learn.prioritized_replay import PrioritizedReplay
-from rtcontrol.learn.replay import ReplayShape
-from rtcontrol.robot.spaces import Spaces
+from rtcontrol.config.spaces import Spaces
+from rtcontrol.learn.accelerate.machine import tune_process
+from rtcontrol.learn.replay.memory import Transitions
+from rtcontrol.learn.replay.prioritized import PrioritizedReplay
+from rtcontrol.learn.replay.uniform import ReplayShape
 
 SIZES = 100_000, 1_000_000
 BATCH = 256

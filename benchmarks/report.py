@@ -9,8 +9,8 @@ import common
 import numpy as np
 
 from rtcontrol.catalog import find_robot
-from rtcontrol.robot.contract import contract_of
-from rtcontrol.robot.step import Session, Step
+from rtcontrol.config.contract import contract_of
+from rtcontrol.control.step import Session, Step
 from rtcontrol.runs.folder import RunFolder, RunSettings
 from rtcontrol.runs.step_log import StepLog
 from rtcontrol.runs.timeline import Timeline

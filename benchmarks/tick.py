@@ -14,16 +14,17 @@ import common
 import onnx
 
 from rtcontrol.catalog import find_robot
+from rtcontrol.config.assets import builtin_models
+from rtcontrol.config.description import Description
+from rtcontrol.config.field_paths import message_class
+from rtcontrol.control.step import Session
+from rtcontrol.launcher import pulse
+from rtcontrol.launcher.graph import RobotPlan
+from rtcontrol.launcher.step_queue import LoggerSide
 from rtcontrol.link.reports import Reporter
-from rtcontrol.nodes import pulse, ros
-from rtcontrol.nodes.graph import RobotPlan
-from rtcontrol.nodes.policy import PolicyNode
-from rtcontrol.nodes.robot_port import RobotPort
-from rtcontrol.nodes.step_queue import LoggerSide
-from rtcontrol.robot.assets import builtin_models
-from rtcontrol.robot.description import Description
-from rtcontrol.robot.field_paths import message_class
-from rtcontrol.robot.step import Session
+from rtcontrol.ros import node as ros
+from rtcontrol.ros.policy_node import PolicyNode
+from rtcontrol.ros.robot_port import RobotPort
 from rtcontrol.simulation.simulated_robot import SimulatedRobot
 
 

@@ -5,7 +5,7 @@
 
 from launch import LaunchDescription
 
-from rtcontrol.nodes.launching import describe
+from rtcontrol.ros.launching import describe
 
 
 def generate_launch_description() -> LaunchDescription:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from rtcontrol.api import Policy, evaluate, load_policy, make_env, train
     from rtcontrol.errors import RunError, UserError
-    from rtcontrol.robot.task import State, Task
+    from rtcontrol.tasks.task import State, Task
 
 __all__ = ["Policy", "RunError", "State", "Task", "UserError", "evaluate", "load_policy", "make_env", "train"]
 

@@ -16,14 +16,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rtcontrol import evaluation
+from rtcontrol.actions.given_actions import in_parts
 from rtcontrol.catalog import find_policy, find_robot
-from rtcontrol.control import policy_file
+from rtcontrol.config.description import Description
+from rtcontrol.config.loading import TEXT_KEYS
 from rtcontrol.errors import RunError, UserError
 from rtcontrol.extras import require
+from rtcontrol.policies import policy_file
 from rtcontrol.process import PARENT_VARIABLE
-from rtcontrol.robot.description import Description
-from rtcontrol.robot.given_actions import in_parts
-from rtcontrol.robot.loading import TEXT_KEYS
 from rtcontrol.runs.folder import RunFolder
 
 if TYPE_CHECKING:

@@ -5,13 +5,13 @@ from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
 
-from rtcontrol.control.policy_file import Label, read_label
+from rtcontrol.config.assets import builtin_models, builtin_robots
+from rtcontrol.config.contract import as_described, fit, latency_warning
+from rtcontrol.config.description import Description
+from rtcontrol.config.loading import Values, read_robot_file, with_assignments
 from rtcontrol.errors import UserError, unknown
 from rtcontrol.extras import require
-from rtcontrol.robot.assets import builtin_models, builtin_robots
-from rtcontrol.robot.contract import as_described, fit, latency_warning
-from rtcontrol.robot.description import Description
-from rtcontrol.robot.loading import Values, read_robot_file, with_assignments
+from rtcontrol.policies.policy_file import Label, read_label
 from rtcontrol.runs.folder import RunFolder
 
 _GYMNASIUM_ID = re.compile(r"([\w.]+:)?([\w.-]+/)?[\w.-]+-v\d+|[\w.]+:[\w./-]+")

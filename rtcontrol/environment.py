@@ -6,18 +6,18 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
+from rtcontrol.actions.given_actions import as_vector
+from rtcontrol.config.description import Description
+from rtcontrol.config.values import Pixels, Vector, Vector32
 from rtcontrol.control.plan import Plan
-from rtcontrol.control.policy import NoPolicy
 from rtcontrol.control.recorder import Recorder
+from rtcontrol.control.step import Outcome, Session
 from rtcontrol.control.stepper import CodeFault, Fault, Moment, Stepper
 from rtcontrol.errors import RunError, UserError, unknown
-from rtcontrol.robot.description import Description
-from rtcontrol.robot.given_actions import as_vector
-from rtcontrol.robot.images import FrameStack
-from rtcontrol.robot.step import Outcome, Session
-from rtcontrol.robot.tasks import load_task
-from rtcontrol.robot.values import Pixels, Vector, Vector32
+from rtcontrol.policies.source import NoPolicy
+from rtcontrol.sensing.images import FrameStack
 from rtcontrol.simulation.simulated_robot import SimulatedRobot
+from rtcontrol.tasks.built_in import load_task
 
 _LARGEST = float(np.finfo(np.float32).max)
 

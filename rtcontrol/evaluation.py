@@ -4,14 +4,14 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
+from rtcontrol.config.description import Description
+from rtcontrol.config.values import Pixels
 from rtcontrol.control.plan import Plan
-from rtcontrol.control.policy import Policy
 from rtcontrol.control.recorder import Recorder
+from rtcontrol.control.step import Session
 from rtcontrol.errors import UserError
 from rtcontrol.lockstep import Lockstep, Notify
-from rtcontrol.robot.description import Description
-from rtcontrol.robot.step import Session
-from rtcontrol.robot.values import Pixels
+from rtcontrol.policies.source import Policy
 
 _LONGEST_UNLIMITED_EPISODE = 100_000
 

@@ -3,16 +3,16 @@
 import time
 from collections.abc import Callable
 
+from rtcontrol.config.description import Description
+from rtcontrol.config.values import Vector
 from rtcontrol.control.latency import LatencyHistogram
 from rtcontrol.control.loop import ControlLoop
 from rtcontrol.control.plan import Plan
-from rtcontrol.control.policy import Policy
 from rtcontrol.control.recorder import Recorder
 from rtcontrol.errors import RunError
-from rtcontrol.robot.description import Description
-from rtcontrol.robot.tasks import load_task
-from rtcontrol.robot.values import Vector
+from rtcontrol.policies.source import Policy
 from rtcontrol.simulation.simulated_robot import SimulatedRobot
+from rtcontrol.tasks.built_in import load_task
 
 Notify = Callable[[str], None]
 

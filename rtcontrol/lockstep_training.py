@@ -4,18 +4,18 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from rtcontrol.config.contract import contract_of
+from rtcontrol.config.description import Description
 from rtcontrol.control.plan import Plan
 from rtcontrol.control.recorder import Recorder
 from rtcontrol.control.seeds import session_seed
-from rtcontrol.control.training_policy import TrainingPolicy
+from rtcontrol.control.step import Session
 from rtcontrol.errors import RunError
 from rtcontrol.learn.learner import Learner
 from rtcontrol.lockstep import Lockstep
+from rtcontrol.policies.training_policy import TrainingPolicy
+from rtcontrol.policies.update import PolicyUpdate
 from rtcontrol.process import StopRequest
-from rtcontrol.robot.contract import contract_of
-from rtcontrol.robot.description import Description
-from rtcontrol.robot.policy_update import PolicyUpdate
-from rtcontrol.robot.step import Session
 from rtcontrol.runs.folder import RunFolder
 from rtcontrol.runs.step_log import FLUSH_SECONDS, StepLog, new_session_id
 

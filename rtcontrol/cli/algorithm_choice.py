@@ -3,11 +3,11 @@
 from argparse import Namespace
 from typing import Any
 
+from rtcontrol.config.description import Description
+from rtcontrol.config.loading import Values
 from rtcontrol.errors import UserError
 from rtcontrol.extras import require
 from rtcontrol.learn import algorithms
-from rtcontrol.robot.description import Description
-from rtcontrol.robot.loading import Values
 from rtcontrol.runs.folder import RunSettings
 
 
@@ -15,7 +15,7 @@ def with_algorithm(
     args: Namespace, description: Description, settings: RunSettings, changes: Values
 ) -> RunSettings:
     require("learn", "the learner")
-    from rtcontrol.learn.machine import pick_device
+    from rtcontrol.learn.accelerate.machine import pick_device
 
     pick_device(args.device or "auto")
     stated: dict[str, Any] = dict(description.robot.algo)

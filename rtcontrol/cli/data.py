@@ -4,8 +4,8 @@ from rich.markup import escape
 from rich.progress import Progress
 
 from rtcontrol.cli.printing import say, warn
+from rtcontrol.config.description import Description
 from rtcontrol.errors import UserError, printable
-from rtcontrol.robot.description import Description
 from rtcontrol.runs.datasets import gather
 from rtcontrol.runs.folder import RunFolder, RunSettings
 

@@ -7,9 +7,9 @@ from rtcontrol.cli.graph_run import plan_of_one_robot, run_graph
 from rtcontrol.cli.options import assignments, refuse
 from rtcontrol.cli.printing import say, warn
 from rtcontrol.cli.rehearsal import rehearse
-from rtcontrol.control.policy_file import is_torchscript, load_policy
 from rtcontrol.errors import UserError
 from rtcontrol.extras import require
+from rtcontrol.policies.policy_file import is_torchscript, load_policy
 from rtcontrol.process import StopRequest
 from rtcontrol.runs.folder import RunFolder, RunSettings
 

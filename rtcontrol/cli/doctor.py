@@ -11,15 +11,15 @@ from rtcontrol.catalog import find_policy, find_robot
 from rtcontrol.cli.options import assignments, refuse
 from rtcontrol.cli.printing import say
 from rtcontrol.cli.rehearsal import rehearse
-from rtcontrol.control.policy_file import load_policy, read_label
+from rtcontrol.config.description import Description
+from rtcontrol.config.schema import Realtime
 from rtcontrol.doctor import install
 from rtcontrol.doctor.finding import Finding, error, ok, warning
 from rtcontrol.doctor.learner import check_learner
 from rtcontrol.doctor.policy import check_inference, check_observation
 from rtcontrol.errors import RunError, UserError
-from rtcontrol.nodes.graph import given_namespace
-from rtcontrol.robot.description import Description
-from rtcontrol.robot.spec import Realtime
+from rtcontrol.launcher.graph import given_namespace
+from rtcontrol.policies.policy_file import load_policy, read_label
 
 
 def run(args: Namespace) -> None:
@@ -84,7 +84,7 @@ def _examine(args: Namespace) -> Iterator[Finding]:
 
 def _examine_robot(description: Description, namespace: str, policy: Path | None) -> Iterator[Finding]:
     from rtcontrol.doctor.robot import Examination
-    from rtcontrol.nodes.survey import open_survey
+    from rtcontrol.ros.survey import open_survey
 
     try:
         rehearse(description, simulated=False, view=False, over_ros=True)

@@ -12,9 +12,9 @@ from rtcontrol.cli.options import assignments, refuse
 from rtcontrol.cli.printing import say, warn
 from rtcontrol.cli.rehearsal import rehearse
 from rtcontrol.cli.video import filming
-from rtcontrol.control.policy_file import load_policy
+from rtcontrol.config.schema import Robot
 from rtcontrol.evaluation import Score, evaluate
-from rtcontrol.robot.spec import Robot
+from rtcontrol.policies.policy_file import load_policy
 
 _ADDED_PERIODS = (0.5, 1, 2, 3, 4, 6, 8)
 _BAR_WIDTH = 30

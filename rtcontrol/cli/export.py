@@ -8,12 +8,12 @@ from pathlib import Path
 
 from rtcontrol.catalog import find_policy, robot_of_run
 from rtcontrol.cli.printing import say, warn
-from rtcontrol.control.freeze import freeze
-from rtcontrol.control.policy_file import LABEL_KEY, load_policy, read_label
+from rtcontrol.config.contract import contract_of
 from rtcontrol.errors import UserError, unknown
 from rtcontrol.extras import require
-from rtcontrol.robot.contract import contract_of
-from rtcontrol.robot.policy_update import PolicyUpdate
+from rtcontrol.policies.freeze import freeze
+from rtcontrol.policies.policy_file import LABEL_KEY, load_policy, read_label
+from rtcontrol.policies.update import PolicyUpdate
 from rtcontrol.runs.files import write_output
 from rtcontrol.runs.folder import RunFolder
 

@@ -7,13 +7,13 @@ from typing import Any
 from rtcontrol.cli.display import Display
 from rtcontrol.cli.keys import keyboard
 from rtcontrol.cli.printing import command, say
+from rtcontrol.config.description import Description
 from rtcontrol.errors import RunError
-from rtcontrol.nodes.graph import RobotPlan, given_namespace, own_namespace
-from rtcontrol.nodes.pulse import ENTER, MARK_KEYS
-from rtcontrol.nodes.summary import summarize
-from rtcontrol.nodes.supervisor import Statuses, Supervisor
+from rtcontrol.launcher.graph import RobotPlan, given_namespace, own_namespace
+from rtcontrol.launcher.pulse import ENTER, MARK_KEYS
+from rtcontrol.launcher.summary import summarize
+from rtcontrol.launcher.supervisor import Statuses, Supervisor
 from rtcontrol.process import StopRequest
-from rtcontrol.robot.description import Description
 from rtcontrol.runs.folder import RunFolder
 from rtcontrol.runs.step_log import StepLog, new_session_id
 

@@ -6,17 +6,17 @@ from pathlib import Path
 
 from rtcontrol.cli.options import refuse
 from rtcontrol.cli.printing import command, say
+from rtcontrol.config.description import Description
+from rtcontrol.config.importers.cautious import Caution
+from rtcontrol.config.importers.draft import MAX_JOINTS, Draft, Joint
+from rtcontrol.config.importers.robot_text import RobotText
+from rtcontrol.config.importers.task_text import task_text
+from rtcontrol.config.importers.urdf import draft_from_urdf
+from rtcontrol.config.importers.xml_text import read_xml
+from rtcontrol.config.yaml_text import parse_yaml
 from rtcontrol.errors import UserError
 from rtcontrol.extras import require
-from rtcontrol.nodes.graph import given_namespace
-from rtcontrol.robot.description import Description
-from rtcontrol.robot.yaml_text import parse_yaml
-from rtcontrol.scaffold.cautious import Caution
-from rtcontrol.scaffold.draft import MAX_JOINTS, Draft, Joint
-from rtcontrol.scaffold.robot_text import RobotText
-from rtcontrol.scaffold.task_text import task_text
-from rtcontrol.scaffold.urdf import draft_from_urdf
-from rtcontrol.scaffold.xml_text import read_xml
+from rtcontrol.launcher.graph import given_namespace
 
 
 def run(args: Namespace) -> None:
@@ -59,15 +59,15 @@ def _draft(args: Namespace, folder: Path) -> Draft:
         return draft_from_urdf(read_xml(args.urdf), str(args.urdf))
     if args.mjcf:
         require("sim", "reading a scene", only="mujoco")
-        from rtcontrol.scaffold.mjcf import draft_from_scene
+        from rtcontrol.config.importers.mjcf import draft_from_scene
 
         return draft_from_scene(
             args.mjcf, Path(os.path.relpath(args.mjcf.resolve(), folder.resolve())).as_posix()
         )
     if args.from_graph:
         require("ros", "--from-graph")
-        from rtcontrol.nodes.survey import open_survey
-        from rtcontrol.scaffold.live import LiveRobot
+        from rtcontrol.config.importers.live import LiveRobot
+        from rtcontrol.ros.survey import open_survey
 
         with open_survey(namespace := given_namespace(args.namespace)) as survey:
             return LiveRobot(survey, namespace).draft()

@@ -8,13 +8,13 @@ from rtcontrol.cli.display import Display
 from rtcontrol.cli.options import refuse
 from rtcontrol.cli.printing import command, name_the_policy, say
 from rtcontrol.cli.run_setup import prepare, run_to_resume
+from rtcontrol.config.contract import contract_of
 from rtcontrol.errors import RunError, UserError
 from rtcontrol.extras import require
 from rtcontrol.link.address import DEFAULT_BIND, endpoint
 from rtcontrol.link.keys import learner_keys
 from rtcontrol.link.learner_end import LearnerEnd
 from rtcontrol.process import StopRequest, is_one_of_several_ranks
-from rtcontrol.robot.contract import contract_of
 from rtcontrol.runs.folder import RunSettings
 
 
@@ -22,8 +22,8 @@ def run(args: Namespace) -> None:
     if not is_one_of_several_ranks():
         return _learn(args)
     require("learn", "the learner")
-    from rtcontrol.learn import ranks, team
-    from rtcontrol.learn.machine import tune_process
+    from rtcontrol.learn.accelerate.machine import tune_process
+    from rtcontrol.learn.distributed import ranks, team
 
     with ranks.joined(args.device or "auto") as device:
         if ranks.own():
@@ -58,8 +58,8 @@ def _learn(args: Namespace) -> None:
     folder, description, settings = prepare(args, resumed, learns=True)
     settings = settings.model_copy(update=shape)
 
+    from rtcontrol.learn.accelerate.machine import tune_process
     from rtcontrol.learn.learner import Learner
-    from rtcontrol.learn.machine import tune_process
     from rtcontrol.learn.service import learn_offline, serve
 
     tune_process()

@@ -4,12 +4,12 @@ from argparse import Namespace
 
 from rtcontrol.errors import printable
 from rtcontrol.extras import require
-from rtcontrol.nodes.graph import given_namespace
+from rtcontrol.launcher.graph import given_namespace
 
 
 def run(args: Namespace) -> None:
     require("ros", f"`{args.command}`")
-    from rtcontrol.nodes.service_calls import call
+    from rtcontrol.ros.service_calls import call
 
     service = f"mark_{args.outcome}" if args.command == "mark" else args.command
     print(printable(call(service, given_namespace(args.namespace), args.shadow)))

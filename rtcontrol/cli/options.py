@@ -2,8 +2,8 @@
 
 from argparse import Namespace
 
+from rtcontrol.config.loading import Values, parse_assignments
 from rtcontrol.errors import UserError
-from rtcontrol.robot.loading import Values, parse_assignments
 
 
 def assignments(args: Namespace, learns: bool = False) -> tuple[Values, Values]:

@@ -9,15 +9,15 @@ from rtcontrol.cli.graph_run import plan_of_one_robot, run_graph
 from rtcontrol.cli.options import assignments, refuse
 from rtcontrol.cli.printing import command, say, warn
 from rtcontrol.cli.rehearsal import rehearse
-from rtcontrol.control.policy_file import load_policy
+from rtcontrol.config.contract import contract_of
+from rtcontrol.config.description import Description
 from rtcontrol.control.recorder import Recorder
+from rtcontrol.control.step import Session
 from rtcontrol.errors import RunError, UserError
 from rtcontrol.evaluation import evaluate
 from rtcontrol.extras import require
+from rtcontrol.policies.policy_file import load_policy
 from rtcontrol.process import StopRequest
-from rtcontrol.robot.contract import contract_of
-from rtcontrol.robot.description import Description
-from rtcontrol.robot.step import Session
 from rtcontrol.runs.folder import RunFolder, RunSettings
 from rtcontrol.runs.step_log import StepLog, new_session_id
 

@@ -2,13 +2,13 @@
 
 import contextlib
 
-from rtcontrol.control.onnx_session import check_provider
-from rtcontrol.robot.description import Description
-from rtcontrol.robot.message_check import check_messages
-from rtcontrol.robot.readings import Readings
-from rtcontrol.robot.tasks import rehearse_task
+from rtcontrol.config.description import Description
+from rtcontrol.config.message_check import check_messages
+from rtcontrol.policies.onnx_session import check_provider
+from rtcontrol.sensing.readings import Readings
 from rtcontrol.simulation.simulated_robot import SimulatedRobot
 from rtcontrol.simulation.viewer import require_display
+from rtcontrol.tasks.built_in import rehearse_task
 
 
 def rehearse(description: Description, simulated: bool, view: bool, over_ros: bool = False) -> None:

@@ -7,10 +7,10 @@ from rtcontrol.catalog import find_robot, known_name, robot_of_run
 from rtcontrol.cli.algorithm_choice import with_algorithm
 from rtcontrol.cli.options import assignments, refuse
 from rtcontrol.cli.printing import warn
+from rtcontrol.config.contract import contract_of, fit, latency_warning
+from rtcontrol.config.description import Description
+from rtcontrol.config.loading import Values
 from rtcontrol.errors import UserError
-from rtcontrol.robot.contract import contract_of, fit, latency_warning
-from rtcontrol.robot.description import Description
-from rtcontrol.robot.loading import Values
 from rtcontrol.runs.folder import RunFolder, RunSettings
 
 

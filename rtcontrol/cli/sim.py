@@ -8,13 +8,13 @@ from rtcontrol.cli.options import assignments
 from rtcontrol.cli.printing import say, warn
 from rtcontrol.cli.rehearsal import rehearse
 from rtcontrol.extras import require
-from rtcontrol.nodes.graph import RobotPlan, environment, given_namespace
+from rtcontrol.launcher.graph import RobotPlan, environment, given_namespace
 from rtcontrol.process import StopRequest
 
 
 def run(args: Namespace) -> None:
     require("ros", "the simulator node")
-    from rtcontrol.nodes.sim import simulate
+    from rtcontrol.ros.sim_node import simulate
 
     description, namespace = find_robot(args.robot, assignments(args)[0]), given_namespace(args.namespace)
     rehearse(description, simulated=True, view=args.view, over_ros=True)

@@ -10,14 +10,14 @@ from rtcontrol.cli.options import refuse
 from rtcontrol.cli.printing import command, name_the_policy, say
 from rtcontrol.cli.rehearsal import rehearse
 from rtcontrol.cli.run_setup import prepare, run_to_resume
+from rtcontrol.config.description import Description
 from rtcontrol.control.seeds import session_seed
 from rtcontrol.errors import RunError, UserError
 from rtcontrol.extras import require
+from rtcontrol.launcher.graph import RobotPlan, given_namespace, own_namespace
 from rtcontrol.link.address import endpoint
 from rtcontrol.link.keys import robot_keys
-from rtcontrol.nodes.graph import RobotPlan, given_namespace, own_namespace
 from rtcontrol.process import StopRequest
-from rtcontrol.robot.description import Description
 from rtcontrol.runs.folder import RunFolder, RunSettings
 from rtcontrol.runs.step_log import StepLog, new_session_id
 
@@ -103,7 +103,7 @@ def _shape(args: Namespace, before: RunSettings) -> dict[str, Any]:
 def _in_lockstep(
     args: Namespace, folder: RunFolder, description: Description, settings: RunSettings, stop: StopRequest
 ) -> None:
-    from rtcontrol.learn.machine import tune_process
+    from rtcontrol.learn.accelerate.machine import tune_process
     from rtcontrol.lockstep_training import LockstepTraining
 
     tune_process()

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from rtcontrol.config.values import Pixels
 from rtcontrol.errors import UserError, unknown
 from rtcontrol.extras import require
-from rtcontrol.robot.values import Pixels
 
 _CODECS = {".mp4": ("h264", "yuv420p"), ".webm": ("libvpx-vp9", "yuv420p"), ".gif": ("gif", "rgb8")}
 _MOST_FRAMES_A_SECOND = 30

@@ -1,1 +1,1 @@
-"""The tick, safety and policy runtimes, without I/O."""
+"""The state machine, the tick and the recorder, without I/O."""

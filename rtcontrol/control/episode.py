@@ -5,10 +5,10 @@ from itertools import islice
 
 import numpy as np
 
-from rtcontrol.robot.description import Description
-from rtcontrol.robot.images import FrameStack
-from rtcontrol.robot.observation import Observer
-from rtcontrol.robot.values import Vector, Vector32
+from rtcontrol.config.description import Description
+from rtcontrol.config.values import Vector, Vector32
+from rtcontrol.sensing.images import FrameStack
+from rtcontrol.sensing.observation import Observer
 
 
 class Episode:

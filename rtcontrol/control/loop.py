@@ -5,16 +5,16 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any
 
+from rtcontrol.config.description import Description
 from rtcontrol.control.plan import Plan
-from rtcontrol.control.policy import Policy
 from rtcontrol.control.port import Port
 from rtcontrol.control.recorder import Recorder
 from rtcontrol.control.reset_sequence import ResetSequence
 from rtcontrol.control.safety import Mode
+from rtcontrol.control.step import Outcome
 from rtcontrol.control.stepper import CodeFault, Fault, Stepper
-from rtcontrol.robot.description import Description
-from rtcontrol.robot.step import Outcome
-from rtcontrol.robot.task import Task
+from rtcontrol.policies.source import Policy
+from rtcontrol.tasks.task import Task
 
 MAX_FAULTS_IN_A_ROW = 10
 """Faults with no good step between them, after which clearing again is pointless."""

@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from rtcontrol.robot.values import Vector
+from rtcontrol.config.values import Vector
 
 
 class Port(Protocol):

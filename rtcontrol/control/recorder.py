@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable
 
-from rtcontrol.robot.step import Outcome, Session, Step
+from rtcontrol.control.step import Outcome, Session, Step
 
 
 class Recorder:

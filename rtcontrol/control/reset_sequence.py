@@ -5,9 +5,9 @@ from collections import deque
 from collections.abc import Callable
 from enum import Enum
 
+from rtcontrol.config.description import Description
 from rtcontrol.control.port import Port
 from rtcontrol.control.stepper import Fault, Stepper
-from rtcontrol.robot.description import Description
 
 
 class _Stage(Enum):

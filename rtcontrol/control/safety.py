@@ -4,8 +4,8 @@ from enum import Enum
 
 import numpy as np
 
-from rtcontrol.robot.command_limits import CommandLimits
-from rtcontrol.robot.values import Vector, all_finite
+from rtcontrol.actions.command_limits import CommandLimits
+from rtcontrol.config.values import Vector, all_finite
 
 
 class Mode(Enum):

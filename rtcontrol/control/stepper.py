@@ -6,20 +6,20 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from rtcontrol.control.curriculum import Curriculum
+from rtcontrol.config.description import Description
+from rtcontrol.config.values import Vector, Vector32, all_finite
 from rtcontrol.control.episode import Episode
-from rtcontrol.control.overheard import Overheard
+from rtcontrol.control.listener import Overheard
 from rtcontrol.control.plan import Plan
-from rtcontrol.control.policy import Policy
 from rtcontrol.control.recorder import Recorder
 from rtcontrol.control.safety import Mode, Safety
+from rtcontrol.control.step import Outcome, Step
 from rtcontrol.control.takeover import Takeover
-from rtcontrol.robot.description import Description
-from rtcontrol.robot.readings import Readings
-from rtcontrol.robot.step import Outcome, Step
-from rtcontrol.robot.task import State, Task
-from rtcontrol.robot.user_code import describe_failure
-from rtcontrol.robot.values import Vector, Vector32, all_finite
+from rtcontrol.policies.source import Policy
+from rtcontrol.sensing.readings import Readings
+from rtcontrol.tasks.curriculum import Curriculum
+from rtcontrol.tasks.task import State, Task
+from rtcontrol.tasks.user_code import describe_failure
 
 T = TypeVar("T")
 _LARGEST_REWARD = float(np.finfo(np.float32).max)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rtcontrol.robot.description import Description
-from rtcontrol.robot.values import Vector, Vector32, all_finite
+from rtcontrol.config.description import Description
+from rtcontrol.config.values import Vector, Vector32, all_finite
 
 
 class Takeover:

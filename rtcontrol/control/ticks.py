@@ -2,9 +2,9 @@
 
 import math
 
-from rtcontrol.robot.description import Description
-from rtcontrol.robot.readings import Readings
-from rtcontrol.robot.values import Vector
+from rtcontrol.config.description import Description
+from rtcontrol.config.values import Vector
+from rtcontrol.sensing.readings import Readings
 
 _GAPS_AVERAGED = 100
 _SAME_RATE = 0.02

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from rtcontrol.actions.command_types import AsTrajectory, Channel
+from rtcontrol.config.description import Description
 from rtcontrol.doctor.finding import Finding, error, ok, warning
 from rtcontrol.doctor.sensors import absence
-from rtcontrol.nodes.survey import Survey
-from rtcontrol.robot.command_types import AsTrajectory, Channel
-from rtcontrol.robot.description import Description
+from rtcontrol.ros.survey import Survey
 
 
 def check_commands(

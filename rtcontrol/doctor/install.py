@@ -6,9 +6,9 @@ import sys
 from collections.abc import Iterator
 from importlib.util import find_spec
 
+from rtcontrol.config.schema import Realtime
 from rtcontrol.doctor.finding import Finding, error, ok, warning
 from rtcontrol.extras import install_command
-from rtcontrol.robot.spec import Realtime
 
 _KNOWN_DISTRIBUTIONS = ("humble", "jazzy", "kilted")
 _RTPRIO = "add `USER - rtprio 49` to /etc/security/limits.conf, and log in again"
@@ -18,8 +18,8 @@ _CARDS = "import torch; print(*(torch.cuda.get_device_name(n) for n in range(tor
 _REALTIME = """
 import sys
 from rtcontrol.errors import UserError
-from rtcontrol.nodes.realtime import prepare_control_process
-from rtcontrol.robot.spec import Realtime
+from rtcontrol.ros.realtime import prepare_control_process
+from rtcontrol.config.schema import Realtime
 try:
     prepare_control_process(Realtime.model_validate_json(sys.argv[1]))
 except UserError as error:

@@ -4,15 +4,15 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from rtcontrol.config.contract import contract_of
+from rtcontrol.config.description import Description
+from rtcontrol.control.step import Session
 from rtcontrol.doctor.finding import Finding, error, ok, warning
 from rtcontrol.errors import UserError
 from rtcontrol.link.address import endpoint
 from rtcontrol.link.keys import robot_keys
 from rtcontrol.link.robot_end import RobotEnd
 from rtcontrol.link.robot_link import NoSteps
-from rtcontrol.robot.contract import contract_of
-from rtcontrol.robot.description import Description
-from rtcontrol.robot.step import Session
 from rtcontrol.runs.step_log import new_session_id
 
 _PATIENCE_SECONDS = 4.0

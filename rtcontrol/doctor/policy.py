@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from rtcontrol.control.policy import Policy
-from rtcontrol.control.policy_file import Label, example_image
+from rtcontrol.config.description import Description
+from rtcontrol.config.values import Vector32
 from rtcontrol.doctor.finding import Finding, error, ok, warning
-from rtcontrol.robot.description import Description
-from rtcontrol.robot.values import Vector32
+from rtcontrol.policies.policy_file import Label, example_image
+from rtcontrol.policies.source import Policy
 
 _CALLS, _MOST_SECONDS = 200, 2.0
 _LEAST_MARGIN = 0.2

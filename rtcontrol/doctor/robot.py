@@ -7,19 +7,19 @@ from typing import Any
 
 import numpy as np
 
+from rtcontrol.config.description import Description
+from rtcontrol.config.values import Vector32
 from rtcontrol.control.episode import Episode
 from rtcontrol.doctor.commands import check_commands
 from rtcontrol.doctor.finding import Finding, error, ok, warning
 from rtcontrol.doctor.sensors import SensorWatch
-from rtcontrol.nodes.clock import clock_for
-from rtcontrol.nodes.graph import CLOCK_TOPIC, RobotPlan
-from rtcontrol.nodes.survey import Survey
-from rtcontrol.robot.description import Description
-from rtcontrol.robot.readings import Readings
-from rtcontrol.robot.task import State
-from rtcontrol.robot.tasks import load_task
-from rtcontrol.robot.user_code import describe_failure
-from rtcontrol.robot.values import Vector32
+from rtcontrol.launcher.graph import CLOCK_TOPIC, RobotPlan
+from rtcontrol.ros.clock import clock_for
+from rtcontrol.ros.survey import Survey
+from rtcontrol.sensing.readings import Readings
+from rtcontrol.tasks.built_in import load_task
+from rtcontrol.tasks.task import State
+from rtcontrol.tasks.user_code import describe_failure
 
 _DISCOVERY_SECONDS = 4.0
 """Fast DDS may only find a node at its next announcement, and those are 3 s apart."""

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from rtcontrol.config.description import Description
 from rtcontrol.doctor.finding import Finding, error, ok, warning
 from rtcontrol.doctor.install import is_confined
-from rtcontrol.nodes.clock import Clock
-from rtcontrol.nodes.survey import Survey
-from rtcontrol.robot.description import Description
-from rtcontrol.robot.readings import Readings
+from rtcontrol.ros.clock import Clock
+from rtcontrol.ros.survey import Survey
+from rtcontrol.sensing.readings import Readings
 
 _ANOTHER_CLOCK_SECONDS = 10.0
 """A stamp this far from our time tells of its clock, and not of its age."""

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from rtcontrol.robot.spaces import Spaces
+from rtcontrol.config.spaces import Spaces
 
 
 def why_not_redrawable(spaces: Spaces) -> str | None:

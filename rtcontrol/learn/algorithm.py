@@ -6,17 +6,17 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor, nn
 
-from rtcontrol.learn import ranks
-from rtcontrol.learn.adam import Adam
-from rtcontrol.learn.frame_replay import FrameReplay
+from rtcontrol.config.spaces import Spaces
+from rtcontrol.learn.accelerate.adam import Adam
+from rtcontrol.learn.distributed import ranks
 from rtcontrol.learn.hyperparameters import AlgorithmSettings, TargetSettings
-from rtcontrol.learn.memory import Sieve, Transitions
-from rtcontrol.learn.networks import Actor
-from rtcontrol.learn.normalizer import Normalizer
-from rtcontrol.learn.replay import Replay, ReplayShape, room_for
+from rtcontrol.learn.networks.actor_critic import Actor
+from rtcontrol.learn.networks.normalizer import Normalizer
+from rtcontrol.learn.networks.vision import Encoder
+from rtcontrol.learn.replay.frames import FrameReplay
+from rtcontrol.learn.replay.memory import Sieve, Transitions
+from rtcontrol.learn.replay.uniform import Replay, ReplayShape, room_for
 from rtcontrol.learn.report import Report
-from rtcontrol.learn.vision import Encoder
-from rtcontrol.robot.spaces import Spaces
 
 
 class Algorithm(nn.Module):

@@ -11,11 +11,11 @@ import onnx
 import torch
 from torch import Tensor, nn
 
-from rtcontrol.learn.networks import Actor
-from rtcontrol.learn.normalizer import Normalizer
-from rtcontrol.learn.vision import Encoder
-from rtcontrol.robot.policy_update import ACTION, EXTRAS, IMAGE, NEXT_PAST, NOISE, OBSERVATION, PAST
-from rtcontrol.robot.spaces import Spaces
+from rtcontrol.config.spaces import Spaces
+from rtcontrol.learn.networks.actor_critic import Actor
+from rtcontrol.learn.networks.normalizer import Normalizer
+from rtcontrol.learn.networks.vision import Encoder
+from rtcontrol.policies.update import ACTION, EXTRAS, IMAGE, NEXT_PAST, NOISE, OBSERVATION, PAST
 
 # The newest that the ONNX Runtime of older robots reads.
 _IR_VERSION = 8

@@ -6,7 +6,7 @@ from typing import Any
 from torch import Tensor
 
 from rtcontrol.errors import RunError, UserError, unknown
-from rtcontrol.robot.user_code import describe_failure, import_named
+from rtcontrol.tasks.user_code import describe_failure, import_named
 
 _KEY = "algo.extra_loss"
 

@@ -11,18 +11,19 @@ from typing import Any
 
 from torch.utils.tensorboard import SummaryWriter
 
-from rtcontrol.control.freeze import freeze
+from rtcontrol.config.contract import contract_of
+from rtcontrol.config.description import Description
+from rtcontrol.config.spaces import Spaces
+from rtcontrol.control.step import DamagedStepsError, Records, Session
 from rtcontrol.errors import RunError, UserError
-from rtcontrol.learn import algorithms, checkpoint, ranks
-from rtcontrol.learn.intake import Intake
-from rtcontrol.learn.replay import room_for
-from rtcontrol.learn.team import Leader
+from rtcontrol.learn import algorithms, checkpoint
+from rtcontrol.learn.distributed import ranks
+from rtcontrol.learn.distributed.team import Leader
+from rtcontrol.learn.replay.intake import Intake
+from rtcontrol.learn.replay.uniform import room_for
 from rtcontrol.learn.trainer import Trainer
-from rtcontrol.robot.contract import contract_of
-from rtcontrol.robot.description import Description
-from rtcontrol.robot.policy_update import PolicyUpdate
-from rtcontrol.robot.spaces import Spaces
-from rtcontrol.robot.step import DamagedStepsError, Records, Session
+from rtcontrol.policies.freeze import freeze
+from rtcontrol.policies.update import PolicyUpdate
 from rtcontrol.runs.files import require_room, write_atomically
 from rtcontrol.runs.folder import RunFolder
 from rtcontrol.runs.journal import Journal

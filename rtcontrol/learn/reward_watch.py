@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rtcontrol.learn.memory import Transitions
+from rtcontrol.learn.replay.memory import Transitions
 
 _FEWEST, _MOST = 1000, 20_000
 _LARGEST_MEAN_TO_SPREAD = 50

@@ -5,14 +5,14 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from rtcontrol.config.contract import contract_of
+from rtcontrol.config.description import Description
+from rtcontrol.config.loading import read_robot_file
+from rtcontrol.learn.accelerate.machine import tune_process
 from rtcontrol.learn.learner import Learner
-from rtcontrol.learn.machine import tune_process
 from rtcontrol.link.learner_end import LearnerEnd
 from rtcontrol.link.reports import Reporter, run_child
 from rtcontrol.process import StopRequest, give_way
-from rtcontrol.robot.contract import contract_of
-from rtcontrol.robot.description import Description
-from rtcontrol.robot.loading import read_robot_file
 from rtcontrol.runs.folder import RunFolder
 
 _STATUS_SECONDS = 0.5

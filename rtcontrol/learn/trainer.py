@@ -9,18 +9,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rtcontrol.control.policy_file import Seen
+from rtcontrol.config.spaces import Spaces
 from rtcontrol.errors import UserError
 from rtcontrol.learn import algorithms
-from rtcontrol.learn.capture import CaptureError, Step, capture, record_cuda_graph
+from rtcontrol.learn.accelerate.capture import CaptureError, Step, capture, record_cuda_graph
+from rtcontrol.learn.accelerate.machine import pick_device
+from rtcontrol.learn.accelerate.tape import record_tape
 from rtcontrol.learn.export import Policy
 from rtcontrol.learn.hyperparameters import AlgorithmSettings
-from rtcontrol.learn.machine import pick_device
-from rtcontrol.learn.memory import Memory, Transitions
+from rtcontrol.learn.replay.memory import Memory, Transitions
 from rtcontrol.learn.report import Report, summarize
 from rtcontrol.learn.reward_watch import RewardWatch
-from rtcontrol.learn.tape import record_tape
-from rtcontrol.robot.spaces import Spaces
+from rtcontrol.policies.policy_file import Seen
 
 _VERY_LARGE_GRADIENT = 1000
 _MEMORY = "memory/"

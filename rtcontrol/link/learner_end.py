@@ -8,12 +8,12 @@ from typing import Protocol
 
 import zmq
 
+from rtcontrol.config.contract import Contract, differences, memory_advice
+from rtcontrol.control.step import DamagedStepsError, Session
 from rtcontrol.errors import UserError
 from rtcontrol.link import sockets, wire
 from rtcontrol.link.keys import Keys
-from rtcontrol.robot.contract import Contract, differences, memory_advice
-from rtcontrol.robot.policy_update import PolicyUpdate
-from rtcontrol.robot.step import DamagedStepsError, Session
+from rtcontrol.policies.update import PolicyUpdate
 
 MAX_ROBOTS = 64
 _FORGET_AFTER_SECONDS = 30.0

@@ -8,12 +8,12 @@ from typing import Protocol
 
 import zmq
 
+from rtcontrol.config.contract import Contract
+from rtcontrol.control.step import Session
 from rtcontrol.errors import UserError
 from rtcontrol.link import sockets, wire
 from rtcontrol.link.keys import Keys
-from rtcontrol.robot.contract import Contract
-from rtcontrol.robot.policy_update import PolicyUpdate
-from rtcontrol.robot.step import Session
+from rtcontrol.policies.update import PolicyUpdate
 
 HEARTBEAT_SECONDS = 0.5
 SILENCE_SECONDS = 5.0

@@ -5,11 +5,11 @@ from collections.abc import Callable
 
 import zmq
 
+from rtcontrol.config.contract import Contract
+from rtcontrol.control.step import Session
 from rtcontrol.link.keys import Keys
 from rtcontrol.link.robot_end import RobotEnd, StepSource
-from rtcontrol.robot.contract import Contract
-from rtcontrol.robot.policy_update import PolicyUpdate
-from rtcontrol.robot.step import Session
+from rtcontrol.policies.update import PolicyUpdate
 
 
 class NoSteps:

@@ -9,10 +9,10 @@ import msgpack
 import numpy as np
 from pydantic import Field
 
+from rtcontrol.config.contract import Contract
+from rtcontrol.control.step import Session
 from rtcontrol.errors import UserError
-from rtcontrol.robot.contract import Contract
-from rtcontrol.robot.policy_update import PolicyUpdate
-from rtcontrol.robot.step import Session
+from rtcontrol.policies.update import PolicyUpdate
 from rtcontrol.settings import Settings, validate
 
 VERSION = 1

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from rtcontrol.robot.description import Description
-from rtcontrol.robot.step import Outcome, Records, Session
+from rtcontrol.config.description import Description
+from rtcontrol.control.step import Outcome, Records, Session
 from rtcontrol.runs.folder import RunFolder
 from rtcontrol.runs.journal import Journal
 from rtcontrol.runs.step_log import StepLog, began_at

@@ -7,11 +7,11 @@ from statistics import fmean
 
 from matplotlib.colors import to_hex
 
+from rtcontrol.config.yaml_text import dump_yaml
 from rtcontrol.errors import printable
 from rtcontrol.report import charts
 from rtcontrol.report.concerns import concerns
 from rtcontrol.report.digest import LEAD_SECONDS, STOPS_DRAWN, Digest
-from rtcontrol.robot.yaml_text import dump_yaml
 
 _HEAD = """<!doctype html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">

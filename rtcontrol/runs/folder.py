@@ -12,9 +12,9 @@ from typing import Any
 from filelock import FileLock, Timeout
 from pydantic import Field
 
+from rtcontrol.config.description import Description
+from rtcontrol.config.yaml_text import dump_yaml
 from rtcontrol.errors import UserError
-from rtcontrol.robot.description import Description
-from rtcontrol.robot.yaml_text import dump_yaml
 from rtcontrol.runs.files import MIN_FREE_BYTES, write_atomically, write_json
 from rtcontrol.settings import Settings, validate
 

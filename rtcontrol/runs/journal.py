@@ -11,8 +11,8 @@ from typing import BinaryIO
 
 import numpy as np
 
+from rtcontrol.control.step import DamagedStepsError, Records, Session
 from rtcontrol.errors import UserError
-from rtcontrol.robot.step import DamagedStepsError, Records, Session
 from rtcontrol.runs.files import write_atomically
 
 FORMAT = 1

@@ -13,9 +13,9 @@ from mcap.records import Chunk, McapRecord, Message, Metadata, Statistics
 from mcap.stream_reader import StreamReader, breakup_chunk
 from mcap.writer import MCAP0_MAGIC, CompressionType, Writer
 
+from rtcontrol.config.contract import Contract
+from rtcontrol.control.step import STEP_TYPE, DamagedStepsError, Session, time_ns_of
 from rtcontrol.errors import UserError
-from rtcontrol.robot.contract import Contract
-from rtcontrol.robot.step import STEP_TYPE, DamagedStepsError, Session, time_ns_of
 from rtcontrol.runs.files import sync_folder
 from rtcontrol.settings import Settings
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from rtcontrol.robot.contract import Contract
-from rtcontrol.robot.step import DamagedStepsError, Records, Session
+from rtcontrol.config.contract import Contract
+from rtcontrol.control.step import DamagedStepsError, Records, Session
 from rtcontrol.runs.mcap_file import Heading, McapWriter, is_finished, read_heading, read_records
 
 FLUSH_SECONDS = 0.25

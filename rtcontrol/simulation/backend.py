@@ -2,10 +2,10 @@
 
 from typing import Any, Protocol
 
+from rtcontrol.config.description import Description
+from rtcontrol.config.values import Pixels, Vector
 from rtcontrol.errors import UserError
 from rtcontrol.extras import require
-from rtcontrol.robot.description import Description
-from rtcontrol.robot.values import Pixels, Vector
 
 
 class Backend(Protocol):

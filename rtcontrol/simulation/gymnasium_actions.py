@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from rtcontrol.config.values import MAX_CHOICES, Vector
 from rtcontrol.errors import UserError
-from rtcontrol.robot.values import MAX_CHOICES, Vector
 
 
 class FlatActions:

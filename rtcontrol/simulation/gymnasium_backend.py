@@ -8,17 +8,17 @@ from typing import Any
 import gymnasium
 import numpy as np
 
+from rtcontrol.config.description import Description
+from rtcontrol.config.values import Pixels, Vector
 from rtcontrol.errors import RunError, UserError
-from rtcontrol.robot.description import Description
-from rtcontrol.robot.images import cameras
-from rtcontrol.robot.message_types import GYMNASIUM_OUTCOME
-from rtcontrol.robot.tasks import load_task
-from rtcontrol.robot.user_code import describe_failure
-from rtcontrol.robot.values import Pixels, Vector
+from rtcontrol.sensing.images import cameras
+from rtcontrol.sensing.message_types import GYMNASIUM_OUTCOME
 from rtcontrol.simulation.gymnasium_actions import FlatActions
 from rtcontrol.simulation.gymnasium_observations import FlatObservations
 from rtcontrol.simulation.opengl import working_back_end
 from rtcontrol.simulation.viewer import require_display
+from rtcontrol.tasks.built_in import load_task
+from rtcontrol.tasks.user_code import describe_failure
 
 _DEFAULT_RATE_HZ = 50
 

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from rtcontrol.config.values import Pixels, Vector
 from rtcontrol.errors import UserError
-from rtcontrol.robot.values import Pixels, Vector
 from rtcontrol.simulation.gymnasium_actions import leaves_of
 
 _SMALLEST_PICTURE, _LONGEST_SIDE, _FRAMES = 16, 100, 3

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from rtcontrol.config.description import Description
 from rtcontrol.errors import UserError, unknown
-from rtcontrol.robot.description import Description
-from rtcontrol.robot.message_types import GYMNASIUM_OUTCOME
+from rtcontrol.sensing.message_types import GYMNASIUM_OUTCOME
 
 
 class Imperfections:

@@ -8,17 +8,17 @@ from typing import Any
 import mujoco
 import numpy as np
 
+from rtcontrol.config.assets import locate
+from rtcontrol.config.description import Description
+from rtcontrol.config.values import Pixels, Vector
 from rtcontrol.errors import RunError, UserError
-from rtcontrol.robot.assets import locate
-from rtcontrol.robot.description import Description
-from rtcontrol.robot.tasks import load_task
-from rtcontrol.robot.user_code import describe_failure
-from rtcontrol.robot.values import Pixels, Vector
 from rtcontrol.simulation.mujoco_cameras import Cameras
 from rtcontrol.simulation.mujoco_drives import Drives
 from rtcontrol.simulation.mujoco_sensors import SENSOR_MODELS, Scene
 from rtcontrol.simulation.mujoco_variation import Variations
 from rtcontrol.simulation.viewer import Viewer
+from rtcontrol.tasks.built_in import load_task
+from rtcontrol.tasks.user_code import describe_failure
 
 _BAD_VALUES = [int(getattr(mujoco.mjtWarning, f"mjWARN_BAD{name}")) for name in ("QPOS", "QVEL", "QACC")]
 

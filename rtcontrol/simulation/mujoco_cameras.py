@@ -7,8 +7,8 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from rtcontrol.robot.description import Description
-from rtcontrol.robot.values import Pixels
+from rtcontrol.config.description import Description
+from rtcontrol.config.values import Pixels
 from rtcontrol.simulation.mujoco_sensors import Scene
 from rtcontrol.simulation.opengl import open_context
 

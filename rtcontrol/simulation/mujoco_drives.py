@@ -6,10 +6,10 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from rtcontrol.robot.action_part import ActionPart
-from rtcontrol.robot.command_types import TWISTS
-from rtcontrol.robot.description import Description
-from rtcontrol.robot.values import Vector
+from rtcontrol.actions.command_types import TWISTS
+from rtcontrol.actions.part import ActionPart
+from rtcontrol.config.description import Description
+from rtcontrol.config.values import Vector
 from rtcontrol.simulation.mujoco_sensors import Scene
 
 

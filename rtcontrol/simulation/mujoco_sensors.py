@@ -7,10 +7,10 @@ from typing import Any
 import mujoco
 import numpy as np
 
+from rtcontrol.config.schema import Sensor
+from rtcontrol.config.values import Vector
 from rtcontrol.errors import unknown
-from rtcontrol.robot.laser_scan import simulated_angles
-from rtcontrol.robot.spec import Sensor
-from rtcontrol.robot.values import Vector
+from rtcontrol.sensing.laser_scan import simulated_angles
 
 Reader = Callable[[], Vector]
 _DEFAULT_BEAMS = 360

@@ -5,7 +5,7 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from rtcontrol.robot.spec import Variation
+from rtcontrol.config.schema import Variation
 from rtcontrol.simulation.mujoco_drives import Drives
 
 _MASS = ("body_mass", "body_inertia")

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from rtcontrol.robot.description import Description
-from rtcontrol.robot.values import Indices, Vector
+from rtcontrol.config.description import Description
+from rtcontrol.config.values import Indices, Vector
 from rtcontrol.simulation.backend import open_backend
 from rtcontrol.simulation.imperfections import Imperfections
 

@@ -7,7 +7,7 @@ import onnx
 import pytest
 from support.robots import write_root_policy
 
-from rtcontrol.robot.assets import builtin_models
+from rtcontrol.config.assets import builtin_models
 
 
 @pytest.fixture
@@ -146,7 +146,7 @@ def test_names_cannot_steer_the_terminal(rtcontrol):
         ("cli.deploy nodes.policy nodes.watchdog nodes.logger cli.train", "torch mujoco gymnasium"),
         (
             "learn.service lockstep_training cli.evaluate cli.export cli.learn cli.train",
-            "rclpy rtcontrol.nodes.realtime",
+            "rclpy rtcontrol.ros.realtime",
         ),
     ],
 )

@@ -7,8 +7,8 @@ import pytest
 from support.robots import URDF
 
 from rtcontrol.catalog import find_robot
-from rtcontrol.robot.tasks import load_task, rehearse_task
-from rtcontrol.scaffold import xml_text
+from rtcontrol.config.importers import xml_text
+from rtcontrol.tasks.built_in import load_task, rehearse_task
 
 REACHER = """<mujoco>
   <option gravity="0 0 0"/>
@@ -141,7 +141,7 @@ def test_what_it_writes_from_a_scene_trains_as_it_stands(rtcontrol, folder):
 
 def test_a_floating_base_gets_an_imu_and_is_rewarded_for_speed(rtcontrol, folder):
     pytest.importorskip("torch")
-    from rtcontrol.robot.assets import locate
+    from rtcontrol.config.assets import locate
 
     assert (
         rtcontrol("init", "mine", "--mjcf", locate("package://rtcontrol/sim/quadruped/scene.xml")).status == 0

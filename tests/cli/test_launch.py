@@ -6,7 +6,7 @@ from support.commands import summary
 
 from rtcontrol.cli.parser import build_parser
 from rtcontrol.errors import UserError
-from rtcontrol.nodes.launch_arguments import ARGUMENTS, command_line
+from rtcontrol.launcher.launch_arguments import ARGUMENTS, command_line
 
 
 def parsed(command, **values):

@@ -10,8 +10,8 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from rtcontrol.catalog import robot_of_run
 from rtcontrol.learn import algorithms
-from rtcontrol.learn.intake import Intake
 from rtcontrol.learn.learner import Learner
+from rtcontrol.learn.replay.intake import Intake
 from rtcontrol.runs.folder import RunFolder
 
 

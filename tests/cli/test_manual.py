@@ -1,9 +1,9 @@
 import re
 from pathlib import Path
 
-from rtcontrol.robot import spec
-from rtcontrol.robot.description import Description
-from rtcontrol.robot.yaml_text import parse_yaml
+from rtcontrol.config import schema as spec
+from rtcontrol.config.description import Description
+from rtcontrol.config.yaml_text import parse_yaml
 from rtcontrol.settings import Settings
 
 DOCS = Path(__file__).parents[2] / "docs"

@@ -11,9 +11,9 @@ import pytest
 from support.robots import session_of, two_joints
 
 from rtcontrol.catalog import robot_of_run
+from rtcontrol.config.contract import contract_of
+from rtcontrol.control.step import Step
 from rtcontrol.report.digest import Digest
-from rtcontrol.robot.contract import contract_of
-from rtcontrol.robot.step import Step
 from rtcontrol.runs.folder import RunFolder, RunSettings
 from rtcontrol.runs.step_log import StepLog
 from rtcontrol.runs.timeline import Timeline

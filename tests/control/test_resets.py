@@ -8,7 +8,7 @@ from support.bench import Bench
 from support.robots import joint_state
 
 from rtcontrol.control.safety import Mode
-from rtcontrol.robot.tasks import FromTopics
+from rtcontrol.tasks.built_in import FromTopics
 
 HOME = {
     "action.interface": "position",

@@ -4,8 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.robots import two_joints
 
+from rtcontrol.actions.command_limits import CommandLimits
 from rtcontrol.control.safety import Mode, Safety
-from rtcontrol.robot.command_limits import CommandLimits
 
 LOW, HIGH, CHANGE, STOP = (
     np.array([-1.0, 0.5]),

@@ -8,8 +8,8 @@ from support.bench import Bench
 from support.robots import ARM_AND_GRIPPER, two_joints
 
 from rtcontrol.control.safety import Mode
+from rtcontrol.control.step import Outcome
 from rtcontrol.errors import UserError
-from rtcontrol.robot.step import Outcome
 
 OPERATOR = {"joy": {"button": 1, "axes": {"left": 0}}, "override_topic": "override", "handback_seconds": 0.08}
 

@@ -8,7 +8,7 @@ from support.commands import logged, summary, wait_until
 from support.robots import write_root_policy, write_two_joints
 
 from rtcontrol.catalog import find_policy
-from rtcontrol.control.policy_file import load_policy
+from rtcontrol.policies.policy_file import load_policy
 
 EXPECTED = pytest.approx([2 * math.sqrt(0.625), 1.0])
 

@@ -16,10 +16,10 @@ from support.drivers import LATCHED, Arm, Base, Driver
 from support.robots import URDF, training_graph
 
 from rtcontrol.catalog import find_robot
-from rtcontrol.control.freeze import freeze
-from rtcontrol.control.policy_file import Seen
-from rtcontrol.robot.contract import contract_of
-from rtcontrol.robot.policy_update import PolicyUpdate
+from rtcontrol.config.contract import contract_of
+from rtcontrol.policies.freeze import freeze
+from rtcontrol.policies.policy_file import Seen
+from rtcontrol.policies.update import PolicyUpdate
 
 ARM = Path(__file__).parents[2] / "examples" / "arm.yaml"
 PATIENT = "--set=safety.stale_after_ms=1000"
@@ -167,8 +167,8 @@ def test_faults_of_the_state_the_controller_and_the_policy_are_each_named(doctor
 
 
 def test_a_policy_that_is_too_slow_for_its_period():
-    from rtcontrol.control.policy import NoPolicy
     from rtcontrol.doctor.policy import check_inference
+    from rtcontrol.policies.source import NoPolicy
 
     class Slow(NoPolicy):
         def act(self, observation, image=None):

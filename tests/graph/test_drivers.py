@@ -18,7 +18,7 @@ from support.robots import model
 from trajectory_msgs.msg import JointTrajectory, MultiDOFJointTrajectory
 
 from rtcontrol.catalog import find_robot
-from rtcontrol.robot.contract import as_described
+from rtcontrol.config.contract import as_described
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 PATIENT = "--set=safety.stale_after_ms=1000", "--set=safety.blend_seconds=0"

@@ -13,8 +13,8 @@ from support.commands import SMALL_LEARNER, logged, summary, wait_until
 from support.robots import write_two_joints
 
 from rtcontrol.catalog import robot_of_run
+from rtcontrol.control.step import Outcome
 from rtcontrol.learn.learner import Learner
-from rtcontrol.robot.step import Outcome
 from rtcontrol.runs.folder import RunFolder
 
 pytestmark = pytest.mark.slow

@@ -5,10 +5,10 @@ import dataclasses
 import numpy as np
 import torch
 
+from rtcontrol.config.spaces import ActionCopy, Spaces
 from rtcontrol.learn.algorithms import configure, find
-from rtcontrol.learn.memory import Transitions
+from rtcontrol.learn.replay.memory import Transitions
 from rtcontrol.learn.trainer import Trainer
-from rtcontrol.robot.spaces import ActionCopy, Spaces
 
 # x is a goal and the action in flight, two numbers each. The reward is for having that action at the goal.
 SPACES = Spaces(4, 2, delay=1, rate_hz=50.0, action_copies=(ActionCopy(2, (1.0, 1.0)),))

@@ -5,14 +5,14 @@ import torch
 from torch.distributions import Normal, TanhTransform
 from torch.testing import assert_close
 
-from rtcontrol.learn.adam import Adam
+from rtcontrol.config.spaces import Spaces
+from rtcontrol.learn.accelerate.adam import Adam
 from rtcontrol.learn.hyperparameters import AlgorithmSettings
-from rtcontrol.learn.mlp import MLP
-from rtcontrol.learn.networks import Critics
-from rtcontrol.learn.normalizer import Normalizer
+from rtcontrol.learn.networks.actor_critic import Critics
+from rtcontrol.learn.networks.mlp import MLP
+from rtcontrol.learn.networks.normalizer import Normalizer
+from rtcontrol.learn.networks.squash import squashed_sample
 from rtcontrol.learn.report import summarize
-from rtcontrol.learn.squash import squashed_sample
-from rtcontrol.robot.spaces import Spaces
 
 
 def randn(*shape, seed=0):

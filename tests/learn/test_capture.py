@@ -5,8 +5,8 @@ import torch
 from learn.support import differing, trained
 
 from rtcontrol.learn import trainer as trainer_module
-from rtcontrol.learn.capture import CaptureError, capture
-from rtcontrol.learn.tape import record_tape
+from rtcontrol.learn.accelerate.capture import CaptureError, capture
+from rtcontrol.learn.accelerate.tape import record_tape
 
 
 def test_a_tape_follows_its_inputs_through_views_scalars_and_autograd():

@@ -10,8 +10,8 @@ from learn.support import MIXED, SPACES, TWO_CHOICES, random_steps, spaces_for, 
 
 from rtcontrol.errors import UserError
 from rtcontrol.learn import algorithms
+from rtcontrol.learn.accelerate.machine import pick_device
 from rtcontrol.learn.algorithms import configure, default, find, names
-from rtcontrol.learn.machine import pick_device
 
 
 def test_an_algorithm_is_one_file(tmp_path, monkeypatch):
@@ -121,7 +121,7 @@ from rtcontrol.learn.algorithms import names
 assert names() and "torch" not in sys.modules
 import torch
 from learn.support import trained
-from rtcontrol.learn.machine import tune_process
+from rtcontrol.learn.accelerate.machine import tune_process
 tune_process()
 assert torch.get_num_threads() == 1
 trained("sac", 2).policy_graph()

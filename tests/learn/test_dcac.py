@@ -7,9 +7,9 @@ from learn.reference import Weights, assert_close
 from learn.support import empty_trainer, trained
 from support.robots import two_joints
 
-from rtcontrol.learn.memory import Transitions
-from rtcontrol.learn.stretches import stretches
-from rtcontrol.robot.spaces import ActionCopy, Spaces
+from rtcontrol.config.spaces import ActionCopy, Spaces
+from rtcontrol.learn.replay.memory import Transitions
+from rtcontrol.learn.replay.stretches import stretches
 
 PLAIN = {"layer_norm": False, "normalize_observations": False, "policy_delay": 1, "n_step": 1}
 GAMMA, DELAY = 0.5, 3

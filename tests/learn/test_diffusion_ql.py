@@ -6,10 +6,10 @@ import torch
 from learn.support import SPACES, TWO_CHOICES, empty_trainer, random_steps, steps_for, train, trained
 from torch.testing import assert_close
 
+from rtcontrol.control.step import Outcome
 from rtcontrol.learn.algorithms import names
 from rtcontrol.learn.algorithms.diffusion_ql import alignment
 from rtcontrol.learn.report import summarize
-from rtcontrol.robot.step import Outcome
 
 
 def two_modes():

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from learn.reference import Update, assert_close
 from learn.support import TWO_CHOICES, empty_trainer, steps_for, train, trained
 
-from rtcontrol.learn.prioritized_replay import PrioritizedReplay
-from rtcontrol.learn.replay import ReplayShape
-from rtcontrol.learn.successes import Successes
-from rtcontrol.learn.sum_tree import SumTree
+from rtcontrol.learn.replay.prioritized import PrioritizedReplay
+from rtcontrol.learn.replay.successes import Successes
+from rtcontrol.learn.replay.sum_tree import SumTree
+from rtcontrol.learn.replay.uniform import ReplayShape
 
 CPU = torch.device("cpu")
 

@@ -10,11 +10,11 @@ from learn.test_replay import SPACES as NUMBERED
 from learn.test_replay import History, batches
 from torch.testing import assert_close
 
-from rtcontrol.control.training_policy import TrainingGraph
-from rtcontrol.learn.replay import ReplayShape
+from rtcontrol.learn.networks.transformer import Transformer
+from rtcontrol.learn.replay.uniform import ReplayShape
+from rtcontrol.learn.replay.windows import WindowReplay
 from rtcontrol.learn.report import summarize
-from rtcontrol.learn.transformer import Transformer
-from rtcontrol.learn.window_replay import WindowReplay
+from rtcontrol.policies.training_policy import TrainingGraph
 
 
 def randn(*shape, seed=0):

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from support.robots import make_records, session_of, two_joints
 
-from rtcontrol.learn.intake import Intake
-from rtcontrol.learn.memory import Transitions
+from rtcontrol.learn.replay.intake import Intake
+from rtcontrol.learn.replay.memory import Transitions
 
 
 @pytest.mark.parametrize("piece", [1, 2, 5, 12])

@@ -6,9 +6,9 @@ from learn.reference import Update, assert_close
 from learn.support import MIXED, differing, random_steps, seeing, trained
 from torch.nn import functional
 
-from rtcontrol.learn.batch_norm import BatchNormCritics
 from rtcontrol.learn.hyperparameters import AlgorithmSettings
-from rtcontrol.learn.networks import Critics
+from rtcontrol.learn.networks.actor_critic import Critics
+from rtcontrol.learn.networks.batch_norm import BatchNormCritics
 
 
 def plain(tensors, x, kind, running=False):

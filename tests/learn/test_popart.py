@@ -2,8 +2,8 @@ import pytest
 import torch
 
 from rtcontrol.learn.hyperparameters import AlgorithmSettings
-from rtcontrol.learn.networks import Critics
-from rtcontrol.learn.popart import PopArt
+from rtcontrol.learn.networks.actor_critic import Critics
+from rtcontrol.learn.networks.popart import PopArt
 
 X = torch.randn(16, 3, generator=torch.Generator().manual_seed(0))
 SPREAD = torch.tensor([-1.0, 1.0])

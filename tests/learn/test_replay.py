@@ -10,11 +10,11 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from rtcontrol.config.spaces import Spaces
 from rtcontrol.errors import UserError
-from rtcontrol.learn import replay as replay_module
-from rtcontrol.learn.memory import Transitions
-from rtcontrol.learn.replay import Replay, ReplayShape
-from rtcontrol.robot.spaces import Spaces
+from rtcontrol.learn.replay import uniform as replay_module
+from rtcontrol.learn.replay.memory import Transitions
+from rtcontrol.learn.replay.uniform import Replay, ReplayShape
 
 SPACES = Spaces(observation_size=2, action_size=1, delay=1, rate_hz=50.0)
 CPU = torch.device("cpu")

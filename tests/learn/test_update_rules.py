@@ -7,8 +7,8 @@ import torch
 from learn.reference import Update, assert_close
 from learn.support import SPACES, differing, trained
 
+from rtcontrol.config.spaces import ActionCopy
 from rtcontrol.learn.algorithm import regression_loss, soft_value, td_target
-from rtcontrol.robot.spaces import ActionCopy
 
 
 @pytest.mark.parametrize("n_step", [1, 3])

@@ -12,12 +12,12 @@ from learn.test_replay import SPACES as NUMBERED
 from learn.test_replay import History, batches
 from torch.testing import assert_close
 
-from rtcontrol.control.training_policy import TrainingGraph
 from rtcontrol.errors import UserError
 from rtcontrol.learn.algorithms import configure
-from rtcontrol.learn.frame_replay import FrameReplay
-from rtcontrol.learn.replay import ReplayShape
-from rtcontrol.learn.vision import Contrast
+from rtcontrol.learn.networks.vision import Contrast
+from rtcontrol.learn.replay.frames import FrameReplay
+from rtcontrol.learn.replay.uniform import ReplayShape
+from rtcontrol.policies.training_policy import TrainingGraph
 
 CPU = torch.device("cpu")
 

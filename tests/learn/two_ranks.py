@@ -6,8 +6,9 @@ import safetensors.torch
 import torch
 from learn.support import SMALL, seeing, spaces_for, steps_for, train
 
-from rtcontrol.learn import algorithms, ranks, team
+from rtcontrol.learn import algorithms
 from rtcontrol.learn.algorithm import Algorithm
+from rtcontrol.learn.distributed import ranks, team
 from rtcontrol.learn.trainer import Trainer
 
 CASES = [*algorithms.names(), "curl"]

@@ -5,10 +5,10 @@ from support.link import Receiver, Sender, work_until
 from support.proxy import CuttingProxy
 from support.robots import make_records, session_of, two_joints
 
+from rtcontrol.config.contract import contract_of
 from rtcontrol.errors import UserError
 from rtcontrol.link import learner_end, wire
-from rtcontrol.robot.contract import contract_of
-from rtcontrol.robot.policy_update import PolicyUpdate
+from rtcontrol.policies.update import PolicyUpdate
 from rtcontrol.runs import step_log
 
 CONTRACT = contract_of(two_joints())

@@ -2,9 +2,9 @@ from support.commands import free_port
 from support.link import Receiver, work_until
 from support.robots import make_records, session_of, two_joints
 
+from rtcontrol.config.contract import contract_of
 from rtcontrol.link.robot_link import RobotLink
-from rtcontrol.robot.contract import contract_of
-from rtcontrol.robot.policy_update import PolicyUpdate
+from rtcontrol.policies.update import PolicyUpdate
 from rtcontrol.runs.step_log import StepLog
 
 CAMERA = {

@@ -9,7 +9,7 @@ from support.proxy import CuttingProxy
 from rtcontrol.errors import UserError
 from rtcontrol.link.address import endpoint
 from rtcontrol.link.keys import generate, learner_keys, robot_keys
-from rtcontrol.robot.policy_update import PolicyUpdate
+from rtcontrol.policies.update import PolicyUpdate
 
 
 @pytest.fixture

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from support.damage import damaged
 from support.robots import make_records, session_of, two_joints
 
+from rtcontrol.config.contract import contract_of
+from rtcontrol.control.step import DamagedStepsError
 from rtcontrol.link import wire
-from rtcontrol.robot.contract import contract_of
-from rtcontrol.robot.policy_update import PolicyUpdate
-from rtcontrol.robot.step import DamagedStepsError
+from rtcontrol.policies.update import PolicyUpdate
 
 SESSION, CONTRACT = session_of(two_joints()), contract_of(two_joints())
 RECORDS = make_records(SESSION, 6)

@@ -9,9 +9,9 @@ import pytest
 from support.robots import ARM_AND_GRIPPER, make_records, session_of, two_joints
 
 from rtcontrol.catalog import find_robot
+from rtcontrol.config.contract import contract_of
+from rtcontrol.control.step import Outcome
 from rtcontrol.errors import UserError
-from rtcontrol.robot.contract import contract_of
-from rtcontrol.robot.step import Outcome
 from rtcontrol.runs.datasets import array_files, gather, read_dataset
 from rtcontrol.runs.folder import RunFolder, RunSettings
 from rtcontrol.runs.step_log import StepLog

@@ -10,8 +10,8 @@ from rosbags.highlevel import AnyReader
 from support.damage import damaged
 from support.robots import make_records, session_of, two_joints
 
-from rtcontrol.robot.contract import contract_of
-from rtcontrol.robot.step import DamagedStepsError
+from rtcontrol.config.contract import contract_of
+from rtcontrol.control.step import DamagedStepsError
 from rtcontrol.runs import step_log
 from rtcontrol.runs.journal import Journal
 from rtcontrol.runs.mcap_file import read_records

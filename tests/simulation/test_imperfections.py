@@ -7,12 +7,12 @@ import pytest
 from support.robots import TWO_JOINTS
 
 from rtcontrol.catalog import find_robot
-from rtcontrol.control.policy import NoPolicy
+from rtcontrol.config.description import Description
 from rtcontrol.control.recorder import Recorder
+from rtcontrol.control.step import Session
 from rtcontrol.errors import UserError
 from rtcontrol.evaluation import evaluate
-from rtcontrol.robot.description import Description
-from rtcontrol.robot.step import Session
+from rtcontrol.policies.source import NoPolicy
 from rtcontrol.simulation.simulated_robot import SimulatedRobot
 
 

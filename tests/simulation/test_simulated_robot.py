@@ -8,12 +8,12 @@ import pytest
 from gymnasium import spaces
 
 from rtcontrol.catalog import find_robot
-from rtcontrol.control.policy import NoPolicy
 from rtcontrol.evaluation import evaluate
-from rtcontrol.robot.task import State
-from rtcontrol.robot.tasks import load_task
+from rtcontrol.policies.source import NoPolicy
 from rtcontrol.simulation.gymnasium_actions import FlatActions
 from rtcontrol.simulation.simulated_robot import SimulatedRobot
+from rtcontrol.tasks.built_in import load_task
+from rtcontrol.tasks.task import State
 
 
 def run(simulator, sensor, commands):

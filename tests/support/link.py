@@ -5,9 +5,9 @@ import time
 import numpy as np
 from support.robots import make_records, session_of, two_joints
 
+from rtcontrol.config.contract import contract_of
 from rtcontrol.link.learner_end import LearnerEnd
 from rtcontrol.link.robot_end import RobotEnd
-from rtcontrol.robot.contract import contract_of
 from rtcontrol.runs.journal import Journal
 from rtcontrol.runs.step_log import StepLog
 

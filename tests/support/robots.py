@@ -6,10 +6,10 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from rtcontrol.robot.description import Description
-from rtcontrol.robot.loading import with_assignments
-from rtcontrol.robot.step import Session, Step
-from rtcontrol.robot.yaml_text import dump_yaml
+from rtcontrol.config.description import Description
+from rtcontrol.config.loading import with_assignments
+from rtcontrol.config.yaml_text import dump_yaml
+from rtcontrol.control.step import Session, Step
 
 TWO_JOINTS = {
     "name": "two-joints",

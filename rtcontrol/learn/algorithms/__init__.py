@@ -4,9 +4,9 @@ import importlib
 import pkgutil
 from typing import TYPE_CHECKING, Any
 
+from rtcontrol.config.spaces import Spaces
 from rtcontrol.errors import UserError, unknown
 from rtcontrol.learn.hyperparameters import AlgorithmSettings
-from rtcontrol.robot.spaces import Spaces
 from rtcontrol.settings import validate
 
 if TYPE_CHECKING:  # listing the names must not import torch

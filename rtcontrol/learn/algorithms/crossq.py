@@ -3,19 +3,19 @@
 import torch
 from pydantic import Field
 
-from rtcontrol.learn.adam import Adam
+from rtcontrol.config.spaces import Spaces
+from rtcontrol.learn.accelerate.adam import Adam
 from rtcontrol.learn.algorithm import regression_loss, soft_value, td_target
-from rtcontrol.learn.batch_norm import BatchNormCritics, batch_mean
-from rtcontrol.learn.frame_replay import ImageBatch
 from rtcontrol.learn.hyperparameters import Alpha, ChoiceEntropy, NStep, Seconds
-from rtcontrol.learn.networks import StochasticActor
-from rtcontrol.learn.popart import PopArt
-from rtcontrol.learn.replay import Batch
+from rtcontrol.learn.image_algorithm import Seeing
+from rtcontrol.learn.networks.actor_critic import StochasticActor
+from rtcontrol.learn.networks.batch_norm import BatchNormCritics, batch_mean
+from rtcontrol.learn.networks.popart import PopArt
+from rtcontrol.learn.networks.temperature import Temperature
+from rtcontrol.learn.networks.vision import VisionSettings
+from rtcontrol.learn.replay.frames import ImageBatch
+from rtcontrol.learn.replay.uniform import Batch
 from rtcontrol.learn.report import Report
-from rtcontrol.learn.seeing import Seeing
-from rtcontrol.learn.temperature import Temperature
-from rtcontrol.learn.vision import VisionSettings
-from rtcontrol.robot.spaces import Spaces
 
 _MOMENTUM = 0.5
 _STEP_SIZE = 8.0

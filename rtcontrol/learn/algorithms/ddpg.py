@@ -3,14 +3,14 @@
 import torch
 from pydantic import Field
 
-from rtcontrol.learn.adam import Adam
+from rtcontrol.config.spaces import Spaces
+from rtcontrol.learn.accelerate.adam import Adam
 from rtcontrol.learn.algorithm import Algorithm, bounded, regression_loss, td_target
 from rtcontrol.learn.hyperparameters import NStep, Seconds, TargetSettings
-from rtcontrol.learn.networks import Critics, DeterministicActor
-from rtcontrol.learn.popart import PopArt
-from rtcontrol.learn.replay import Batch
+from rtcontrol.learn.networks.actor_critic import Critics, DeterministicActor
+from rtcontrol.learn.networks.popart import PopArt
+from rtcontrol.learn.replay.uniform import Batch
 from rtcontrol.learn.report import Report
-from rtcontrol.robot.spaces import Spaces
 
 
 class DdpgSettings(TargetSettings):

@@ -4,17 +4,17 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from rtcontrol.learn import ranks
-from rtcontrol.learn.adam import Adam
+from rtcontrol.config.spaces import Spaces
+from rtcontrol.learn.accelerate.adam import Adam
 from rtcontrol.learn.algorithm import Algorithm, bounded, regression_loss, td_target
-from rtcontrol.learn.choices import one_hot_of_best
-from rtcontrol.learn.diffusion import Diffusion
+from rtcontrol.learn.distributed import ranks
 from rtcontrol.learn.hyperparameters import NStep, TargetSettings, Width
-from rtcontrol.learn.networks import Actor, Critics
-from rtcontrol.learn.popart import PopArt
-from rtcontrol.learn.replay import Batch
+from rtcontrol.learn.networks.actor_critic import Actor, Critics
+from rtcontrol.learn.networks.choices import one_hot_of_best
+from rtcontrol.learn.networks.diffusion import Diffusion
+from rtcontrol.learn.networks.popart import PopArt
+from rtcontrol.learn.replay.uniform import Batch
 from rtcontrol.learn.report import Report
-from rtcontrol.robot.spaces import Spaces
 
 _CANDIDATES = 50
 _PRODUCTS_AT_50_HZ = 45e6

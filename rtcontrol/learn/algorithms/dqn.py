@@ -7,19 +7,19 @@ import torch
 from pydantic import Field, model_validator
 from torch import Tensor, nn
 
-from rtcontrol.learn.adam import Adam
+from rtcontrol.config.spaces import Spaces
+from rtcontrol.learn.accelerate.adam import Adam
 from rtcontrol.learn.algorithm import Algorithm, bounded, same_shape, td_target
-from rtcontrol.learn.choices import one_hot_of_best
 from rtcontrol.learn.hyperparameters import NStep, TargetSettings
-from rtcontrol.learn.memory import Transitions
-from rtcontrol.learn.mlp import MLP
-from rtcontrol.learn.networks import Actor, Network
-from rtcontrol.learn.popart import PopArt
-from rtcontrol.learn.prioritized_replay import PrioritizedReplay, RankedBatch
-from rtcontrol.learn.replay import ReplayShape
+from rtcontrol.learn.networks.actor_critic import Actor, Network
+from rtcontrol.learn.networks.choices import one_hot_of_best
+from rtcontrol.learn.networks.mlp import MLP
+from rtcontrol.learn.networks.popart import PopArt
+from rtcontrol.learn.replay.memory import Transitions
+from rtcontrol.learn.replay.prioritized import PrioritizedReplay, RankedBatch
+from rtcontrol.learn.replay.successes import Examples, Successes
+from rtcontrol.learn.replay.uniform import ReplayShape
 from rtcontrol.learn.report import Report
-from rtcontrol.learn.successes import Examples, Successes
-from rtcontrol.robot.spaces import Spaces
 
 
 class DqnSettings(TargetSettings):

@@ -4,16 +4,16 @@ import torch
 from pydantic import Field, model_validator
 from torch import Tensor
 
-from rtcontrol.learn.adam import Adam
+from rtcontrol.config.spaces import Spaces
+from rtcontrol.learn.accelerate.adam import Adam
 from rtcontrol.learn.algorithm import Algorithm, bounded, regression_loss, soft_value, td_target
 from rtcontrol.learn.hyperparameters import NStep, Seconds, TargetSettings, Width
-from rtcontrol.learn.networks import Critics, StochasticActor
-from rtcontrol.learn.popart import PopArt
-from rtcontrol.learn.replay import ReplayShape
+from rtcontrol.learn.networks.actor_critic import Critics, StochasticActor
+from rtcontrol.learn.networks.popart import PopArt
+from rtcontrol.learn.networks.transformer import Transformer
+from rtcontrol.learn.replay.uniform import ReplayShape
+from rtcontrol.learn.replay.windows import WindowBatch, WindowReplay
 from rtcontrol.learn.report import Report
-from rtcontrol.learn.transformer import Transformer
-from rtcontrol.learn.window_replay import WindowBatch, WindowReplay
-from rtcontrol.robot.spaces import Spaces
 
 
 class HistorySacSettings(TargetSettings):

@@ -8,17 +8,17 @@ import torch
 from pydantic import Field, field_validator
 from torch import Tensor, nn
 
-from rtcontrol.learn.adam import Adam
+from rtcontrol.config.spaces import Spaces
+from rtcontrol.learn.accelerate.adam import Adam
 from rtcontrol.learn.algorithm import Algorithm, regression_loss, same_shape
-from rtcontrol.learn.choices import draw_choices, entropy, join_parts, split_parts
 from rtcontrol.learn.extra_loss import ExtraLoss
 from rtcontrol.learn.hyperparameters import Width
-from rtcontrol.learn.mlp import MLP
-from rtcontrol.learn.networks import Actor, Critics
-from rtcontrol.learn.popart import PopArt
+from rtcontrol.learn.networks.actor_critic import Actor, Critics
+from rtcontrol.learn.networks.choices import draw_choices, entropy, join_parts, split_parts
+from rtcontrol.learn.networks.mlp import MLP
+from rtcontrol.learn.networks.popart import PopArt
+from rtcontrol.learn.replay.rollouts import RolloutBatch, Rollouts, RolloutSettings
 from rtcontrol.learn.report import Report
-from rtcontrol.learn.rollouts import RolloutBatch, Rollouts, RolloutSettings
-from rtcontrol.robot.spaces import Spaces
 
 _LOG_ROOT_TAU = math.log(math.tau) / 2
 

@@ -7,16 +7,16 @@ transition holds for any action, and a state value V is all the critic that the 
 import torch
 from pydantic import Field
 
+from rtcontrol.config.spaces import Spaces
+from rtcontrol.learn.accelerate.adam import Adam
 from rtcontrol.learn.action_queue import ActionQueue, why_not_redrawable
-from rtcontrol.learn.adam import Adam
 from rtcontrol.learn.algorithm import Algorithm, bounded, regression_loss, soft_value, td_target
 from rtcontrol.learn.hyperparameters import Alpha, Seconds, TargetSettings
-from rtcontrol.learn.networks import Critics, StochasticActor
-from rtcontrol.learn.popart import PopArt
-from rtcontrol.learn.replay import Batch
+from rtcontrol.learn.networks.actor_critic import Critics, StochasticActor
+from rtcontrol.learn.networks.popart import PopArt
+from rtcontrol.learn.networks.temperature import Temperature
+from rtcontrol.learn.replay.uniform import Batch
 from rtcontrol.learn.report import Report
-from rtcontrol.learn.temperature import Temperature
-from rtcontrol.robot.spaces import Spaces
 
 
 class RtacSettings(TargetSettings):

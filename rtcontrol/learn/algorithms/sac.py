@@ -3,18 +3,18 @@
 import torch
 from pydantic import Field
 
-from rtcontrol.learn.adam import Adam
+from rtcontrol.config.spaces import Spaces
+from rtcontrol.learn.accelerate.adam import Adam
 from rtcontrol.learn.algorithm import bounded, regression_loss, soft_value, td_target
-from rtcontrol.learn.frame_replay import ImageBatch
 from rtcontrol.learn.hyperparameters import Alpha, ChoiceEntropy, NStep, Seconds, TargetSettings
-from rtcontrol.learn.networks import Critics, StochasticActor
-from rtcontrol.learn.popart import PopArt
-from rtcontrol.learn.replay import Batch
+from rtcontrol.learn.image_algorithm import Seeing
+from rtcontrol.learn.networks.actor_critic import Critics, StochasticActor
+from rtcontrol.learn.networks.popart import PopArt
+from rtcontrol.learn.networks.temperature import Temperature
+from rtcontrol.learn.networks.vision import VisionSettings
+from rtcontrol.learn.replay.frames import ImageBatch
+from rtcontrol.learn.replay.uniform import Batch
 from rtcontrol.learn.report import Report
-from rtcontrol.learn.seeing import Seeing
-from rtcontrol.learn.temperature import Temperature
-from rtcontrol.learn.vision import VisionSettings
-from rtcontrol.robot.spaces import Spaces
 
 
 class SacSettings(TargetSettings, VisionSettings):

@@ -5,10 +5,10 @@ import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from rtcontrol.config.description import Description
+from rtcontrol.control.step import Session
 from rtcontrol.errors import UserError
 from rtcontrol.extras import require
-from rtcontrol.robot.description import Description
-from rtcontrol.robot.step import Session
 from rtcontrol.runs.datasets.array_files import read_arrays
 from rtcontrol.runs.datasets.blocks import Blocks
 from rtcontrol.runs.datasets.run_folders import read_run

@@ -10,10 +10,10 @@ from typing import IO, Any
 
 import numpy as np
 
+from rtcontrol.config.description import Description
+from rtcontrol.control.step import Session
 from rtcontrol.errors import UserError
 from rtcontrol.extras import require
-from rtcontrol.robot.description import Description
-from rtcontrol.robot.step import Session
 from rtcontrol.runs.datasets.blocks import BLOCK_BYTES, Blocks, Rows, check_contract, new_records
 
 _REQUIRED = ("observations", "actions", "rewards", "terminals")

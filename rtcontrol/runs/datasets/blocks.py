@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from rtcontrol.config.contract import Contract, contract_of, differences, memory_advice
+from rtcontrol.config.description import Description
+from rtcontrol.control.step import Records, Session
 from rtcontrol.errors import UserError
-from rtcontrol.robot.contract import Contract, contract_of, differences, memory_advice
-from rtcontrol.robot.description import Description
-from rtcontrol.robot.step import Records, Session
 
 Blocks = Iterator[tuple[Session, Records, float]]
 """Each session's steps in order, with the share of the dataset that has been read."""

@@ -14,10 +14,10 @@ from minari.data_collector import EpisodeBuffer
 from minari.dataset.minari_storage import MinariStorage
 from minari.storage.datasets_root_dir import get_dataset_path
 
+from rtcontrol.config.contract import contract_of
+from rtcontrol.config.description import Description
+from rtcontrol.control.step import Outcome, Records, Session
 from rtcontrol.errors import UserError
-from rtcontrol.robot.contract import contract_of
-from rtcontrol.robot.description import Description
-from rtcontrol.robot.step import Outcome, Records, Session
 from rtcontrol.runs.datasets.blocks import Blocks, Rows, check_contract, new_records
 from rtcontrol.runs.datasets.run_folders import read_run
 from rtcontrol.runs.folder import RunFolder

@@ -5,11 +5,11 @@ from itertools import islice
 
 import numpy as np
 
+from rtcontrol.config.contract import contract_of
+from rtcontrol.config.description import Description
+from rtcontrol.config.loading import read_robot_file
+from rtcontrol.control.step import DamagedStepsError, Outcome, Records, Session
 from rtcontrol.errors import UserError
-from rtcontrol.robot.contract import contract_of
-from rtcontrol.robot.description import Description
-from rtcontrol.robot.loading import read_robot_file
-from rtcontrol.robot.step import DamagedStepsError, Outcome, Records, Session
 from rtcontrol.runs.datasets.blocks import BLOCK_BYTES, TOLERANCE, Blocks, Rows, check_contract
 from rtcontrol.runs.folder import RunFolder
 from rtcontrol.runs.journal import Journal

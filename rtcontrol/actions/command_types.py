@@ -1,0 +1,127 @@
+"""The messages that commands go out as. They are only read and filled here, so no ROS is imported."""
+
+import math
+from array import array
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from rtcontrol.config.field_paths import Leaf, Slot, leaves, read_leaf
+from rtcontrol.config.values import Indices
+
+COMMAND_TYPES = {
+    "Float64MultiArray": "std_msgs/Float64MultiArray",
+    "JointTrajectory": "trajectory_msgs/JointTrajectory",
+    "JointState": "sensor_msgs/JointState",
+    "Twist": "geometry_msgs/Twist",
+    "TwistStamped": "geometry_msgs/TwistStamped",
+}
+TWISTS = {"Twist": "", "TwistStamped": "twist."}
+"""Their `joints` are `TWIST_AXES`, which lie under this path."""
+
+Fill = Callable[[list[float]], None]
+
+
+@dataclass(frozen=True)
+class Channel:
+    """One message of a command, as a plain array. Parts that share a topic share its message."""
+
+    topic: str
+    ros_type: str
+    places: Indices
+    joints: list[str]
+
+    @property
+    def wants_stamp(self) -> bool:
+        """Whether a header, if the message has one, takes the time of sending."""
+        return True
+
+    def filler(self, message: Any) -> Fill:
+        """Get a new message ready, and return what puts a command's values into it."""
+        # rclpy silently corrupts anything but Python floats.
+        return lambda values: setattr(message, "data", array("d", values))
+
+    def read(self, message: Any) -> Sequence[float]:
+        return message.data
+
+
+@dataclass(frozen=True)
+class ByFields(Channel):
+    """Each joint's value goes to a path of its own."""
+
+    paths: list[Leaf]
+    ranges: list[tuple[float, float]]
+    constants: dict[str, Any] = field(default_factory=dict)
+
+    def filler(self, message: Any) -> Fill:
+        for path, value in self.constants.items():
+            those = leaves(path)
+            for leaf, one in zip(
+                those, value if isinstance(value, list) else [value] * len(those), strict=True
+            ):
+                slot = Slot(message, leaf)
+                slot.check(one)
+                slot.set(one)
+        slots = [Slot(message, leaf) for leaf in self.paths]
+        for slot, bounds in zip(slots, self.ranges, strict=True):
+            slot.check(*bounds)
+
+        def fill(values: list[float]) -> None:
+            for slot, value in zip(slots, values, strict=True):
+                slot.set(value)
+
+        return fill
+
+    def read(self, message: Any) -> Sequence[float]:
+        return [read_leaf(message, leaf) for leaf in self.paths]
+
+
+@dataclass(frozen=True)
+class AsJointState(Channel):
+    """Where its joints have different interfaces, each array has NaN for the others'."""
+
+    interfaces: list[str]
+
+    def filler(self, message: Any) -> Fill:
+        message.name = self.joints
+
+        def fill(values: list[float]) -> None:
+            for name in set(self.interfaces):
+                own = (
+                    v if kind == name else math.nan for v, kind in zip(values, self.interfaces, strict=True)
+                )
+                setattr(message, name, array("d", own))
+
+        return fill
+
+    def read(self, message: Any) -> Sequence[float]:
+        return [
+            _by_name(message.name, getattr(message, interface), joint)
+            for joint, interface in zip(self.joints, self.interfaces, strict=True)
+        ]
+
+
+@dataclass(frozen=True)
+class AsTrajectory(Channel):
+    """One point, to be reached in a period."""
+
+    period: float
+
+    @property
+    def wants_stamp(self) -> bool:
+        return False  # zero means now by the controller's own clock, and so is never in its past
+
+    def filler(self, message: Any) -> Fill:
+        message.joint_names = self.joints
+        whole, fraction = divmod(round(self.period * 1e9), 10**9)
+        Slot(message, ("points", 0, "time_from_start", "sec")).set(whole)
+        Slot(message, ("points", 0, "time_from_start", "nanosec")).set(fraction)
+        return lambda values: setattr(message.points[0], "positions", array("d", values))
+
+    def read(self, message: Any) -> Sequence[float]:
+        positions = message.points[-1].positions if message.points else ()
+        return [_by_name(message.joint_names, positions, joint) for joint in self.joints]
+
+
+def _by_name(names: list[str], values: Sequence[float], joint: str) -> float:
+    return values[names.index(joint)] if joint in names and len(values) == len(names) else math.nan

@@ -1,0 +1,115 @@
+"""The sums of a real robot's reset: the way to its home pose, and whether it is still."""
+
+import numpy as np
+
+from rtcontrol.actions.action_map import ActionMap
+from rtcontrol.actions.command_limits import CommandLimits
+from rtcontrol.actions.command_types import TWISTS
+from rtcontrol.actions.part import default_pose
+from rtcontrol.config.schema import Home, Robot
+from rtcontrol.config.values import Vector, spread
+from rtcontrol.sensing.readings import ReadingLayout
+
+_APPROACH_SECONDS = 0.25
+"""A velocity-controlled joint slows down so as to cover what is left in this long."""
+
+
+class HomeMove:
+    """It moves the joints that its pose names or, without names, all that it can. The others stand still."""
+
+    def __init__(
+        self, home: Home, robot: Robot, actions: ActionMap, limits: CommandLimits, layout: ReadingLayout
+    ) -> None:
+        self._settings, self._actions, key = home, actions, "reset.home.pose"
+        self._approach_seconds = max(_APPROACH_SECONDS, 4 * robot.period)
+        parts = {
+            joint: part
+            for part in actions.parts
+            for joint in part.joints
+            if part.spec.type not in TWISTS and part.spec.interface != "effort"
+            if isinstance(home.pose, dict) or not part.choices
+        }
+        for joint in home.pose if isinstance(home.pose, dict) else ():
+            if joint in actions.joints and joint not in parts:
+                raise ValueError(
+                    f"{key}: '{joint}' cannot be moved to a pose: that needs position or velocity control"
+                )
+        self._joints = [joint for joint in parts if not isinstance(home.pose, dict) or joint in home.pose]
+        if not self._joints:
+            raise ValueError(f"{key}: there is no joint to move: that needs position or velocity control")
+        self._pose = (
+            default_pose(robot, self._joints, key)
+            if home.pose == "default_pose"
+            else spread(home.pose, self._joints, key)
+        )
+        self._places = np.array([actions.joints.index(joint) for joint in self._joints])
+        self._positions = layout.use_joints("position", self._joints, "reset.home")
+        self._by_speed = np.array([parts[joint].spec.interface == "velocity" for joint in self._joints])
+        for joint, value, place in zip(self._joints, self._pose, self._places, strict=True):
+            if (
+                parts[joint].spec.interface == "position"
+                and not limits.low[place] <= value <= limits.high[place]
+            ):
+                raise ValueError(f"{key}: {value:g} is outside the command range of '{joint}'")
+            for state_limits in robot.safety.soft, robot.safety.hard:
+                low, high = state_limits.position.get(joint, (value, value))
+                if not low <= value <= high:
+                    raise ValueError(
+                        f"{key}: {value:g} is outside the safety limits of '{joint}', {low:g}..{high:g}"
+                    )
+
+    def start(self, readings: Vector) -> Vector:
+        return readings[self._positions]
+
+    def advance(self, waypoint: Vector, seconds: float) -> Vector:
+        """In a straight line, so that all joints arrive together."""
+        left = self._pose - waypoint
+        return waypoint + left * min(1.0, self._settings.speed * seconds / max(np.abs(left).max(), 1e-12))
+
+    def target(self, waypoint: Vector, readings: Vector, standing_still: Vector) -> Vector:
+        speed = self._settings.speed
+        speeds = np.clip((waypoint - readings[self._positions]) / self._approach_seconds, -speed, speed)
+        target = standing_still.copy()
+        target[self._places] = np.where(self._by_speed, speeds, waypoint)
+        return target
+
+    def away(self, readings: Vector) -> str | None:
+        errors = np.abs(readings[self._positions] - self._pose)
+        if errors.max() <= self._settings.tolerance:
+            return None
+        return f"'{self._joints[errors.argmax()]}' is still {errors.max():.3g} from its home"
+
+
+class ResetPlan:
+    def __init__(
+        self, robot: Robot, actions: ActionMap, limits: CommandLimits, layout: ReadingLayout
+    ) -> None:
+        reset = robot.reset
+        self.home = reset.home and HomeMove(reset.home, robot, actions, limits, layout)
+        self._still, self._labels = reset.still, layout.labels
+        self._speeds, self._positions = (
+            np.array(
+                [
+                    i
+                    for name, place in layout.fields.items()
+                    if name.endswith(endings)
+                    for i in range(place.start, place.stop)
+                ],
+                np.intp,
+            )
+            for endings in ((".velocity", "_velocity"), ".position")
+        )
+        if reset.still and not (len(self._speeds) or len(self._positions)):
+            raise ValueError("reset.still: no sensor reports a velocity or a position")
+
+    def motion(self, readings: Vector, earlier: Vector) -> str | None:
+        """What moves. `earlier` are the readings since which nothing has, and tell of joints without velocities."""
+        assert self._still
+        for places, values, limit in (
+            (self._speeds, readings, self._still.speed),
+            (self._positions, readings - earlier, self._still.speed * self._still.seconds),
+        ):
+            moving = places[np.abs(np.nan_to_num(values[places])) > limit]
+            if len(moving):
+                return f"the robot is not still, by {self._labels[moving[0]]}"
+        return None

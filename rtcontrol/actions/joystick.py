@@ -1,0 +1,95 @@
+"""From a joystick's axes and buttons to an action."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from rtcontrol.actions.action_map import ActionMap
+from rtcontrol.config.schema import Joystick
+from rtcontrol.config.values import Vector, Vector32
+from rtcontrol.errors import unknown
+
+
+class JoystickMap:
+    """An axis at rest keeps its joint still. It sets a speed or an effort, and moves a position from where it is."""
+
+    def __init__(self, joy: Joystick, actions: ActionMap, period: float) -> None:
+        joints = actions.joints_at(actions.continuous)
+        for key, names, valid in (("axes", joy.axes, joints), ("reversed", joy.reversed, joy.axes)):
+            for name in names:
+                if name not in valid:
+                    raise ValueError(f"operator.joy.{key}: {unknown('joint', name, valid)}")
+        self._actions = actions
+        by_position = actions.places(
+            lambda part: part.spec.interface == "position" and not part.spec.relative
+        )
+        by_target = np.union1d(
+            by_position, actions.places(lambda part: bool(part.gains) and not part.spec.relative)
+        )
+        self._commanded, self._moved = (np.isin(actions.continuous, of) for of in (by_position, by_target))
+        self._momentary = [group for group in actions.groups if group[1].start not in by_target]
+        signs = np.sign(actions.scale) * np.where(np.isin(joints, joy.reversed), -1, 1)
+        self._axes = [
+            (place, joy.axes[name], signs[place]) for place, name in enumerate(joints) if name in joy.axes
+        ]
+        self._sweep = 2 * period / joy.sweep_seconds
+
+        with_choices = [part for part in actions.parts if part.choices]
+        choices = [
+            (name, group, group.start + index)
+            for part, (group, _, _) in zip(with_choices, actions.groups, strict=True)
+            for index, name in enumerate(part.choices)
+        ]
+        for name in joy.choices:
+            if name not in (known := [choice for choice, _, _ in choices]):
+                raise ValueError(f"operator.joy.choices: {unknown('choice', name, known)}")
+        self._buttons = [
+            (joy.choices[name], group, place) for name, group, place in choices if name in joy.choices
+        ]
+        self._takeover = joy.button
+        self._least = max(joy.axes.values(), default=-1) + 1, max([joy.button, *joy.choices.values()]) + 1
+
+    def misfit(self, axes: Sequence[float], buttons: Sequence[int]) -> str | None:
+        if len(axes) < self._least[0] or len(buttons) < self._least[1]:
+            needed = " and ".join(map(str, self._least))
+            return f"has {len(axes)} axes and {len(buttons)} buttons, but operator.joy needs {needed}"
+        return (
+            None
+            if all(math.isfinite(axes[axis]) for _, axis, _ in self._axes)
+            else "sent a NaN or an infinity"
+        )
+
+    def is_held(self, buttons: Sequence[int]) -> bool:
+        return bool(buttons[self._takeover])
+
+    def taken_at(self, last: Vector32, command: Vector) -> Vector32:
+        """Where a person starts from. Under a slew limit, the policy may be aiming far beyond the command."""
+        action, count = last.copy(), len(self._moved)
+        action[:count] = np.where(self._commanded, self._actions.action_for(command)[:count], last[:count])
+        return action
+
+    def action(
+        self, axes: Sequence[float], buttons: Sequence[int], last: Vector32, standing_still: Vector
+    ) -> Vector32:
+        action = self.released(last, standing_still)
+        for place, axis, sign in self._axes:
+            push, start = sign * min(max(axes[axis], -1.0), 1.0), float(action[place])
+            reach = max(1.0, abs(start))
+            moved = start + push * (
+                self._sweep if self._moved[place] else reach - math.copysign(1, push) * start
+            )
+            action[place] = min(max(moved, -reach), reach)
+        for button, group, place in self._buttons:
+            if buttons[button]:
+                action[group], action[place] = 0, 1
+        return action
+
+    def released(self, last: Vector32, standing_still: Vector) -> Vector32:
+        """Positions stay as they were, and speeds and efforts go to rest, whether they are choices or not."""
+        action, count, at_rest = last.copy(), len(self._moved), self._actions.action_for(standing_still)
+        action[:count] = np.where(self._moved, last[:count], at_rest[:count])
+        for group, place, targets in self._momentary:
+            rests = np.array([np.array_equal(target, standing_still[place]) for target in targets])
+            action[group] = rests & (rests.cumsum() == 1)
+        return action

@@ -1,0 +1,72 @@
+"""What standing still means for each commanded joint: staying where it is measured, or getting its stop."""
+
+from typing import Any
+
+import numpy as np
+
+from rtcontrol.actions.action_map import ActionMap
+from rtcontrol.actions.command_limits import CommandLimits
+from rtcontrol.actions.part import ActionPart
+from rtcontrol.config.values import Vector, spread
+from rtcontrol.sensing.readings import ReadingLayout
+
+_POSE_TOLERANCE = 0.1
+
+
+class Stance:
+    def __init__(
+        self, actions: ActionMap, limits: CommandLimits, layout: ReadingLayout, max_error: Any = None
+    ) -> None:
+        def is_commanded_to_its_pose(part: ActionPart) -> bool:
+            # Many grippers report no position, and one with choices and a stated stop needs none.
+            holds = bool(np.isnan(limits.stop[part.place]).any())
+            return part.spec.interface == "position" and (holds or part.spec.relative or not part.choices)
+
+        self._actions, self._limits = actions, limits
+        self._by_position = actions.places(is_commanded_to_its_pose)
+        self._measured = actions.places(lambda part: is_commanded_to_its_pose(part) or bool(part.gains))
+        self._positions = layout.use_joints("position", actions.joints_at(self._measured), "position control")
+        self._all_measured = len(self._measured) == actions.command_size
+        self.holds = bool(np.isnan(limits.stop).any())
+        """Whether the stop depends on the pose."""
+        self.commands_poses = bool(len(self._by_position))
+        self._followers = [] if max_error is None else self._limit_errors(max_error, layout)
+
+    def target(self, readings: Vector, stop: Vector) -> Vector:
+        if self._all_measured:
+            return readings[self._positions]
+        target = stop.copy()
+        target[self._measured] = readings[self._positions]
+        return target
+
+    def command(self, target: Vector, stop: Vector) -> Vector:
+        command = stop.copy()
+        command[self._by_position] = target[self._by_position]
+        return command
+
+    def straggler(self, readings: Vector, command: Vector) -> str | None:
+        """Which position-controlled joint is too far from its last command, if any."""
+        for place, position, limit in self._followers:
+            if (error := abs(readings.item(position) - command.item(place))) > limit:
+                return (
+                    f"'{self._actions.joints[place]}' is {error:.3g} from its command, "
+                    "over safety.max_following_error: it is blocked, or its controller is inactive"
+                )
+        return None
+
+    def _limit_errors(self, max_error: Any, layout: ReadingLayout) -> list[tuple[int, int, float]]:
+        joints, key = self._actions.joints_at(self._by_position), "safety.max_following_error"
+        limits = spread(max_error, joints, key, np.inf)
+        if not joints or (limits <= 0).any():
+            raise ValueError(f"{key}: must be above 0, and needs position-controlled joints")
+        positions = layout.use_joints("position", joints, key)
+        return list(zip(self._by_position.tolist(), positions.tolist(), limits.tolist(), strict=True))
+
+    def out_of_range(self, readings: Vector) -> str | None:
+        """Which position-controlled joint would jump into the command range, if any."""
+        pose, low, high = self.target(readings, self._limits.low), self._limits.low, self._limits.high
+        for place in self._by_position:
+            if not low[place] - _POSE_TOLERANCE <= pose[place] <= high[place] + _POSE_TOLERANCE:
+                joint = self._actions.joints[place]
+                return f"'{joint}' is at {pose[place]:.3g}, outside the command range, and would jump into it"
+        return None

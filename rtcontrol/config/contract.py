@@ -1,0 +1,87 @@
+"""The contract: what a policy or a set of steps must share with a robot to mean the same there."""
+
+from typing import Any
+
+from rtcontrol.config.description import Description
+from rtcontrol.errors import UserError
+
+Contract = dict[str, Any]
+"""Robot-file keys, such as `observation.1.scale`, and their values as plain data."""
+
+_KEPT_BY_POLICY = ("action_history", "observe_last_command")
+
+
+def contract_of(description: Description) -> Contract:
+    robot, actions, plan = description.robot, description.actions, description.observation
+    contract: Contract = {
+        "rate_hz": robot.rate_hz,
+        "delay": robot.delay,
+        "action_history": plan.past_actions,
+        "observe_last_command": plan.reads_last_command,
+        "observation_size": plan.size,
+    }
+    for number, term in enumerate(plan.terms):
+        contract |= {f"observation.{number}.{key}": value for key, value in term.contract.items()}
+    if description.images:
+        contract |= description.images.contract()
+    if robot.history.length > 1:
+        contract |= {f"history.{key}": value for key, value in robot.history.model_dump().items()}
+    if robot.max_action_ticks > 1:
+        contract["max_action_seconds"] = robot.max_action_seconds
+    if robot.actions:
+        contract["actions"] = list(robot.actions)
+    for part in actions.parts:
+        contract |= part.contract()
+    return contract
+
+
+def differences(left: Contract, right: Contract, titles: tuple[str, str]) -> str | None:
+    """The keys that differ, side by side, or None if the contracts agree."""
+    keys = [key for key in {**left, **right} if left.get(key) != right.get(key)]
+    if not keys:
+        return None
+    rows = [("", *titles)] + [(str(key), str(left.get(key, "-")), str(right.get(key, "-"))) for key in keys]
+    widths = [max(len(row[column]) for row in rows) for column in (0, 1)]
+    return "\n".join(f"  {key:{widths[0]}}  {one:{widths[1]}}  {other}" for key, one, other in rows)
+
+
+def memory_advice(robot: Contract, learner: Contract) -> str:
+    """Latency and slew may differ between robots, but they set the defaults of two keys that may not."""
+    flags = [
+        f"--set {key}={str(learner[key]).lower()}"
+        for key in _KEPT_BY_POLICY
+        if robot.get(key) != learner[key]
+    ]
+    return (
+        f"\nWhere latency_ms or safety.slew is the cause, give the robot {' '.join(flags)}" if flags else ""
+    )
+
+
+def fit(description: Description, contract: Contract, source: str) -> Description:
+    """The robot as a trained policy sees it, with the policy's own memory of actions and commands."""
+    fitted = description.changed({key: contract.get(key) for key in _KEPT_BY_POLICY})
+    table = differences(contract, contract_of(fitted), ("policy", "robot"))
+    if table:
+        raise UserError(f"{source} does not fit the robot '{description.robot.name}':\n{table}")
+    return fitted
+
+
+def as_described(description: Description) -> Description:
+    """The robot for a policy without a contract: x holds only what the file spells out."""
+    robot = description.robot
+    return description.changed(
+        {
+            "action_history": robot.action_history or 0,
+            "observe_last_command": bool(robot.observe_last_command),
+        }
+    )
+
+
+def latency_warning(description: Description) -> str | None:
+    robot = description.robot
+    if robot.past_actions >= robot.actions_in_flight:
+        return None
+    return (
+        f"the policy sees its last {robot.past_actions} actions, but delay and latency_ms "
+        f"keep up to {robot.actions_in_flight} in flight: it may act worse than it did in training"
+    )

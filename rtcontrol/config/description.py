@@ -1,0 +1,90 @@
+"""A robot file whose keys have been checked against each other, with all that follows from it."""
+
+from typing import Any
+
+from rtcontrol.actions.action_map import ActionMap
+from rtcontrol.actions.command_limits import command_limits
+from rtcontrol.actions.homing import ResetPlan
+from rtcontrol.actions.joystick import JoystickMap
+from rtcontrol.actions.stance import Stance
+from rtcontrol.config.loading import Values, with_assignments
+from rtcontrol.config.schema import Joystick, Robot
+from rtcontrol.config.spaces import Spaces
+from rtcontrol.errors import UserError, unknown
+from rtcontrol.sensing.images import ImagePlan, cameras
+from rtcontrol.sensing.observation import ObservationPlan
+from rtcontrol.sensing.readings import ReadingLayout
+from rtcontrol.sensing.state_limits import StateGuard
+from rtcontrol.settings import validate
+
+
+class Description:
+    def __init__(self, values: Any, source: str = "robot") -> None:
+        self.robot = robot = validate(Robot, values, source)
+        try:
+            _check_sensors(robot)
+            self.layout = ReadingLayout(robot)
+            self.images = ImagePlan(robot) if cameras(robot) else None
+            self.actions = ActionMap(robot, self.layout)
+            if robot.operator.override_topic and len(self.actions.relative):
+                raise ValueError(
+                    "operator.override_topic gives poses, and a `relative` action would take them for displacements"
+                )
+            self.observation = ObservationPlan(robot, self.layout, self.actions)
+            self.command_limits = command_limits(robot, self.actions)
+            self.stance = Stance(
+                self.actions, self.command_limits, self.layout, robot.safety.max_following_error
+            )
+            self.reset = ResetPlan(robot, self.actions, self.command_limits, self.layout)
+            # An override topic alone has no axes, but letting go of it means the same.
+            self.joystick = JoystickMap(robot.operator.joy or Joystick(button=0), self.actions, robot.period)
+            self.soft_limits = StateGuard(robot, robot.safety.soft, self.layout, "safety.soft")
+            self.hard_limits = StateGuard(robot, robot.safety.hard, self.layout, "safety.hard")
+        except ValueError as error:
+            raise UserError(f"{source}: {error}") from None
+        self.gymnasium_sensor = next(
+            (name for name, s in robot.sensors.items() if s.type == "Gymnasium"), None
+        )
+
+    @property
+    def spaces(self) -> Spaces:
+        plan, actions, robot = self.observation, self.actions, self.robot
+        return Spaces(
+            plan.size,
+            actions.size,
+            robot.delay,
+            robot.rate_hz,
+            plan.action_copies,
+            actions.choices,
+            holds_actions=robot.max_action_ticks > 1,
+            frame=self.images.shape if self.images else None,
+            frames=self.images.frames if self.images else 1,
+            lag=robot.unaffected_steps - robot.delay,
+        )
+
+    def changed(self, assignments: Values) -> "Description":
+        """The same robot with other values for some dotted keys, as `--set` gives them."""
+        return Description(with_assignments(self.robot.to_values(), assignments), self.robot.name)
+
+
+def _check_sensors(robot: Robot) -> None:
+    ticking = robot.ticking_sensor
+    if ticking not in robot.sensors:
+        raise ValueError(f"tick_sensor: {unknown('sensor', ticking, robot.sensors)}")
+    if robot.tick == "sensor":
+        if robot.sensors[ticking].kind.optional or robot.sensors[ticking].keep_last:
+            raise ValueError(f"'{ticking}' may fall silent, so it cannot drive the tick: set tick_sensor")
+        if robot.sensor_period(ticking) > robot.period * 1.001:
+            raise ValueError(f"'{ticking}' is slower than rate_hz: set another tick_sensor, or `tick: timer`")
+    if robot.latency_ms[0] < 0:
+        raise ValueError("latency_ms: must not be negative")
+    unlisted = [name for name, s in robot.sensors.items() if s.type == "JointState" and not s.joints]
+    if len(unlisted) > 1:
+        raise ValueError(f"sensors: say which joints {' and '.join(unlisted)} report, with `joints`")
+    for name in (None, *robot.sensors):
+        if name and ("." in name or len(name) > 60):
+            raise ValueError(f"sensors.{name}: a sensor's name has at most 60 characters, and no dot")
+        period = robot.sensor_period(name) if name else robot.period
+        if robot.stale_after(name) <= period:
+            key = f"sensors.{name}" if name else "safety"
+            raise ValueError(f"{key}.stale_after_ms: must be longer than the period, {period * 1000:g} ms")

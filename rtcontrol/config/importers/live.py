@@ -1,0 +1,154 @@
+"""Sensors, controllers and limits from a running robot."""
+
+import math
+import re
+import time
+from collections import defaultdict
+from functools import partial
+from typing import Any
+
+from rtcontrol.actions.command_types import COMMAND_TYPES, TWISTS
+from rtcontrol.config.importers.draft import INTERFACES, Draft, Joint
+from rtcontrol.config.importers.urdf import joints_in
+from rtcontrol.config.importers.xml_text import parse_xml
+from rtcontrol.errors import UserError
+from rtcontrol.launcher.graph import CLOCK_TOPIC
+from rtcontrol.ros.survey import Survey
+from rtcontrol.sensing.message_types import SENSOR_TYPES
+
+_DISCOVERY_SECONDS, _LISTEN_SECONDS = 3.5, 2.5
+_SENSORS = {"Imu": "imu", "Odometry": "odom", "LaserScan": "scan", "WrenchStamped": "wrench"}
+_YEAR_2001 = 10**9
+_RATES = 20, 10, 5, 2, 1
+
+
+class LiveRobot:
+    def __init__(self, survey: Survey, namespace: str) -> None:
+        self._survey, self._prefix = survey, f"{namespace}/"
+        self._times: defaultdict[str, list[float]] = defaultdict(list)
+        self._newest: dict[str, Any] = {}
+        self._poses: defaultdict[str, dict[str, float]] = defaultdict(dict)
+        self._lack_velocity: set[str] = set()
+
+    def draft(self) -> Draft:
+        survey = self._survey
+        survey.listen(_DISCOVERY_SECONDS)
+        topics = [topic for topic in survey.topics() if topic.startswith(self._prefix)]
+        published = {topic: ends[0].ros_type for topic in topics if (ends := survey.publishers(topic))}
+        kinds = {SENSOR_TYPES[kind].ros_type: kind for kind in ("JointState", *_SENSORS)}
+        sensors = {topic: kinds[ros_type] for topic, ros_type in published.items() if ros_type in kinds}
+        for topic, kind in sensors.items():
+            survey.subscribe(topic, SENSOR_TYPES[kind].ros_type, partial(self._hear, topic))
+        description = f"{self._prefix}robot_description"
+        if published.get(description) == "std_msgs/String":
+            survey.subscribe(description, "std_msgs/String", partial(self._hear, description), latched=True)
+        survey.listen(_LISTEN_SECONDS)
+
+        draft = Draft("the live graph")
+        states = max(
+            self._poses,
+            key=lambda topic: (topic.endswith("/joint_states"), len(self._poses[topic])),
+            default="",
+        )
+        self._add_commands(draft, [topic for topic in topics if topic not in self._poses], states)
+        if draft.joints and description in self._newest:
+            self._add_limits(draft, description)
+        elif draft.joints:
+            draft.doubts.append(
+                "No robot_description is published, so the ranges are guesses around the present pose."
+            )
+        used = [states] * bool(draft.joints)
+        for topic, kind in sensors.items():
+            if kind in _SENSORS and _SENSORS[kind] not in draft.sensors and self._rate(topic):
+                draft.sensors[_SENSORS[kind]] = {
+                    "topic": self._relative(topic),
+                    "type": kind,
+                    "rate_hz": self._rate(topic),
+                }
+                used.append(topic)
+        if not used:
+            raise UserError(
+                "no JointState, Imu, Odometry, LaserScan or WrenchStamped was heard: start the robot's sensors"
+            )
+        if "imu" in draft.sensors:
+            draft.has_orientation = (
+                self._newest[self._prefix + draft.sensors["imu"]["topic"]].orientation_covariance[0] != -1
+            )
+        if survey.publishers(CLOCK_TOPIC):  # perhaps by someone else's simulator
+            draft.use_sim_time = 0 < self._newest[used[0]].header.stamp.sec < _YEAR_2001
+            draft.doubts.append(
+                f"{CLOCK_TOPIC} is published: use_sim_time must be true only if this robot is simulated."
+            )
+        draft.rate_hz = next((rate for rate in _RATES if rate <= 1.05 * self._rate(used[0])), _RATES[-1])
+        return draft
+
+    def _hear(self, topic: str, message: Any) -> None:
+        self._times[topic].append(time.monotonic())
+        self._newest[topic] = message
+        if hasattr(message, "name") and len(message.position) == len(message.name):
+            self._poses[topic] |= dict(zip(message.name, message.position, strict=True))
+            speeds = dict(zip(message.name, message.velocity, strict=False))
+            self._lack_velocity |= {
+                name for name in message.name if not math.isfinite(speeds.get(name, math.nan))
+            }
+
+    def _rate(self, topic: str) -> float:
+        times = self._times[topic]
+        return float(f"{(len(times) - 1) / (times[-1] - times[0]):.2g}") if len(times) > 1 else 0.0
+
+    def _relative(self, topic: str) -> str:
+        return topic.removeprefix(self._prefix)
+
+    def _add_commands(self, draft: Draft, topics: list[str], states: str) -> None:
+        """The first that it finds, in the order of COMMAND_TYPES. Two controllers may want the same joints."""
+        found = [
+            (kind, topic, end.node)
+            for kind, ros_type in COMMAND_TYPES.items()
+            for topic in topics
+            for end in self._survey.subscribers(topic)[:1]
+            if end.ros_type == ros_type and (kind in TWISTS or states)
+        ]
+        if not found:
+            raise UserError(
+                f"nothing under {self._prefix} subscribes to a {', '.join(COMMAND_TYPES)}, or no joint states come: "
+                "start the robot and its controller, and check --namespace and ROS_DOMAIN_ID"
+            )
+        # An inactive controller listens too, and of those that a driver loads, these are the least forgiving.
+        found.sort(key=lambda one: 2 * ("effort" in one[1]) + ("velocity" in one[1]))
+        (kind, topic, node), *others = found
+        draft.doubts += [
+            f"{node} also takes commands, as a {kind} on {topic}." for kind, topic, node in others
+        ]
+        if kind in TWISTS:
+            draft.twist = {"topic": self._relative(topic), "type": kind}
+            return
+        names, poses = self._survey.parameter(node, "joints"), self._poses[states]
+        if not isinstance(names, list) or not names:
+            names = sorted(poses)
+            draft.doubts.append(
+                f"{node} does not state its joints: check which the action has, and their order."
+            )
+        stated = "position" if kind == "JointTrajectory" else self._survey.parameter(node, "interface_name")
+        words = {stated} if stated in INTERFACES else set(re.split(r"[/_]", self._relative(topic)))
+        interface, *rest = words.intersection(INTERFACES) or [None]
+        pose = {name: value for name, value in poses.items() if math.isfinite(value)}
+        draft.joints = [
+            Joint(
+                name, None if rest else interface, pose=pose.get(name), topic=self._relative(topic), type=kind
+            )
+            for name in names
+        ]
+        draft.joint_states = self._relative(states)
+        draft.has_velocities = not self._lack_velocity.intersection(names)
+
+    def _add_limits(self, draft: Draft, topic: str) -> None:
+        known = {
+            joint.name: joint
+            for joint in joints_in(parse_xml(self._newest[topic].data.encode(), topic), topic)
+        }
+        for joint in draft.joints:
+            if stated := known.get(joint.name):
+                joint.range = stated.range
+                joint.speed = stated.speed
+                joint.effort = stated.effort
+                joint.is_slide = stated.is_slide

@@ -1,0 +1,103 @@
+"""Robot files on disk: `extends`, paths relative to the file that states them, and `--set`."""
+
+import copy
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from rtcontrol.config.assets import PACKAGE_URL, builtin_robots
+from rtcontrol.config.yaml_text import parse_yaml, read_yaml
+from rtcontrol.errors import UserError, unknown
+
+Values = dict[str, Any]
+MAX_EXTENDS = 16
+TEXT_KEYS = ("name", "task", "sim.scene", "algo.extra_loss", "reset.prompt")
+"""`--set` takes their values as they are, and not as YAML."""
+
+
+def read_robot_file(path: Path, children: tuple[Path, ...] = ()) -> Values:
+    """A file's keys laid over those of the files that it extends."""
+    if path.resolve() in children or len(children) > MAX_EXTENDS:
+        raise UserError(f"{path}: `extends` goes round in a circle, or through over {MAX_EXTENDS} files")
+    values = read_yaml(path)
+    if not isinstance(values, dict):
+        raise UserError(f"{path} is not a robot file: it should hold keys such as name, sensors and action")
+    _anchor_paths(values, path.resolve().parent)
+    parent = values.pop("extends", None)
+    if parent is None:
+        return _merged({}, values)
+    parent_path = builtin_robots().get(str(parent)) or path.parent / Path(str(parent)).expanduser()
+    if not parent_path.is_file():
+        raise UserError(
+            f"{path}: extends: {unknown('robot', parent, builtin_robots())}, or a robot file's path"
+        )
+    return _merged(read_robot_file(parent_path, (*children, path.resolve())), values)
+
+
+def _merged(base: Values, changes: Values) -> Values:
+    """Mappings merge, all else replaces, and null brings back the default."""
+    merged = dict(base)
+    for key, value in changes.items():
+        if value is None:
+            merged.pop(key, None)
+        elif isinstance(value, dict):
+            merged[key] = _merged(base[key] if isinstance(base.get(key), dict) else {}, value)
+        else:
+            merged[key] = value
+    return merged
+
+
+def _anchor_paths(values: Values, folder: Path) -> None:
+    def anchored(path: str) -> str:
+        return path if path.startswith(PACKAGE_URL) else str((folder / Path(path).expanduser()).resolve())
+
+    sim = values.get("sim")
+    if isinstance(sim, dict) and isinstance(sim.get("scene"), str):
+        sim["scene"] = anchored(sim["scene"])
+    algo = values.get("algo")
+    ppo = algo.get("ppo") if isinstance(algo, dict) else None
+    for section, key in ((values, "task"), (algo, "extra_loss"), (ppo, "extra_loss")):
+        if isinstance(section, dict) and isinstance(section.get(key), str) and ".py:" in section[key]:
+            file, _, name = section[key].rpartition(":")
+            section[key] = f"{anchored(file)}:{name}"
+
+
+def parse_assignments(assignments: Sequence[str]) -> Values:
+    """`KEY=VALUE` texts as dotted keys and YAML values."""
+    parsed = {}
+    for assignment in assignments:
+        key, equals, text = assignment.partition("=")
+        key = key.strip()
+        if not equals or not all(key.split(".")):
+            raise UserError(f"--set takes KEY=VALUE, such as algo.lr=3e-4, not '{assignment}'")
+        is_text = key in TEXT_KEYS and text.strip() not in ("", "null")
+        parsed[key] = text if is_text else parse_yaml(text, f"--set {key}")
+    return parsed
+
+
+def with_assignments(values: Values, assignments: Values) -> Values:
+    """A copy with each dotted key set. Paths are relative to the working folder."""
+    values = copy.deepcopy(values)
+    for key, value in assignments.items():
+        *parents, last = key.split(".")
+        holder: Any = values
+        for part in parents:
+            holder = (
+                holder.setdefault(part, {}) if isinstance(holder, dict) else holder[_index(holder, part, key)]
+            )
+        if not isinstance(holder, dict):
+            holder[_index(holder, last, key)] = value
+        elif value is None:
+            holder.pop(last, None)
+        else:
+            holder[last] = copy.deepcopy(value)
+    _anchor_paths(values, Path.cwd())
+    return values
+
+
+def _index(holder: Any, part: str, key: str) -> int:
+    if not isinstance(holder, list):
+        raise UserError(f"--set {key}: there is no key '{part}' inside the value {holder!r}")
+    if not part.isdecimal() or int(part) >= len(holder):
+        raise UserError(f"--set {key}: '{part}' should be a position in a list, from 0 to {len(holder) - 1}")
+    return int(part)

@@ -1,0 +1,58 @@
+"""Starting and ending the processes of a run."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+from rtcontrol.launcher.graph import MODULES
+from rtcontrol.process import PARENT_VARIABLE
+
+
+class Child:
+    def __init__(
+        self, role: str, name: str, plan: dict[str, Any], folder: Path, environment: dict[str, str]
+    ) -> None:
+        self.role, self.name = role, name
+        self._plan_file = folder / f"{name}.json"
+        self._plan_file.write_text(json.dumps(plan))
+        self._environment = environment | {PARENT_VARIABLE: str(os.getpid())}
+        self.start()
+
+    def start(self) -> None:
+        self.status: dict[str, Any] = {}
+        self.error: str | None = None
+        self._kill_at: float | None = None
+        # In a session of its own Ctrl-C does not reach it, so that processes end in order: the robot first.
+        self._process = subprocess.Popen(
+            [sys.executable, "-m", MODULES[self.role], str(self._plan_file)],
+            env=self._environment,
+            stdin=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+
+    @property
+    def exit_status(self) -> int | None:
+        return self._process.poll()
+
+    @property
+    def asked_to_end(self) -> bool:
+        return self._kill_at is not None
+
+    def end(self, patience: float) -> None:
+        """Ask it to end. Called again after `patience` seconds, this kills it."""
+        if self.exit_status is not None:
+            return
+        if self._kill_at is None:
+            self._kill_at = time.monotonic() + patience
+            self._process.terminate()
+        elif time.monotonic() > self._kill_at:
+            self._process.kill()
+
+    def last_words(self) -> str:
+        status = self.exit_status or 0
+        how = f"was killed by signal {-status}" if status < 0 else f"ended with status {status}"
+        return self.error or f"the {self.name} process {how}"

@@ -1,0 +1,151 @@
+"""The one description of the graph: its processes and names. ros/node.py has the QoS. No ROS is imported here."""
+
+import os
+import secrets
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+from rtcontrol.config.description import Description
+from rtcontrol.config.values import ros_name
+from rtcontrol.control.plan import Plan
+from rtcontrol.control.step import Outcome
+from rtcontrol.errors import UserError
+from rtcontrol.settings import Settings
+
+MODULES = {
+    "learner": "rtcontrol.learn.service",
+    "sim": "rtcontrol.ros.sim_node",
+    "camera": "rtcontrol.ros.camera_node",
+    "logger": "rtcontrol.launcher.logger",
+    "watchdog": "rtcontrol.ros.watchdog",
+    "policy": "rtcontrol.ros.policy_node",
+}
+
+SHADOW = "shadow_"
+POLICY_NODE, WATCHDOG_NODE, SIM_NODE = "rtcontrol_policy", "rtcontrol_watchdog", "rtcontrol_sim"
+CAMERA_NODE = "rtcontrol_camera"
+OPERATOR_SERVICES = ("arm", "disarm", "clear", "stop", "pause", "proceed")
+MARK_SERVICES = {f"mark_{outcome.name.lower()}": outcome for outcome in Outcome if outcome}
+DIAGNOSTICS_TOPIC = "/diagnostics"
+CLOCK_TOPIC = "/clock"
+
+
+class RobotPlan(Settings):
+    """What the processes of one robot are told."""
+
+    robot: dict[str, Any]
+    name: str
+    namespace: str = ""
+    simulated: bool = False
+    """Whether the run has its own simulator, and so a namespace that nothing leaves."""
+    view: bool = False
+    seed: int = 0
+    session: int = 0
+    policy_file: str | None = None
+    """None while training or recording."""
+    records: Literal["person", "controller"] | None = None
+    max_steps: int | None = None
+    max_episodes: int | None = None
+    top_level: int = 0
+    arm: bool = False
+    shadow: bool = False
+    run: str | None = None
+    """None where nothing is recorded."""
+    index: int = 0
+    learner: str | None = None
+    learner_is_ours: bool = False
+    keys: str | None = None
+    private_folder: str = ""
+    """For this run's sockets and shared memory."""
+
+    @property
+    def roles(self) -> list[str]:
+        if self.max_steps == 0:  # resumed only to deliver a backlog
+            return ["logger"]
+        needed = {"sim": self.simulated, "camera": self.description().images, "logger": self.run}
+        return [*(role for role, reason in needed.items() if reason), "watchdog", "policy"]
+
+    @property
+    def loop_plan(self) -> Plan:
+        training = self.policy_file is None
+        return Plan(
+            training=training,
+            time_limit=training,
+            max_steps=self.max_steps,
+            max_episodes=self.max_episodes,
+            records=self.records,
+            shadow=self.shadow,
+            arm=self.arm or self.simulated or self.shadow,
+            simulated=self.simulated,
+            clear_faults=training and self.simulated,
+            top_level=self.top_level,
+            seed=self.seed,
+        )
+
+    @property
+    def queue_file(self) -> Path:
+        return Path(self.private_folder) / f"steps-{self.index}"
+
+    @property
+    def pulse_file(self) -> Path:
+        return Path(self.private_folder) / f"pulse-{self.index}"
+
+    def description(self) -> Description:
+        return Description(self.robot, self.name)
+
+    def own(self, name: str) -> str:
+        """A node's or a service's name. A shadow runs beside the real thing, and must not answer for it."""
+        return SHADOW * self.shadow + name
+
+    def frames_topic(self, camera: str) -> str:
+        """From the camera node to the policy node. A sensor's own name need not be a ROS name."""
+        return f"{self.own(CAMERA_NODE)}/frames_{list(self.robot['sensors']).index(camera)}"
+
+    def resolve(self, name: str) -> str:
+        """A topic's or a service's name. With its own simulator a run takes absolute names along too."""
+        return (
+            name.lstrip("/")
+            if self.simulated
+            else resolved(name, self.namespace, self.robot.get("remap", {}))
+        )
+
+
+def resolved(name: str, namespace: str, remap: dict[str, str]) -> str:
+    """The absolute name. Both sides of a rule are relative to the namespace. The last match wins: a flag's."""
+
+    def absolute(name: str) -> str:
+        return name if name.startswith("/") else f"{namespace}/{name}"
+
+    return absolute(
+        next((new for old, new in reversed(remap.items()) if absolute(old) == absolute(name)), name)
+    )
+
+
+def sim_reset_services(levels: Sequence[str]) -> list[str]:
+    """One for each level, so that the level cannot arrive apart from its reset."""
+    return ["sim/reset", *(f"sim/reset_to_level_{level}" for level in range(1, len(levels)))]
+
+
+def own_namespace() -> str:
+    return f"/rtcontrol_{secrets.token_hex(4)}"
+
+
+def given_namespace(text: str) -> str:
+    try:
+        return "/" + ros_name(text.strip("/")) if text.strip("/") else ""
+    except ValueError as error:
+        raise UserError(f"--namespace: {error}") from None
+
+
+def environment(simulated: bool) -> dict[str, str]:
+    """For the graph's processes. A run with its own simulator stays off the network."""
+    variables = dict(os.environ)
+    if simulated:
+        if variables.get("ROS_DISTRO") == "humble":
+            variables.setdefault(
+                "ROS_LOCALHOST_ONLY", "1"
+            )  # forcing it would hide the run from the user's tools
+        else:
+            variables["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+    return variables

@@ -1,0 +1,47 @@
+"""The memory that a policy node shares with its watchdog. Neither can block the other through it."""
+
+from pathlib import Path
+
+import numpy as np
+
+from rtcontrol.control.safety import Mode
+from rtcontrol.control.step import Outcome
+from rtcontrol.launcher.shared_memory import open_shared
+
+MARK_KEYS = {"s": Outcome.SUCCESS, "f": Outcome.FAILURE, "d": Outcome.DISCARD}
+ENTER = "\n"
+_MODES = list(Mode)
+_REASON_BYTES = 512
+
+# Each slot has one writer. Times are time.monotonic(), which all processes share.
+POLICY_BEAT, ARMED, TRIPS_SEEN, MODE, MISSED_DEADLINES = range(5)  # the policy node's
+WATCHDOG_BEAT, WATCHDOG_HEARD, TRIPS = range(5, 8)  # the watchdog's
+MARKS = 8  # the command's. It grows with each key, and leaves the outcome as its remainder.
+ENTERS = 9  # the command's too
+_SLOT_BYTES = 8 * 10
+
+
+class Pulse:
+    def __init__(self, path: Path, command_size: int) -> None:
+        memory = open_shared(path, _SLOT_BYTES + _REASON_BYTES + 8 * command_size)
+        self.slots = memory[:_SLOT_BYTES].cast("d")
+        self._reason = memory[_SLOT_BYTES : _SLOT_BYTES + _REASON_BYTES]
+        self.stop_command = np.frombuffer(memory[_SLOT_BYTES + _REASON_BYTES :], np.float64)
+
+    @property
+    def tripped(self) -> bool:
+        """Whether the watchdog has stopped the robot, and the policy node has not yet latched that."""
+        return self.slots[TRIPS] != self.slots[TRIPS_SEEN]
+
+    def show(self, mode: Mode, reason: str) -> None:
+        self._reason[:] = reason.encode()[:_REASON_BYTES].ljust(_REASON_BYTES, b"\0")
+        self.slots[MODE] = float(_MODES.index(mode))
+
+    def press(self, key: str) -> None:
+        if key in MARK_KEYS:
+            self.slots[MARKS] = (self.slots[MARKS] // len(Outcome) + 1) * len(Outcome) + MARK_KEYS[key]
+        elif key == ENTER:
+            self.slots[ENTERS] += 1
+
+    def shown(self) -> tuple[Mode, str]:
+        return _MODES[int(self.slots[MODE])], bytes(self._reason).rstrip(b"\0").decode(errors="ignore")

@@ -1,0 +1,1 @@
+"""What makes an update fast without changing its result."""

@@ -1,0 +1,61 @@
+"""What the algorithms that take images share: an encoder that the critics and CURL train."""
+
+import torch
+from torch import Tensor
+
+from rtcontrol.config.spaces import Spaces
+from rtcontrol.learn.accelerate.adam import Adam
+from rtcontrol.learn.algorithm import Algorithm
+from rtcontrol.learn.networks.vision import Contrast, Encoder, VisionSettings, sizes_after_layers
+from rtcontrol.learn.replay.frames import ImageBatch
+from rtcontrol.learn.replay.uniform import Batch
+from rtcontrol.learn.report import Report
+
+
+class Seeing(Algorithm):
+    """Without a camera it adds nothing."""
+
+    takes_images = True
+
+    @staticmethod
+    def rehearse(settings: VisionSettings, spaces: Spaces) -> None:
+        if spaces.image_shape:
+            sizes_after_layers(spaces.image_shape, settings)
+
+    @property
+    def features(self) -> int:
+        """How many values the encoder joins to x."""
+        return self.settings.features if self.spaces.frame else 0
+
+    def add_encoder(self) -> None:
+        settings, device = self.settings, self.device
+        if self.spaces.image_shape:
+            self.encoder = Encoder(self.spaces.image_shape, settings, self.weight_generator).flatten(device)
+            self.encoder_target = self.encoder.target_copy()
+            self.contrast = Contrast(settings.features).flatten(device)
+            faster = settings.model_copy(update={"lr": settings.encoder_lr})
+            self.encoder_adam = Adam(faster, encoder=self.encoder, contrast=self.contrast)
+
+    def inputs(self, batch: Batch | ImageBatch) -> tuple[Tensor, Tensor]:
+        """x and x′ as the networks take them: normalised, and with the features of a random crop of each image."""
+        x, next_x = self.normalizer(batch.observation), self.normalizer(batch.next_observation)
+        if not isinstance(batch, ImageBatch):
+            return x, next_x
+        assert self.encoder
+        seen = self.look(self.encoder, batch.image)
+        next_seen = self.look(self.encoder_target, batch.next_image)
+        return torch.cat((x, seen), dim=1), torch.cat((next_x, next_seen), dim=1)
+
+    def look(self, encoder: Encoder, image: Tensor) -> Tensor:
+        return encoder.encode(encoder.random_crops(image, self.generator))
+
+    def train_critics(self, adam: Adam, loss: Tensor, x: Tensor, image: Tensor | None) -> Report:
+        """The encoder, whose features of `image` end x, takes one step down this loss and the contrastive one."""
+        if self.encoder is None or image is None:
+            return adam.minimize(loss) | {"loss/critic": loss}
+        settings, contrastive_loss = self.settings, loss.new_zeros(())
+        if settings.contrastive_weight:
+            contrastive_loss = self.contrast(x[:, -self.features :], self.look(self.encoder_target, image))
+        report = adam.minimize(loss + settings.contrastive_weight * contrastive_loss, self.encoder_adam)
+        self.encoder_target.move_towards(self.encoder, settings.encoder_tau)
+        return report | {"loss/critic": loss, "loss/contrastive": contrastive_loss}

@@ -1,0 +1,1 @@
+"""Actors, critics, and the layers that they are built from."""

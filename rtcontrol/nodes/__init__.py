@@ -1,1 +1,0 @@
-"""The processes of the graph: the home of rclpy."""

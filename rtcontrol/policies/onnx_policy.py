@@ -1,0 +1,136 @@
+"""A policy from an ONNX file, ours or anyone's."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rtcontrol.config.schema import PolicyInterface
+from rtcontrol.config.spaces import Spaces
+from rtcontrol.config.values import Pixels, Vector32
+from rtcontrol.errors import UserError, unknown
+from rtcontrol.policies.onnx_session import CPU, BoundCall, open_session
+from rtcontrol.policies.source import FixedPolicy, amend_past
+from rtcontrol.policies.update import NEXT_PAST, PAST
+
+_DTYPES = {"tensor(float)": np.float32, "tensor(double)": np.float64, "tensor(float16)": np.float16}
+
+
+def open_file(path: Path, provider: str = CPU) -> Any:
+    try:
+        return open_session(path, provider)
+    except Exception as error:  # ONNX Runtime's errors share no base class
+        cause = str(error).rpartition("failed:")[2].strip()
+        raise UserError(
+            f"{path} is not a whole ONNX policy ({cause:.300}): export or copy it again"
+        ) from None
+
+
+class OnnxPolicy(FixedPolicy):
+    def __init__(self, path: Path, spaces: Spaces, interface: PolicyInterface, provider: str) -> None:
+        session = open_file(path, provider)
+        inputs = {port.name: port for port in session.get_inputs()}
+        outputs = {port.name: port for port in session.get_outputs()}
+        try:
+            images = _take_image(inputs, spaces.image_shape) if spaces.image_shape else {}
+            for name, port in inputs.items():
+                if port.type not in _DTYPES:
+                    raise ValueError(f"its input '{name}' is a {port.type}, and only floats can be fed")
+            pairs = {
+                _named(inputs, name, "policy.state").name: _named(outputs, following, "policy.state").name
+                for name, following in interface.state.items()
+            }
+            free_inputs = {name: port for name, port in inputs.items() if name not in pairs}
+            free_outputs = {name: port for name, port in outputs.items() if name not in pairs.values()}
+            observation = _find(free_inputs, interface.input, spaces.observation_size, "input", "observation")
+            action = _find(free_outputs, interface.output, spaces.action_size, "output", "action")
+            del free_inputs[observation.name], free_outputs[action.name]
+            for name, port in free_inputs.items():
+                pairs[name] = free_outputs.pop(_state_output(port, free_outputs)).name
+        except ValueError as error:
+            raise UserError(f"{path} does not fit the robot: {error}") from None
+        feed = images | {name: np.zeros(_shape(inputs[name]), _DTYPES[inputs[name].type]) for name in pairs}
+        self._past = feed[PAST] if interface.state == {PAST: NEXT_PAST} else None
+        self._images = list(images.values())
+        feed[observation.name] = np.zeros(
+            _shape(observation, spaces.observation_size), _DTYPES[observation.type]
+        )
+        wanted = [action.name, *pairs.values()]
+        # A graph may leave its outputs' shapes open, so one run shows them.
+        results = dict(zip(wanted, map(np.array, session.run(wanted, feed)), strict=True))
+        self._call = BoundCall(session, feed, results)
+        self._observation, self._action = feed[observation.name].reshape(-1), results[action.name].reshape(-1)
+        self._state = [(feed[name], results[following]) for name, following in pairs.items()]
+
+    def reset(self) -> None:
+        for present, _ in self._state:
+            present.fill(0)
+
+    def amend(self, action: Vector32) -> None:
+        if self._past is not None:
+            amend_past(self._past, action)
+
+    def warm(self) -> None:
+        self._call.run()
+
+    def act(self, observation: Vector32, image: Pixels | None = None) -> Vector32:
+        for place in self._images:
+            place[0] = image
+        self._observation[:] = observation
+        self._call.run()
+        for present, following in self._state:
+            present[...] = following
+        return self._action.astype(np.float32)
+
+
+def _take_image(inputs: dict[str, Any], shape: tuple[int, ...]) -> dict[str, Any]:
+    """Remove the image's input from `inputs`, and return an array for it."""
+    for name, port in inputs.items():
+        if port.type == "tensor(uint8)" and _shape(port) == [1, *shape]:
+            del inputs[name]
+            return {name: np.zeros((1, *shape), np.uint8)}
+    raise ValueError(
+        f"the robot's image needs a uint8 input {[1, *shape]}, but the policy's are {_listed(inputs)}"
+    )
+
+
+def _shape(port: Any, size: int | None = None) -> list[int]:
+    """A port's shape for a batch of one. A last dimension that the graph leaves open takes `size`."""
+    shape = [length if isinstance(length, int) else 1 for length in port.shape or [None, None]]
+    if size and not (port.shape and isinstance(port.shape[-1], int)):
+        shape[-1] = size
+    return shape
+
+
+def _listed(ports: dict[str, Any]) -> str:
+    return ", ".join(f"'{name}' {_shape(port)}" for name, port in ports.items()) or "none"
+
+
+def _named(ports: dict[str, Any], name: str, key: str) -> Any:
+    if name not in ports:
+        raise ValueError(f"{key}: {unknown('name', name, ports)}")
+    return ports[name]
+
+
+def _find(ports: dict[str, Any], name: str | None, size: int, kind: str, role: str) -> Any:
+    if name:
+        ports = {name: _named(ports, name, f"policy.{kind}")}
+    fitting = [port for port in ports.values() if math.prod(_shape(port, size)) == size]
+    if not fitting:
+        raise ValueError(
+            f"the robot's {role} has {size} values, but the policy's {kind}s are {_listed(ports)}"
+        )
+    if len(fitting) > 1:
+        raise ValueError(f"the {role} could be any of {_listed(ports)}: name it in policy.{kind}")
+    return fitting[0]
+
+
+def _state_output(port: Any, outputs: dict[str, Any]) -> str:
+    fitting = [name for name, output in outputs.items() if _shape(output) == _shape(port)]
+    if len(fitting) != 1 or math.prod(_shape(port)) == 1:  # one number matches a critic's value by chance
+        raise ValueError(
+            f"its input '{port.name}' {_shape(port)} is not the observation. If it is recurrent state, pair it "
+            f"with its output, as in `policy.state: {{{port.name}: OUTPUT}}`. Outputs left: {_listed(outputs)}"
+        )
+    return fitting[0]

@@ -1,0 +1,144 @@
+"""Policy files, and the label inside ours: the contract, and examples that are replayed at load."""
+
+import json
+import math
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+
+from rtcontrol.config.contract import Contract
+from rtcontrol.config.description import Description
+from rtcontrol.config.schema import PolicyInterface
+from rtcontrol.config.values import MAX_VECTOR_SIZE, Pixels
+from rtcontrol.errors import UserError
+from rtcontrol.policies.onnx_policy import OnnxPolicy, open_file
+from rtcontrol.policies.onnx_session import check_provider
+from rtcontrol.policies.source import Policy
+from rtcontrol.policies.torchscript_policy import TorchScriptPolicy
+from rtcontrol.policies.update import NEXT_PAST, PAST
+from rtcontrol.settings import Settings, validate
+
+FORMAT = 1
+LABEL_KEY = "rtcontrol"
+"""The ONNX metadata key, or the name of the TorchScript extra file."""
+_TOLERANCE = 1e-3  # processors and runtimes round differently
+
+
+class Example(Settings):
+    observation: list[float]
+    action: list[float]
+
+
+class Seen(Settings):
+    """The least and the most of each value of x in training."""
+
+    low: list[float]
+    high: list[float]
+
+
+class Label(Settings):
+    format: int = FORMAT
+    robot: str
+    """A built-in's name or a Gymnasium id where it was one. Only ever looked up, never opened or imported."""
+    policy_version: int
+    contract: Contract
+    examples: list[Example]
+    seen: Seen | None = None
+    past_shape: (
+        Annotated[list[Annotated[int, Field(ge=1, le=MAX_VECTOR_SIZE)]], Field(max_length=3)] | None
+    ) = None
+
+
+def example_image(shape: Sequence[int] | None, number: int) -> Pixels | None:
+    """What goes with a label's example of this number. It is a formula, to keep the label small."""
+    if shape is None:
+        return None
+    return (
+        (np.arange(math.prod(shape), dtype=np.int64) * (7 + 4 * number) % 251).astype(np.uint8).reshape(shape)
+    )
+
+
+def is_torchscript(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            return file.read(4) == b"PK\x03\x04"
+    except OSError as error:
+        raise UserError(f"cannot read {path}: {error.strerror}") from None
+
+
+def read_label(path: Path) -> Label | None:
+    """None for a policy that others trained."""
+    try:
+        text = _torchscript_label(path) if is_torchscript(path) else _onnx_label(path)
+        if text is None:
+            return None
+        values: Any = json.loads(text)
+    except (ValueError, RecursionError, zipfile.BadZipFile) as error:
+        raise UserError(f"{path} is cut or damaged ({error}): export or copy it again") from None
+    if isinstance(values, dict) and values.get("format") != FORMAT:
+        raise UserError(f"{path} has policy format {values.get('format')}, not {FORMAT}: upgrade rtcontrol")
+    return validate(Label, values, f"{path} is damaged")
+
+
+def _onnx_label(path: Path) -> str | None:
+    return open_file(path).get_modelmeta().custom_metadata_map.get(LABEL_KEY)
+
+
+def _torchscript_label(path: Path) -> bytes | None:
+    with zipfile.ZipFile(path) as archive:
+        name = next((name for name in archive.namelist() if name.endswith(f"/extra/{LABEL_KEY}")), None)
+        return archive.read(name) if name else None
+
+
+def load_policy(path: Path, description: Description) -> Policy:
+    """Open a policy for a robot that has been fitted to it, and prove that it runs."""
+    spaces, interface, label = description.spaces, description.robot.policy, read_label(path)
+    if label:  # the robot file's keys are for others' policies
+        past = label.past_shape
+        interface = (
+            PolicyInterface(state={PAST: NEXT_PAST}, state_shapes=[past]) if past else PolicyInterface()
+        )
+    provider = description.robot.realtime.provider
+    check_provider(provider)
+    examples = label.examples if label else []
+    try:
+        policy: Policy = (
+            TorchScriptPolicy(path, interface, spaces.frame is not None)
+            if is_torchscript(path)
+            else OnnxPolicy(path, spaces, interface, provider)
+        )
+        with np.errstate(all="ignore"):
+            for _ in range(2):  # again with the state that the first call gave
+                size = policy.act(
+                    np.zeros(spaces.observation_size, np.float32), example_image(spaces.image_shape, 0)
+                ).size
+            policy.reset()
+            errors = [
+                np.abs(
+                    policy.act(
+                        np.array(one.observation, np.float32), example_image(spaces.image_shape, number)
+                    )
+                    - one.action
+                ).max()
+                for number, one in enumerate(examples)
+            ]
+    except UserError:
+        raise
+    except Exception as error:  # neither runtime's errors share a base class
+        raise UserError(
+            f"{path} does not run on the robot's observation of {spaces.observation_size} values: "
+            f"{str(error).strip().splitlines()[-1]:.300}"
+        ) from None
+    if size != spaces.action_size:
+        raise UserError(f"{path} gives {size} values, but the robot's action has {spaces.action_size}")
+    if not all(error <= _TOLERANCE for error in errors):
+        raise UserError(
+            f"{path} does not give the outputs that were stored with it (off by {np.max(errors):.3g}): "
+            "it is damaged or was altered. Export or copy it again"
+        )
+    policy.reset()
+    return policy

@@ -1,0 +1,63 @@
+"""What the control loop needs of a policy."""
+
+from typing import Any, Protocol
+
+import numpy as np
+
+from rtcontrol.config.values import Pixels, Vector32
+
+
+class Policy(Protocol):
+    version: int
+    """The learner's number for the weights in use, or 0 for a policy file."""
+    extras: Vector32 | None
+    """What it said of its last draw, in an array that the caller may keep."""
+
+    def obstacle(self, now: float) -> str | None:
+        """Why it should not act now, if it should not."""
+
+    def reset(self) -> None:
+        """Forget recurrent state: an episode begins."""
+
+    def act(self, observation: Vector32, image: Pixels | None = None) -> Vector32:
+        """The action, in an array that the caller may keep."""
+
+    def amend(self, action: Vector32) -> None:
+        """This was done in place of its last action."""
+
+    def warm(self) -> None:
+        """Bring its code and weights into the processor's caches, and change nothing."""
+
+
+class FixedPolicy:
+    """The part that all policies read from a file share."""
+
+    version = 0
+    extras: Vector32 | None = None
+
+    def obstacle(self, now: float) -> str | None:
+        return None
+
+    def amend(self, action: Vector32) -> None:
+        pass
+
+    def warm(self) -> None:
+        pass
+
+
+class NoPolicy(FixedPolicy):
+    """For a recording of a person or of another controller, whose actions replace these."""
+
+    def __init__(self, action_size: int) -> None:
+        self._zeros = np.zeros(action_size, np.float32)
+
+    def reset(self) -> None:
+        pass
+
+    def act(self, observation: Vector32, image: Pixels | None = None) -> Vector32:
+        return self._zeros
+
+
+def amend_past(past: Any, action: Vector32) -> None:
+    """The newest step in a past ends with its action and a 1."""
+    past[0, -1, -1 - len(action) : -1] = action

@@ -1,1 +1,0 @@
-"""What a robot is: its file, sensors, observations, actions, tasks and steps."""

@@ -1,0 +1,1 @@
+"""The nodes and their ports: the home of rclpy."""

@@ -1,0 +1,158 @@
+"""The control loop's way to a robot over ROS."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+from rtcontrol.config.description import Description
+from rtcontrol.config.values import Vector
+from rtcontrol.control.latency import LatencyHistogram
+from rtcontrol.launcher import pulse as slot
+from rtcontrol.launcher.graph import POLICY_NODE, WATCHDOG_NODE, RobotPlan, sim_reset_services
+from rtcontrol.launcher.pulse import Pulse
+from rtcontrol.launcher.step_queue import PolicySide
+from rtcontrol.ros.clock import Clock
+from rtcontrol.ros.node import CommandPublisher, Spinner
+from rtcontrol.ros.switch import SwitchListener
+
+_DISCOVERY_SECONDS = 1.0
+"""How long a stranger on the command topic, or an e-stop, gets to show up before a real robot is armed."""
+_SLOWEST_DISCOVERY_SECONDS = 7.0
+"""Fast DDS may only find a node at its next announcement, and those are 3 s apart."""
+
+
+class RobotPort:
+    def __init__(
+        self,
+        node: Any,
+        spinner: Spinner,
+        plan: RobotPlan,
+        description: Description,
+        levels: Sequence[str],
+        queue: PolicySide | None,
+        clock: Clock,
+        on_estop: Callable[[bool], None],
+        notify: Callable[[str], None],
+        on_reset: Callable[[bool, str], None],
+    ) -> None:
+        robot, actions = description.robot, description.actions
+        self._node, self._plan, self._robot, self._queue, self._on_reset = node, plan, robot, queue, on_reset
+        self._clock, self._notify, self._is_ready = clock, notify, True
+        self._switches = [SwitchListener(node, spinner, plan.resolve(robot.safety.estop_topic), on_estop)]
+        if robot.safety.ready_topic and not (plan.simulated or plan.shadow):
+            self._is_ready = False
+            self._switches.append(
+                SwitchListener(
+                    node, spinner, plan.resolve(robot.safety.ready_topic), partial(setattr, self, "_is_ready")
+                )
+            )
+        self._commands = None if plan.shadow else CommandPublisher(node, plan, actions.channels, clock)
+        # A deployed robot is never reset behind its operator's back, unless it is the run's own simulator.
+        trains_hardware = plan.policy_file is None and not plan.simulated
+        self._own_reset = (
+            plan.resolve(robot.reset.service) if robot.reset.service and trains_hardware else None
+        )
+        services = [self._own_reset] if self._own_reset else sim_reset_services(levels)
+        self._resets = [spinner.client(name, partial(self._reset_answered, name)) for name in services]
+        self._levels = levels
+        self._takes_any_simulator = (
+            trains_hardware and not robot.reset.home
+        ) or robot.sim.gymnasium is not None
+        self._reset_call: tuple[str, int] | None = None
+        self._started = time.monotonic()
+        self.pulse = Pulse(plan.pulse_file, actions.command_size)
+        self.latency = LatencyHistogram()
+        self.tick_began: float | None = None
+
+    def send(self, command: Vector) -> None:
+        if self._commands:
+            # If we hung in mid-tick, the watchdog's stop stands.
+            self._commands.send(self.pulse.stop_command if self.pulse.tripped else command)
+        if self.tick_began:
+            self.latency.add(time.monotonic() - self.tick_began)
+            self.tick_began = None
+
+    def notify(self, text: str) -> None:
+        self._notify(text)
+
+    def watchdog_is_alive(self, now: float) -> bool:
+        return now - self.pulse.slots[slot.WATCHDOG_BEAT] <= self._robot.stale_after()
+
+    def obstacle(self) -> str | None:
+        now = time.monotonic()
+        if not self.watchdog_is_alive(now):
+            return "the watchdog is not running"
+        if self._queue and not self._queue.logger_is_ready:
+            return "the logger is not running"
+        if self._commands is None:
+            return self._clock.problem(now)
+        unheard = self._commands.unheard
+        if unheard or not self.pulse.slots[slot.WATCHDOG_HEARD]:
+            return f"nothing subscribes to {unheard or self._commands.topics[0]}: is the robot's controller active?"
+        for client in self._resets if self._plan.simulated or self._own_reset else ():
+            if not client.service_is_ready():
+                return f"the reset service {client.srv_name} is not offered"
+        if not self._plan.simulated and now - self._started < _DISCOVERY_SECONDS:
+            return "still discovering the robot's other nodes"
+        return self._stranger() or self._unread_switch(now) or self.loss(now)
+
+    def loss(self, now: float) -> str | None:
+        """What has gone that an armed robot needs. A controller that came back would jump to our newest command."""
+        if not self._is_ready:
+            return f"the robot is not ready: {self._robot.safety.ready_topic} has not said true"
+        unheard = self._commands and not self._plan.simulated and self._commands.unheard
+        return (
+            f"the controller has gone: nothing subscribes to {unheard}"
+            if unheard
+            else self._clock.problem(now)
+        )
+
+    def late_comer(self, now: float) -> str | None:
+        """A stranger that was there before arming, and that discovery has only now turned up."""
+        if self._plan.simulated or now - self._started > _SLOWEST_DISCOVERY_SECONDS:
+            return None
+        self._unread_switch(now)
+        # A name arrives after its publisher does, so count first: ours may still be nameless.
+        crowded = self._commands and max(map(self._node.count_publishers, self._commands.topics)) > 2
+        return self._stranger() if crowded else None
+
+    def is_simulator(self, level: int) -> bool:
+        offered = not self._own_reset and self._takes_any_simulator and self._resets[level].service_is_ready()
+        return bool(self._plan.simulated or offered)
+
+    def request_reset(self, level: int) -> bool:
+        client = self._resets[0 if self._own_reset else level]
+        is_simulator = self.is_simulator(level)
+        if self._levels and not is_simulator and self._plan.policy_file is None:
+            self._notify(f"set up the level '{self._levels[level]}' for the next episode")
+        if not (is_simulator or self._own_reset):
+            return False
+        self._reset_call = client.srv_name, Spinner.call(client)
+        return True
+
+    def close(self) -> None:
+        if self._commands:
+            self._commands.wait_until_delivered()
+
+    def _reset_answered(self, service: str, call: int, response: Any) -> None:
+        if (service, call) == self._reset_call:
+            self._on_reset(response.success, response.message)
+
+    def _unread_switch(self, now: float) -> str | None:
+        return next(filter(None, [switch.obstacle(now) for switch in self._switches]), None)
+
+    def _stranger(self) -> str | None:
+        if self._commands is None or self._robot.safety.allow_other_publishers:
+            return None
+        return next(filter(None, map(self._stranger_on, self._commands.topics)), None)
+
+    def _stranger_on(self, topic: str) -> str | None:
+        here = self._node.get_namespace().rstrip("/")
+        publishers = self._node.get_publishers_info_by_topic(topic)
+        # Another rtcontrol's nodes have our names, so ours are counted off and not filtered out.
+        found = Counter(f"{info.node_namespace.rstrip('/')}/{info.node_name}" for info in publishers)
+        strangers = sorted(found - Counter([f"{here}/{POLICY_NODE}", f"{here}/{WATCHDOG_NODE}"]))
+        advice = "end it, or set safety.allow_other_publishers"
+        return f"{', '.join(strangers)} also publishes on {topic}: {advice}" if strangers else None

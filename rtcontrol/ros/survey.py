@@ -1,0 +1,104 @@
+"""Looking at a live graph, for `doctor` and `init`. It has no publisher, so it cannot move anything."""
+
+import contextlib
+import os
+import time
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import rclpy
+from rcl_interfaces.srv import GetParameters
+from rclpy.parameter import parameter_value_to_python
+from rclpy.qos import DurabilityPolicy
+
+from rtcontrol.config.field_paths import full_type, message_class
+from rtcontrol.ros import node as ros
+
+_ANSWER_SECONDS = 1.5
+_FOR_EVER_NS = 10**18
+
+
+class Endpoint(NamedTuple):
+    node: str
+    ros_type: str
+    qos: Any
+
+    @property
+    def is_latched(self) -> bool:
+        return bool(self.qos.durability == DurabilityPolicy.TRANSIENT_LOCAL)
+
+    def refuses_our_commands(self) -> str | None:
+        """Why this subscriber's QoS cannot match our publisher's, if it cannot."""
+        # rclpy's own check takes a discovered "infinite" for a limit.
+        times = self.qos.deadline, self.qos.liveliness_lease_duration
+        if any(0 < time.nanoseconds < _FOR_EVER_NS for time in times):
+            return "it asks for a deadline or a liveliness lease"
+        return "it asks for transient-local durability" if self.is_latched else None
+
+
+class Survey:
+    def __init__(self, node: Any) -> None:
+        self.node, self._spinner = node, ros.Spinner(node)
+
+    def topics(self) -> list[str]:
+        return sorted(name for name, _ in self.node.get_topic_names_and_types())
+
+    def services(self) -> dict[str, list[str]]:
+        return dict(self.node.get_service_names_and_types())
+
+    def publishers(self, topic: str) -> list[Endpoint]:
+        return self._others(self.node.get_publishers_info_by_topic(topic))
+
+    def subscribers(self, topic: str) -> list[Endpoint]:
+        return self._others(self.node.get_subscriptions_info_by_topic(topic))
+
+    def subscribe(
+        self, topic: str, ros_type: str, callback: Callable[[Any], None], latched: bool = False
+    ) -> None:
+        self._spinner.subscribe(
+            message_class(ros_type), topic, ros.LATCHED if latched else ros.BEST_EFFORT, callback
+        )
+
+    def listen(self, seconds: float, until: Callable[[], object] = bool) -> None:
+        """`until` is asked after each message."""
+        end = time.monotonic() + seconds
+        while time.monotonic() < end and not until():
+            if self._spinner.is_idle:
+                time.sleep(0.05)
+            else:
+                self._spinner.wait(0.02)
+                self._spinner.take_messages()
+
+    def parameter(self, node: str, name: str) -> Any:
+        """None where the node lacks it, or does not answer."""
+        if f"{node}/get_parameters" not in self.services():
+            return None
+        client = self.node.create_client(GetParameters, f"{node}/get_parameters")
+        try:
+            for _ in range(
+                2 * client.wait_for_service(_ANSWER_SECONDS)
+            ):  # the first answer can be lost to discovery
+                future = client.call_async(GetParameters.Request(names=[name]))
+                rclpy.spin_until_future_complete(self.node, future, timeout_sec=_ANSWER_SECONDS)
+                if future.done():
+                    return next(map(parameter_value_to_python, future.result().values), None)
+            return None
+        finally:
+            self.node.destroy_client(client)
+
+    def _others(self, infos: list[Any]) -> list[Endpoint]:
+        return [
+            Endpoint(
+                f"{info.node_namespace.rstrip('/')}/{info.node_name}",
+                full_type(info.topic_type) or "",
+                info.qos_profile,
+            )
+            for info in infos
+            if info.node_name != self.node.get_name()
+        ]
+
+
+@contextlib.contextmanager
+def open_survey(namespace: str) -> Iterator[Survey]:
+    with ros.open_node(f"rtcontrol_survey_{os.getpid()}", namespace) as node:
+        yield Survey(node)

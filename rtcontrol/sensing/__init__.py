@@ -1,0 +1,1 @@
+"""From messages to readings, and from readings to the state x."""

@@ -1,0 +1,225 @@
+"""The newest reading of every sensor, in one flat vector."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from rtcontrol.config.schema import Robot, Sensor
+from rtcontrol.config.values import Indices, Pixels, Vector
+from rtcontrol.errors import UserError, unknown
+from rtcontrol.sensing.images import ImagePlan, unpack_frame
+from rtcontrol.sensing.joint_states import JointGatherer
+from rtcontrol.sensing.laser_scan import Sectors
+from rtcontrol.sensing.message_types import FROM_FILE, PER_JOINT, PER_SECTOR
+
+
+class UnknownReadingError(ValueError):
+    """A field or a joint that no sensor has."""
+
+
+def sensor_joints(robot: Robot, name: str) -> list[str]:
+    """The joints that a sensor reports: those it lists, or else all that the file names and no other lists."""
+    sensor = robot.sensors[name]
+    if PER_JOINT not in sensor.kind.fields.values():
+        return []
+    if sensor.joints:
+        return sensor.joints
+    named = robot.real_joints
+    for term in robot.observation:
+        if term.source.partition(".")[0] == name:
+            named += term.joints or []
+    for limits in (robot.safety.soft, robot.safety.hard):
+        named += [*limits.position, *(limits.speed if isinstance(limits.speed, dict) else ())]
+    taken = {joint for other in robot.sensors.values() for joint in other.joints or []}
+    return [joint for joint in dict.fromkeys(named) if joint not in taken]
+
+
+def _stated_size(name: str, sensor: Sensor, kind: int) -> int:
+    for key in ("size",) if kind == FROM_FILE else ("sectors", "max_range"):
+        if getattr(sensor, key) is None:
+            raise ValueError(f"sensors.{name}.{key}: this key is required for {sensor.type}")
+    if kind == FROM_FILE or not sensor.sectors:
+        return sensor.size or 0
+    # A little over a turn, for those who write π as 3.142.
+    if (np.diff(sensor.sectors) <= 0).any() or sensor.sectors[-1] - sensor.sectors[0] > math.tau + 0.01:
+        raise ValueError(f"sensors.{name}.sectors: should be rising angles in radians, within one turn")
+    return len(sensor.sectors) - 1
+
+
+class ReadingLayout:
+    """Where each `sensor.field` lies in the vector of readings, and which of its values anything reads."""
+
+    def __init__(self, robot: Robot) -> None:
+        self.joints = {name: sensor_joints(robot, name) for name in robot.sensors}
+        self.fields: dict[str, slice] = {}
+        self.sensors: dict[str, slice] = {}
+        self.labels: list[str] = []
+        self.used: set[int] = set()
+        for name, sensor in robot.sensors.items():
+            if sensor.type == "JointState" and not self.joints[name]:
+                raise ValueError(
+                    f"sensors.{name}.joints: nothing names a joint for this sensor, so list them"
+                )
+            sensor_start = len(self.labels)
+            for field, size in sensor.kind.fields.items():
+                count = _stated_size(name, sensor, size) if size in (FROM_FILE, PER_SECTOR) else size
+                start = len(self.labels)
+                parts: Sequence[object] = self.joints[name] if size == PER_JOINT else range(count)
+                self.labels += [f"{name}.{field}[{part}]" for part in parts]
+                self.fields[f"{name}.{field}"] = slice(start, len(self.labels))
+            self.sensors[name] = slice(sensor_start, len(self.labels))
+        self.places = {label: index for index, label in enumerate(self.labels)}
+
+    def find(self, source: str, joints: Sequence[str] | None = None) -> Indices:
+        """The places of `sensor.field`, or of some of its joints."""
+        if source not in self.fields:
+            raise UnknownReadingError(unknown("sensor field", source, self.fields))
+        field, known = self.fields[source], self.joints[source.partition(".")[0]]
+        if joints is None:
+            return np.arange(field.start, field.stop)
+        for joint in joints:
+            if joint not in known:
+                raise UnknownReadingError(f"in {source}, {unknown('joint', joint, known)}")
+        return np.array([field.start + known.index(joint) for joint in joints], dtype=np.intp)
+
+    def use(self, indices: Indices) -> Indices:
+        """Note that these values are read, which makes a NaN among them a fault."""
+        self.used.update(indices.tolist())
+        return indices
+
+    def use_joints(self, field: str, joints: Sequence[str], purpose: str) -> Indices:
+        """The places of these joints' `field`, whichever sensor reports each."""
+        places = []
+        for joint in joints:
+            sensor = next((name for name, known in self.joints.items() if joint in known), None)
+            if sensor is None:
+                raise ValueError(f"{purpose} needs the {field} of '{joint}': add a JointState sensor for it")
+            places.append(self.find(f"{sensor}.{field}", [joint])[0])
+        return self.use(np.array(places, dtype=np.intp))
+
+
+class Readings:
+    def __init__(self, robot: Robot, layout: ReadingLayout, images: ImagePlan | None = None) -> None:
+        self._robot, self._images = robot, images
+        self.frame: Pixels | None = np.zeros(images.shape, np.uint8) if images else None
+        """The cameras' newest images. It is replaced and never changed, so a caller may keep it."""
+        self._layout = layout
+        self._used = sorted(layout.used)
+        self._limits = [
+            (name, robot.stale_after(name), sensor.kind.optional) for name, sensor in robot.sensors.items()
+        ]
+        self._readers: dict[str, Any] = {name: sensor.kind.read for name, sensor in robot.sensors.items()}
+        self._digests: dict[str, Callable[[Any], Any]] = {}
+        for name, sensor in robot.sensors.items():
+            if sensor.type == "LaserScan":
+                sectors = Sectors(sensor.sectors or [], sensor.max_range or 0)
+                self._readers[name], self._digests[name] = sectors.read, sectors.read_simulated
+        self.values: Vector = np.full(len(layout.labels), np.nan)
+        self._heard_at = dict.fromkeys(robot.sensors, -math.inf)
+        self._events = {name: layout.sensors[name] for name, sensor in robot.sensors.items() if sensor.events}
+        self.forget()
+        self.count_events_anew()
+
+    def forget(self, now: float = -math.inf) -> None:
+        """Distrust all that the robot has said so far, as after a reset."""
+        for name, _, optional in self._limits:
+            if not (optional or self._robot.sensors[name].keep_last):
+                self._heard_at[name] = -math.inf
+        self._forgotten_at = now
+        self._gatherers = {
+            name: JointGatherer(joints, self._robot.sensor_period(name))
+            for name, joints in self._layout.joints.items()
+            if self._robot.sensors[name].type == "JointState"
+        }
+
+    def count_events_anew(self) -> None:
+        for place in self._events.values():
+            self.values[place] = 0.0
+
+    def store(self, sensor: str, reading: Sequence[float] | Vector, now: float) -> None:
+        if sensor in self._events:
+            self.values[self._events[sensor]] += reading
+        else:
+            self.values[self._layout.sensors[sensor]] = reading
+        self._heard_at[sensor] = now
+
+    def store_simulated(self, sensor: str, sensed: Any, now: float) -> None:
+        """Take what a simulator would have put into a message."""
+        if self._images and sensor in self._images.channels:
+            try:
+                self.store_frame(sensor, self._images.process(sensor, sensed).ravel(), now)
+            except ValueError as error:
+                raise UserError(
+                    f"sensors.{sensor}: {error}: give the simulator the camera's `resolution`"
+                ) from None
+        else:
+            self.store(sensor, self._digests[sensor](sensed) if sensor in self._digests else sensed, now)
+
+    def store_frame(self, camera: str, pixels: Pixels, now: float) -> bool:
+        """Take a camera's channels of the frame, processed and flat. False if they are not that."""
+        assert self._images and self.frame is not None
+        frame = self.frame.copy()
+        place = frame[self._images.channels[camera]].reshape(-1)
+        if pixels.size != place.size:
+            return False
+        place[:] = pixels
+        self.frame, self._heard_at[camera] = frame, now
+        return True
+
+    def receive(self, sensor: str, message: Any, now: float, ahead: float = 0.0) -> bool:
+        """Take a ROS message. True if it completed a reading.
+
+        A camera's comes from the camera node, with a time on time.monotonic(). `now` is `ahead` of that clock.
+        """
+        if self._images and sensor in self._images.channels:
+            pixels, taken_at = unpack_frame(message.data)
+            taken_at += ahead
+            # One that was being decoded during a reset shows the last episode.
+            return taken_at >= self._forgotten_at and self.store_frame(sensor, pixels, min(now, taken_at))
+        read = self._readers[sensor]
+        if read is None:
+            gatherer = self._gatherers[sensor]
+            if not gatherer.take(message, now):
+                return False
+            reading: Sequence[float] = gatherer.values
+        else:
+            reading, place = read(message), self._layout.sensors[sensor]
+            if len(reading) != place.stop - place.start:
+                reading = [math.nan] * (place.stop - place.start)
+        self.store(sensor, reading, now)
+        return True
+
+    def ages(self, now: float) -> list[float]:
+        return [now - heard for heard in self._heard_at.values()]
+
+    def silence(self, now: float) -> str | None:
+        """Which needed sensor is stale, if any. Optional ones fall back to zeros."""
+        for name, limit, optional in self._limits:
+            if now - self._heard_at[name] > limit and name not in self._events:
+                if not optional:
+                    return self._describe_silence(name, limit, now)
+                self.values[self._layout.sensors[name]] = 0.0
+        return None
+
+    def problem(self, now: float) -> str | None:
+        """Why these readings cannot be acted on, if they cannot."""
+        silence = self.silence(now)
+        if silence:
+            return silence
+        values = self.values.tolist()
+        for index in self._used:
+            if not math.isfinite(values[index]):
+                return f"{self._layout.labels[index]} is NaN, infinite or absent"
+        return None
+
+    def _describe_silence(self, name: str, limit: float, now: float) -> str:
+        sensor = f"sensor '{name}' (topic {self._robot.sensors[name].topic})"
+        heard_at = self._gatherers[name].heard_at() if name in self._gatherers else {}
+        missing = [joint for joint, heard in heard_at.items() if now - heard > limit]
+        if 0 < len(missing) < len(heard_at):
+            return f"{sensor} lacks the joints {', '.join(missing)}. If it never has them, list its `joints`"
+        if self._heard_at[name] == -math.inf:
+            return f"{sensor} has sent nothing" + (f" on the joints {', '.join(missing)}" if missing else "")
+        return f"{sensor} is stale: silent for over {limit * 1000:.0f} ms"

@@ -1,0 +1,50 @@
+"""Limits on the robot's state."""
+
+import math
+
+from rtcontrol.config.schema import Robot, StateLimits
+from rtcontrol.config.values import Vector, spread
+from rtcontrol.sensing.geometry import projected_gravity
+from rtcontrol.sensing.readings import ReadingLayout
+
+
+class StateGuard:
+    """Checks joint positions, joint speeds and tilt against one set of limits."""
+
+    def __init__(self, robot: Robot, limits: StateLimits, layout: ReadingLayout, key: str) -> None:
+        self._key = key
+        self._labels = layout.labels
+        bounds = list(limits.position.values())
+        places = layout.use_joints("position", list(limits.position), f"{key}.position").tolist()
+        if limits.speed is not None:
+            joints = list(limits.speed) if isinstance(limits.speed, dict) else robot.real_joints
+            if not joints:
+                raise ValueError(f"{key}.speed: the action has no joints, so name those that it limits")
+            speeds = spread(limits.speed, joints, f"{key}.speed")
+            if (speeds <= 0).any():
+                raise ValueError(f"{key}.speed: must be above 0")
+            bounds += [[-speed, speed] for speed in speeds]
+            places += layout.use_joints("velocity", joints, f"{key}.speed").tolist()
+        self._bounds = [
+            (place, float(low), float(high)) for place, (low, high) in zip(places, bounds, strict=True)
+        ]
+
+        self._tilt = limits.tilt
+        if limits.tilt is not None:
+            source = next((field for field in layout.fields if field.endswith(".orientation")), None)
+            if source is None:
+                raise ValueError(f"{key}.tilt needs an orientation: add an Imu or Odometry sensor")
+            self._orientation = layout.use(layout.find(source))
+
+    def violation(self, readings: Vector) -> str | None:
+        for place, low, high in self._bounds:
+            value = readings.item(place)
+            if value < low or value > high:
+                return f"{self._labels[place]} is {value:.3g}, outside {self._key}'s {low:g}..{high:g}"
+        if self._tilt is not None:
+            down = -projected_gravity(*readings[self._orientation].tolist())[2]
+            # A quaternion of zeros gives NaN, which is no proof of safety.
+            if not down >= math.cos(self._tilt):
+                tilt = math.acos(max(down, -1.0))
+                return f"the tilt is {tilt:.2f} rad, above {self._key}'s {self._tilt:g}"
+        return None

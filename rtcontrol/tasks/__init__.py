@@ -1,0 +1,1 @@
+"""Rewards, the ends of episodes, and curricula."""

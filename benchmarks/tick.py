@@ -97,7 +97,7 @@ def measure(robot: str, changes: dict[str, Any], model: onnx.ModelProto, rate_hz
             mock.patch.object(ros, "Spinner", Replay),
             mock.patch.object(ros.CommandPublisher, "send", lambda self, command: command.tolist()),
             mock.patch.object(ros.CommandPublisher, "unheard", None),
-            mock.patch.object(RobotPort, "obstacle", lambda self: None),
+            mock.patch.object(RobotPort, "why_not_ready", lambda self: None),
         ):
             policy_node = PolicyNode(node, plan, reporter)
             policy_node.run(stop=False)

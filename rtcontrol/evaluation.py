@@ -11,7 +11,7 @@ from rtcontrol.control.recorder import Recorder
 from rtcontrol.control.step import Session
 from rtcontrol.errors import UserError
 from rtcontrol.lockstep import Lockstep, Notify
-from rtcontrol.policies.source import Policy
+from rtcontrol.policies.source import ActionSource
 
 _LONGEST_UNLIMITED_EPISODE = 100_000
 
@@ -26,7 +26,7 @@ class Score(NamedTuple):
 
 def evaluate(
     description: Description,
-    policy: Policy,
+    policy: ActionSource,
     episodes: int,
     seed: int,
     notify: Notify,

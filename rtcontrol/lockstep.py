@@ -10,7 +10,7 @@ from rtcontrol.control.loop import ControlLoop
 from rtcontrol.control.plan import Plan
 from rtcontrol.control.recorder import Recorder
 from rtcontrol.errors import RunError
-from rtcontrol.policies.source import Policy
+from rtcontrol.policies.source import ActionSource
 from rtcontrol.simulation.simulated_robot import SimulatedRobot
 from rtcontrol.tasks.built_in import load_task
 
@@ -23,7 +23,7 @@ class Lockstep:
     def __init__(
         self,
         description: Description,
-        policy: Policy,
+        policy: ActionSource,
         recorder: Recorder,
         plan: Plan,
         seed: int,
@@ -75,7 +75,7 @@ class Lockstep:
         if text != "armed":
             self._notify(text)
 
-    def obstacle(self) -> str | None:
+    def why_not_ready(self) -> str | None:
         return None
 
     def is_simulator(self, level: int) -> bool:

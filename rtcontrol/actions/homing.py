@@ -80,7 +80,7 @@ class HomeMove:
         return f"'{self._joints[errors.argmax()]}' is still {errors.max():.3g} from its home"
 
 
-class ResetPlan:
+class ResetMotion:
     def __init__(
         self, robot: Robot, actions: ActionMap, limits: CommandLimits, layout: ReadingLayout
     ) -> None:

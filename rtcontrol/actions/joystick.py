@@ -50,7 +50,7 @@ class JoystickMap:
         self._takeover = joy.button
         self._least = max(joy.axes.values(), default=-1) + 1, max([joy.button, *joy.choices.values()]) + 1
 
-    def misfit(self, axes: Sequence[float], buttons: Sequence[int]) -> str | None:
+    def mismatch(self, axes: Sequence[float], buttons: Sequence[int]) -> str | None:
         if len(axes) < self._least[0] or len(buttons) < self._least[1]:
             needed = " and ".join(map(str, self._least))
             return f"has {len(axes)} axes and {len(buttons)} buttons, but operator.joy needs {needed}"

@@ -44,7 +44,7 @@ class Stance:
         command[self._by_position] = target[self._by_position]
         return command
 
-    def straggler(self, readings: Vector, command: Vector) -> str | None:
+    def following_error(self, readings: Vector, command: Vector) -> str | None:
         """Which position-controlled joint is too far from its last command, if any."""
         for place, position, limit in self._followers:
             if (error := abs(readings.item(position) - command.item(place))) > limit:

@@ -58,11 +58,11 @@ def _examine(args: Namespace) -> Iterator[Finding]:
         try:
             path, fitted = find_policy(args.policy, args.robot, changes, notices.append)
             loaded = load_policy(path, fitted)
-        except UserError as misfit:
+        except UserError as mismatch:
             if description is None:
                 raise
             yield error(
-                "policy", str(misfit), "use the robot file that it was trained with, or correct this one"
+                "policy", str(mismatch), "use the robot file that it was trained with, or correct this one"
             )
         else:
             policy, description = path, fitted

@@ -4,17 +4,17 @@ from typing import Any
 
 from rtcontrol.actions.action_map import ActionMap
 from rtcontrol.actions.command_limits import command_limits
-from rtcontrol.actions.homing import ResetPlan
+from rtcontrol.actions.homing import ResetMotion
 from rtcontrol.actions.joystick import JoystickMap
 from rtcontrol.actions.stance import Stance
 from rtcontrol.config.loading import Values, with_assignments
 from rtcontrol.config.schema import Joystick, Robot
 from rtcontrol.config.spaces import Spaces
 from rtcontrol.errors import UserError, unknown
-from rtcontrol.sensing.images import ImagePlan, cameras
-from rtcontrol.sensing.observation import ObservationPlan
+from rtcontrol.sensing.images import FrameLayout, cameras
+from rtcontrol.sensing.observation import ObservationLayout
 from rtcontrol.sensing.readings import ReadingLayout
-from rtcontrol.sensing.state_limits import StateGuard
+from rtcontrol.sensing.state_limits import StateLimitCheck
 from rtcontrol.settings import validate
 
 
@@ -24,22 +24,22 @@ class Description:
         try:
             _check_sensors(robot)
             self.layout = ReadingLayout(robot)
-            self.images = ImagePlan(robot) if cameras(robot) else None
+            self.images = FrameLayout(robot) if cameras(robot) else None
             self.actions = ActionMap(robot, self.layout)
             if robot.operator.override_topic and len(self.actions.relative):
                 raise ValueError(
                     "operator.override_topic gives poses, and a `relative` action would take them for displacements"
                 )
-            self.observation = ObservationPlan(robot, self.layout, self.actions)
+            self.observation = ObservationLayout(robot, self.layout, self.actions)
             self.command_limits = command_limits(robot, self.actions)
             self.stance = Stance(
                 self.actions, self.command_limits, self.layout, robot.safety.max_following_error
             )
-            self.reset = ResetPlan(robot, self.actions, self.command_limits, self.layout)
+            self.reset = ResetMotion(robot, self.actions, self.command_limits, self.layout)
             # An override topic alone has no axes, but letting go of it means the same.
             self.joystick = JoystickMap(robot.operator.joy or Joystick(button=0), self.actions, robot.period)
-            self.soft_limits = StateGuard(robot, robot.safety.soft, self.layout, "safety.soft")
-            self.hard_limits = StateGuard(robot, robot.safety.hard, self.layout, "safety.hard")
+            self.soft_limits = StateLimitCheck(robot, robot.safety.soft, self.layout, "safety.soft")
+            self.hard_limits = StateLimitCheck(robot, robot.safety.hard, self.layout, "safety.hard")
         except ValueError as error:
             raise UserError(f"{source}: {error}") from None
         self.gymnasium_sensor = next(

@@ -12,7 +12,7 @@ from rtcontrol.control.step import Step
 _TOLERANCE = 1e-3
 
 
-class Overheard:
+class CommandListener:
     def __init__(self, actions: ActionMap) -> None:
         self._actions = actions
         self._commands: deque[tuple[float, Vector]] = deque(

@@ -13,7 +13,7 @@ from rtcontrol.control.reset_sequence import ResetSequence
 from rtcontrol.control.safety import Mode
 from rtcontrol.control.step import Outcome
 from rtcontrol.control.stepper import CodeFault, Fault, Stepper
-from rtcontrol.policies.source import Policy
+from rtcontrol.policies.source import ActionSource
 from rtcontrol.tasks.task import Task
 
 MAX_FAULTS_IN_A_ROW = 10
@@ -26,14 +26,20 @@ _REPEAT_A_POSE_SECONDS = 1.0
 
 class ControlLoop:
     def __init__(
-        self, description: Description, task: Task, policy: Policy, recorder: Recorder, plan: Plan, port: Port
+        self,
+        description: Description,
+        task: Task,
+        policy: ActionSource,
+        recorder: Recorder,
+        plan: Plan,
+        port: Port,
     ) -> None:
         self._description, self._robot = description, description.robot
         self._policy, self._plan, self._port = policy, plan, port
         self._stepper = Stepper(description, task, policy, recorder, plan, port.send)
         self.safety, self.readings, self.recorder = self._stepper.safety, self._stepper.readings, recorder
         self.warm, self.curriculum, self._levels = self._stepper.warm, self._stepper.curriculum, task.levels
-        self.takeover, self.overheard = self._stepper.takeover, self._stepper.overheard
+        self.takeover, self.listener = self._stepper.takeover, self._stepper.listener
         self.missed_deadlines = 0
         self._stops: deque[dict[str, Any]] = deque(maxlen=32)
         self.finished = False
@@ -120,7 +126,9 @@ class ControlLoop:
         """Returns the reason for a refusal."""
         if self.safety.armed:
             return None
-        refusal = (self._obstacle(now) if self.safety.mode is Mode.DISARMED else None) or self.safety.arm()
+        refusal = (
+            self._why_not_ready(now) if self.safety.mode is Mode.DISARMED else None
+        ) or self.safety.arm()
         if refusal:
             return refusal
         self._wants_arming, self._waiting_since, self._told = False, None, ""
@@ -288,21 +296,21 @@ class ControlLoop:
                 )
             return
         silence = self.readings.silence(now)
-        pause = self._policy.obstacle(now)
+        pause = self._policy.why_not_ready(now)
         if silence:
             self.fault(silence, now)
         elif pause:
             self.disarm(pause)
             self._wants_arming, self._told = True, pause
 
-    def _obstacle(self, now: float) -> str | None:
+    def _why_not_ready(self, now: float) -> str | None:
         return (
             ("the run has ended" if self.finished else None)
-            or self._policy.obstacle(now)
+            or self._policy.why_not_ready(now)
             or self.readings.silence(now)
-            or (self.overheard.problem() if self.overheard else None)
+            or (self.listener.problem() if self.listener else None)
             or (None if self._plan.simulated else self._unsafe_start(now))
-            or self._port.obstacle()
+            or self._port.why_not_ready()
         )
 
     def _unsafe_start(self, now: float) -> str | None:

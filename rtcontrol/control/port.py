@@ -12,7 +12,7 @@ class Port(Protocol):
 
     def notify(self, text: str) -> None: ...
 
-    def obstacle(self) -> str | None:
+    def why_not_ready(self) -> str | None:
         """Why the surroundings forbid arming, if they do."""
 
     def is_simulator(self, level: int) -> bool:

@@ -96,7 +96,7 @@ class ResetSequence:
     def _go_home(self, now: float) -> None:
         home, values, period = self._plan.home, self._readings.values, self._description.robot.period
         assert home
-        if problem := self._stepper.inspect(now) or self._description.stance.straggler(
+        if problem := self._stepper.inspect(now) or self._description.stance.following_error(
             values, self._safety.last_command
         ):
             raise Fault(problem)

@@ -9,13 +9,13 @@ import numpy as np
 from rtcontrol.config.description import Description
 from rtcontrol.config.values import Vector, Vector32, all_finite
 from rtcontrol.control.episode import Episode
-from rtcontrol.control.listener import Overheard
+from rtcontrol.control.listener import CommandListener
 from rtcontrol.control.plan import Plan
 from rtcontrol.control.recorder import Recorder
 from rtcontrol.control.safety import Mode, Safety
 from rtcontrol.control.step import Outcome, Step
 from rtcontrol.control.takeover import Takeover
-from rtcontrol.policies.source import Policy
+from rtcontrol.policies.source import ActionSource
 from rtcontrol.sensing.readings import Readings
 from rtcontrol.tasks.curriculum import Curriculum
 from rtcontrol.tasks.task import State, Task
@@ -50,7 +50,7 @@ class Stepper:
         self,
         description: Description,
         task: Task,
-        policy: Policy,
+        policy: ActionSource,
         recorder: Recorder,
         plan: Plan,
         send: Callable[[Vector], None],
@@ -66,7 +66,7 @@ class Stepper:
         )
         robot = description.robot
         self.takeover, self._takes_over = Takeover(description), robot.operator.can_drive and not plan.shadow
-        self.overheard = Overheard(self._actions) if plan.records == "controller" else None
+        self.listener = CommandListener(self._actions) if plan.records == "controller" else None
         self.mark = Outcome.NONE
         """What a person has said of this episode, which ends it at the next tick."""
         stated = robot.operator.success_reward
@@ -74,7 +74,7 @@ class Stepper:
         self.safety = Safety(description.command_limits)
         self.readings = Readings(description.robot, description.layout, description.images)
         self._episode: Episode | None = None
-        self._understudy = Episode(description, np.zeros(self._actions.command_size))
+        self._warm_up_episode = Episode(description, np.zeros(self._actions.command_size))
         self._open: tuple[Step, State] | None = None
         """Step t and sₜ, from tick t until tick t+1 completes them."""
         self._is_complete = False
@@ -129,11 +129,11 @@ class Stepper:
         assert episode is not None
         problem = self.inspect(now)
         if not (problem or self._plan.shadow):
-            problem = self._stance.straggler(self.readings.values, self.safety.last_command)
+            problem = self._stance.following_error(self.readings.values, self.safety.last_command)
         if problem:
             raise Fault(problem)
-        if self.overheard and self._open:
-            self.overheard.fill_in(step := self._open[0], now)
+        if self.listener and self._open:
+            self.listener.fill_in(step := self._open[0], now)
             episode.amend(step.action)
             self.safety.last_command = step.command
         values = self.readings.values.copy()
@@ -154,7 +154,7 @@ class Stepper:
         """Its second half: send the command, and choose the action."""
         episode, (now, values, state, observation, _, _) = self._episode, moment
         assert episode is not None
-        learnable = self.safety.mode is Mode.RUNNING and (not self._plan.shadow or self.overheard is not None)
+        learnable = self.safety.mode is Mode.RUNNING and (not self._plan.shadow or self.listener is not None)
         delayed = episode.delayed_action()
         if delayed is not None:  # sent first, so that inference cannot jitter it
             command = self._command(episode, delayed, values)
@@ -184,7 +184,7 @@ class Stepper:
         """Go through the motions of a tick, to no effect. After a sleep the same code takes five times as long."""
         if self._open:
             step, values = self._open[0], np.zeros_like(self.readings.values)
-            self._understudy.observe(values, step.command)
+            self._warm_up_episode.observe(values, step.command)
             with contextlib.suppress(Exception):  # the tick reports a policy that fails
                 self._policy.warm()
             self.safety.in_range(

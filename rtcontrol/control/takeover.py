@@ -37,7 +37,7 @@ class Takeover:
                 if now - self._joy_at > self._limit
                 else None
             )
-            if trouble := silence or self._joystick.misfit(*self._joy):
+            if trouble := silence or self._joystick.mismatch(*self._joy):
                 return f"the joystick (topic {self._settings.joy.topic}) {trouble}"
         if self._overrides(now) and not (
             len(self._target) == self._actions.command_size and all_finite(self._target)

@@ -9,13 +9,13 @@ from rtcontrol.config.description import Description
 from rtcontrol.config.values import Vector32
 from rtcontrol.doctor.finding import Finding, error, ok, warning
 from rtcontrol.policies.policy_file import Label, example_image
-from rtcontrol.policies.source import Policy
+from rtcontrol.policies.source import ActionSource
 
 _CALLS, _MOST_SECONDS = 200, 2.0
 _LEAST_MARGIN = 0.2
 
 
-def check_inference(policy: Policy, description: Description) -> Iterator[Finding]:
+def check_inference(policy: ActionSource, description: Description) -> Iterator[Finding]:
     spaces, period = description.spaces, description.robot.period
     x, image = np.zeros(spaces.observation_size, np.float32), example_image(spaces.image_shape, 0)
     times: list[float] = []

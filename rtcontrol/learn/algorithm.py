@@ -14,7 +14,7 @@ from rtcontrol.learn.networks.actor_critic import Actor
 from rtcontrol.learn.networks.normalizer import Normalizer
 from rtcontrol.learn.networks.vision import Encoder
 from rtcontrol.learn.replay.frames import FrameReplay
-from rtcontrol.learn.replay.memory import Sieve, Transitions
+from rtcontrol.learn.replay.memory import RowFilter, Transitions
 from rtcontrol.learn.replay.uniform import Replay, ReplayShape, room_for
 from rtcontrol.learn.report import Report
 
@@ -41,13 +41,13 @@ class Algorithm(nn.Module):
         """The longest run of transitions that one row of a batch may sum."""
         self.encoder = None
         self.demonstrations: Any = None
-        self._sieve = Sieve()
+        self._row_filter = RowFilter()
         self.weight_generator = torch.Generator().manual_seed(seed)  # on the CPU, to start alike anywhere
         self.generator = torch.Generator(device)
         self.normalizer = Normalizer(spaces, settings.normalize_observations).to(device)
 
     @classmethod
-    def misfit(cls, spaces: Spaces) -> str | None:
+    def mismatch(cls, spaces: Spaces) -> str | None:
         """Why this algorithm cannot train such a robot, if it cannot."""
         if spaces.frame and not cls.takes_images:
             return "cannot learn from a camera"
@@ -77,7 +77,7 @@ class Algorithm(nn.Module):
         """A person's steps join the demonstrations as well."""
         self.memory.add(stream, transitions)
         if not self.on_policy and len(
-            (persons := self._sieve.keep(stream, transitions, transitions.by_person)).reward
+            (persons := self._row_filter.keep(stream, transitions, transitions.by_person)).reward
         ):
             self.demonstrate(stream, persons)
 

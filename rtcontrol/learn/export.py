@@ -22,7 +22,7 @@ _IR_VERSION = 8
 _OPSET = 17
 
 
-class Policy(nn.Module):
+class PolicyNetwork(nn.Module):
     """All that acts."""
 
     def __init__(self, normalizer: Normalizer, encoder: Encoder | None, actor: Actor, spaces: Spaces) -> None:
@@ -102,12 +102,12 @@ class Policy(nn.Module):
         with _tracing():
             return torch.jit.trace(_WithoutNoise(policy), inputs)
 
-    def _for_acting(self) -> "Policy":
+    def _for_acting(self) -> "PolicyNetwork":
         return copy.deepcopy(self).cpu().eval().requires_grad_(False)
 
 
 class _WeightsAsInputs(nn.Module):
-    def __init__(self, policy: Policy) -> None:
+    def __init__(self, policy: PolicyNetwork) -> None:
         super().__init__()
         self._policy = (policy,)  # in a tuple, so that the exporter does not find its weights and embed them
 
@@ -124,7 +124,7 @@ class _WeightsAsInputs(nn.Module):
 class _WithoutNoise(nn.Module):
     """Returns the action or, where there is a past, the action and the next past."""
 
-    def __init__(self, policy: Policy) -> None:
+    def __init__(self, policy: PolicyNetwork) -> None:
         super().__init__()
         self.policy = policy
 

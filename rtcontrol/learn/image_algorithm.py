@@ -12,7 +12,7 @@ from rtcontrol.learn.replay.uniform import Batch
 from rtcontrol.learn.report import Report
 
 
-class Seeing(Algorithm):
+class ImageAlgorithm(Algorithm):
     """Without a camera it adds nothing."""
 
     takes_images = True

@@ -12,10 +12,10 @@ from torch import Tensor
 from rtcontrol.config.spaces import Spaces
 from rtcontrol.errors import UserError
 from rtcontrol.learn import algorithms
-from rtcontrol.learn.accelerate.capture import CaptureError, Step, capture, record_cuda_graph
+from rtcontrol.learn.accelerate.capture import CaptureError, Update, capture, record_cuda_graph
 from rtcontrol.learn.accelerate.machine import pick_device
 from rtcontrol.learn.accelerate.tape import record_tape
-from rtcontrol.learn.export import Policy
+from rtcontrol.learn.export import PolicyNetwork
 from rtcontrol.learn.hyperparameters import AlgorithmSettings
 from rtcontrol.learn.replay.memory import Memory, Transitions
 from rtcontrol.learn.report import Report, summarize
@@ -38,12 +38,14 @@ class Trainer:
         self.memory: Memory = self.algorithm.memory
         self._rewards = RewardWatch()
         self._extremes = np.empty((0, spaces.observation_size), np.float32)
-        self.policy = Policy(self.algorithm.normalizer, self.algorithm.encoder, self.algorithm.actor, spaces)
+        self.policy = PolicyNetwork(
+            self.algorithm.normalizer, self.algorithm.encoder, self.algorithm.actor, spaces
+        )
         self._networks = self.algorithm.network_tensors()
         self._optimizers = self.algorithm.optimizer_tensors()
         self._report: Report = {}
         self._loss_total = torch.zeros((), device=self.device)  # one non-finite loss spoils it for good
-        self._steps: list[Step] = []
+        self._steps: list[Update] = []
         self._has_demonstrations = False
         self._records = self.algorithm.recordable
         self._capture_failure: str | None = None

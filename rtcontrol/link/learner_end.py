@@ -25,7 +25,7 @@ class StepStore(Protocol):
     policy_version: int
 
     def open(self, session: Session) -> int:
-        """The number of the next step that is needed. Raises DamagedStepsError for a session that misfits."""
+        """The number of the next step that is needed. Raises DamagedStepsError for a session that does not fit."""
 
     def add(self, session: int, first: int, records: bytes) -> int | None:
         """Keep the steps that are new, and say which is needed next. None if earlier ones are missing."""

@@ -17,7 +17,7 @@ from rtcontrol.config.values import MAX_VECTOR_SIZE, Pixels
 from rtcontrol.errors import UserError
 from rtcontrol.policies.onnx_policy import OnnxPolicy, open_file
 from rtcontrol.policies.onnx_session import check_provider
-from rtcontrol.policies.source import Policy
+from rtcontrol.policies.source import ActionSource
 from rtcontrol.policies.torchscript_policy import TorchScriptPolicy
 from rtcontrol.policies.update import NEXT_PAST, PAST
 from rtcontrol.settings import Settings, validate
@@ -94,7 +94,7 @@ def _torchscript_label(path: Path) -> bytes | None:
         return archive.read(name) if name else None
 
 
-def load_policy(path: Path, description: Description) -> Policy:
+def load_policy(path: Path, description: Description) -> ActionSource:
     """Open a policy for a robot that has been fitted to it, and prove that it runs."""
     spaces, interface, label = description.spaces, description.robot.policy, read_label(path)
     if label:  # the robot file's keys are for others' policies
@@ -106,7 +106,7 @@ def load_policy(path: Path, description: Description) -> Policy:
     check_provider(provider)
     examples = label.examples if label else []
     try:
-        policy: Policy = (
+        policy: ActionSource = (
             TorchScriptPolicy(path, interface, spaces.frame is not None)
             if is_torchscript(path)
             else OnnxPolicy(path, spaces, interface, provider)

@@ -7,13 +7,13 @@ import numpy as np
 from rtcontrol.config.values import Pixels, Vector32
 
 
-class Policy(Protocol):
+class ActionSource(Protocol):
     version: int
     """The learner's number for the weights in use, or 0 for a policy file."""
     extras: Vector32 | None
     """What it said of its last draw, in an array that the caller may keep."""
 
-    def obstacle(self, now: float) -> str | None:
+    def why_not_ready(self, now: float) -> str | None:
         """Why it should not act now, if it should not."""
 
     def reset(self) -> None:
@@ -35,7 +35,7 @@ class FixedPolicy:
     version = 0
     extras: Vector32 | None = None
 
-    def obstacle(self, now: float) -> str | None:
+    def why_not_ready(self, now: float) -> str | None:
         return None
 
     def amend(self, action: Vector32) -> None:

@@ -82,7 +82,7 @@ class TrainingPolicy:
         self.version, self._random_hold_steps, self.updated_at = update.version, update.random_hold_steps, now
         self._correlation = update.noise_correlation
 
-    def obstacle(self, now: float) -> str | None:
+    def why_not_ready(self, now: float) -> str | None:
         if self._graph is None:
             return "there is no policy yet: waiting for the learner to send one"
         if now - self.updated_at > self._max_age:

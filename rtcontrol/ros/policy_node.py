@@ -22,7 +22,7 @@ from rtcontrol.launcher.graph import MARK_SERVICES, OPERATOR_SERVICES, POLICY_NO
 from rtcontrol.launcher.step_queue import PolicySide
 from rtcontrol.link.reports import Reporter, run_child
 from rtcontrol.policies.policy_file import load_policy
-from rtcontrol.policies.source import NoPolicy, Policy
+from rtcontrol.policies.source import ActionSource, NoPolicy
 from rtcontrol.policies.training_policy import TrainingPolicy
 from rtcontrol.process import StopRequest
 from rtcontrol.ros import node as ros
@@ -44,7 +44,7 @@ class PolicyNode:
         self._reporter, self._spinner = reporter, ros.Spinner(node)
         session = Session.begin(description, plan.session, plan.name)
         self._queue = PolicySide(plan.queue_file, session) if plan.run else None
-        self._policy: Policy
+        self._policy: ActionSource
         if plan.policy_file:
             self._policy = load_policy(Path(plan.policy_file), description)
         else:
@@ -215,9 +215,9 @@ class PolicyNode:
         if now >= self._next_status:
             self._next_status = now + _STATUS_SECONDS
             self._report()
-            late_comer = self._port.late_comer(now) if self._loop.safety.armed else None
-            if late_comer:
-                self._loop.fault(late_comer, self._now)
+            late_publisher = self._port.late_publisher(now) if self._loop.safety.armed else None
+            if late_publisher:
+                self._loop.fault(late_publisher, self._now)
         if self._queue is None:
             return
         update = self._queue.take()

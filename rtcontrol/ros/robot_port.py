@@ -80,7 +80,7 @@ class RobotPort:
     def watchdog_is_alive(self, now: float) -> bool:
         return now - self.pulse.slots[slot.WATCHDOG_BEAT] <= self._robot.stale_after()
 
-    def obstacle(self) -> str | None:
+    def why_not_ready(self) -> str | None:
         now = time.monotonic()
         if not self.watchdog_is_alive(now):
             return "the watchdog is not running"
@@ -96,7 +96,7 @@ class RobotPort:
                 return f"the reset service {client.srv_name} is not offered"
         if not self._plan.simulated and now - self._started < _DISCOVERY_SECONDS:
             return "still discovering the robot's other nodes"
-        return self._stranger() or self._unread_switch(now) or self.loss(now)
+        return self._other_publisher() or self._unread_switch(now) or self.loss(now)
 
     def loss(self, now: float) -> str | None:
         """What has gone that an armed robot needs. A controller that came back would jump to our newest command."""
@@ -109,14 +109,14 @@ class RobotPort:
             else self._clock.problem(now)
         )
 
-    def late_comer(self, now: float) -> str | None:
+    def late_publisher(self, now: float) -> str | None:
         """A stranger that was there before arming, and that discovery has only now turned up."""
         if self._plan.simulated or now - self._started > _SLOWEST_DISCOVERY_SECONDS:
             return None
         self._unread_switch(now)
         # A name arrives after its publisher does, so count first: ours may still be nameless.
         crowded = self._commands and max(map(self._node.count_publishers, self._commands.topics)) > 2
-        return self._stranger() if crowded else None
+        return self._other_publisher() if crowded else None
 
     def is_simulator(self, level: int) -> bool:
         offered = not self._own_reset and self._takes_any_simulator and self._resets[level].service_is_ready()
@@ -141,18 +141,18 @@ class RobotPort:
             self._on_reset(response.success, response.message)
 
     def _unread_switch(self, now: float) -> str | None:
-        return next(filter(None, [switch.obstacle(now) for switch in self._switches]), None)
+        return next(filter(None, [switch.why_not_ready(now) for switch in self._switches]), None)
 
-    def _stranger(self) -> str | None:
+    def _other_publisher(self) -> str | None:
         if self._commands is None or self._robot.safety.allow_other_publishers:
             return None
-        return next(filter(None, map(self._stranger_on, self._commands.topics)), None)
+        return next(filter(None, map(self._other_publisher_on, self._commands.topics)), None)
 
-    def _stranger_on(self, topic: str) -> str | None:
+    def _other_publisher_on(self, topic: str) -> str | None:
         here = self._node.get_namespace().rstrip("/")
         publishers = self._node.get_publishers_info_by_topic(topic)
         # Another rtcontrol's nodes have our names, so ours are counted off and not filtered out.
         found = Counter(f"{info.node_namespace.rstrip('/')}/{info.node_name}" for info in publishers)
-        strangers = sorted(found - Counter([f"{here}/{POLICY_NODE}", f"{here}/{WATCHDOG_NODE}"]))
+        others = sorted(found - Counter([f"{here}/{POLICY_NODE}", f"{here}/{WATCHDOG_NODE}"]))
         advice = "end it, or set safety.allow_other_publishers"
-        return f"{', '.join(strangers)} also publishes on {topic}: {advice}" if strangers else None
+        return f"{', '.join(others)} also publishes on {topic}: {advice}" if others else None

@@ -23,7 +23,7 @@ class SwitchListener:
         for qos in (ros.BEST_EFFORT, ros.RELIABLE):
             spinner.subscribe(Bool, self._topic, qos, self._on_message)
 
-    def obstacle(self, now: float) -> str | None:
+    def why_not_ready(self, now: float) -> str | None:
         """A latched switch may have been set before we started, and only a latched subscription hears that.
 
         It is made only where needed, because other publishers would warn of an incompatible subscriber.

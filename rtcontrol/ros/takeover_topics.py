@@ -29,8 +29,8 @@ def listen(
         loop.takeover.hear_override(message.data, now())
 
     def on_command(channel: Channel, message: Any) -> None:
-        assert loop.overheard
-        loop.overheard.hear(channel.places, channel.read(message), now())
+        assert loop.listener
+        loop.listener.hear(channel.places, channel.read(message), now())
 
     operator = description.robot.operator
     if operator.joy:
@@ -39,6 +39,6 @@ def listen(
         spinner.subscribe(
             Float64MultiArray, plan.resolve(operator.override_topic), ros.NEWEST_ONLY, on_override
         )
-    for channel in description.actions.channels if loop.overheard else ():
+    for channel in description.actions.channels if loop.listener else ():
         kind = message_class(channel.ros_type)
         spinner.subscribe(kind, plan.resolve(channel.topic), ros.BEST_EFFORT, partial(on_command, channel))

@@ -40,7 +40,7 @@ class FrameStack:
         return np.concatenate(self._frames)
 
 
-class ImagePlan:
+class FrameLayout:
     """The channels are in the order of the cameras, and for each camera in the order of its terms."""
 
     def __init__(self, robot: Robot) -> None:

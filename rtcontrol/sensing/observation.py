@@ -17,7 +17,7 @@ from rtcontrol.sensing.terms import PREVIOUS_ACTION, CompiledTerm, compile_term
 _ZERO = {"from": "constant", "value": [0]}
 
 
-class ObservationPlan:
+class ObservationLayout:
     def __init__(self, robot: Robot, layout: ReadingLayout, actions: ActionMap) -> None:
         self.terms: list[CompiledTerm] = []
         for number, term in enumerate(robot.observation):
@@ -86,7 +86,7 @@ def _field_names(parts: list[tuple[str, int]]) -> dict[str, int]:
 class Observer:
     """Builds x for the successive ticks of one episode."""
 
-    def __init__(self, plan: ObservationPlan) -> None:
+    def __init__(self, plan: ObservationLayout) -> None:
         self._plan = plan
         self._sources = [term.source for term in plan.terms]
         self._frames: Vector | None = None

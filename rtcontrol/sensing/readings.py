@@ -9,7 +9,7 @@ import numpy as np
 from rtcontrol.config.schema import Robot, Sensor
 from rtcontrol.config.values import Indices, Pixels, Vector
 from rtcontrol.errors import UserError, unknown
-from rtcontrol.sensing.images import ImagePlan, unpack_frame
+from rtcontrol.sensing.images import FrameLayout, unpack_frame
 from rtcontrol.sensing.joint_states import JointGatherer
 from rtcontrol.sensing.laser_scan import Sectors
 from rtcontrol.sensing.message_types import FROM_FILE, PER_JOINT, PER_SECTOR
@@ -101,7 +101,7 @@ class ReadingLayout:
 
 
 class Readings:
-    def __init__(self, robot: Robot, layout: ReadingLayout, images: ImagePlan | None = None) -> None:
+    def __init__(self, robot: Robot, layout: ReadingLayout, images: FrameLayout | None = None) -> None:
         self._robot, self._images = robot, images
         self.frame: Pixels | None = np.zeros(images.shape, np.uint8) if images else None
         """The cameras' newest images. It is replaced and never changed, so a caller may keep it."""

@@ -8,7 +8,7 @@ from rtcontrol.sensing.geometry import projected_gravity
 from rtcontrol.sensing.readings import ReadingLayout
 
 
-class StateGuard:
+class StateLimitCheck:
     """Checks joint positions, joint speeds and tilt against one set of limits."""
 
     def __init__(self, robot: Robot, limits: StateLimits, layout: ReadingLayout, key: str) -> None:

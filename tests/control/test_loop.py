@@ -214,14 +214,14 @@ def test_a_disarmed_robot_is_sent_nothing_even_at_an_estop():
 def test_old_weights_pause_the_robot_until_new_ones_come():
     bench = Bench()
     bench.tick(3)
-    bench.policy_obstacle = "the weights are old"
+    bench.policy_not_ready = "the weights are old"
     bench.tick(10)
     assert (bench.sent[4:], bench.loop.safety.mode, bench.steps[-1]["truncated"]) == (
         [0],
         Mode.DISARMED,
         True,
     )
-    bench.policy_obstacle = None
+    bench.policy_not_ready = None
     bench.tick(5)
     assert bench.sent[-1] > 0 and bench.policy_resets == 2
 

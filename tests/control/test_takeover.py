@@ -167,11 +167,11 @@ def test_what_a_learner_has_cannot_be_discarded():
 def test_another_controllers_answer_to_a_reading_is_that_steps_action():
     robot, places = Bench({"action_history": 1}, records="controller", shadow=True), np.arange(2)
     assert "has been heard on commands" in robot.loop.arm(robot.now)
-    robot.loop.overheard.hear(places, [0, 0], robot.now)
+    robot.loop.listener.hear(places, [0, 0], robot.now)
     assert robot.loop.arm(robot.now) is None
     # Whether its answer comes just after our own tick, or just before.
     for command, lead in ((0.5, -0.003), (1, 0.001), (3, -0.003), (-1, 0.001), (0, 0), (0, 0)):
-        robot.loop.overheard.hear(places, [command, 0], robot.now + 0.02 - lead)
+        robot.loop.listener.hear(places, [command, 0], robot.now + 0.02 - lead)
         robot.tick()
     steps = robot.steps
     assert steps["command"][:, 0].tolist() == [0.5, 1, 3, -1] and steps["learnable"].tolist() == [1, 1, 0, 1]

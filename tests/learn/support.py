@@ -20,7 +20,7 @@ EPISODE = 10
 
 
 def spaces_for(name):
-    return TWO_CHOICES if find(name).misfit(SPACES) else SPACES
+    return TWO_CHOICES if find(name).mismatch(SPACES) else SPACES
 
 
 def _uniform(random, spaces, count, bound):

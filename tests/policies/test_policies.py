@@ -121,7 +121,7 @@ def test_a_frozen_policy_acts_without_noise_and_is_refused_once_altered(folder):
 
 def test_new_weights_and_the_end_of_the_warm_up_take_effect_at_the_next_action():
     policy = TrainingPolicy(two_joints({"safety.max_weights_age_seconds": 2}), seed=0)
-    assert "no policy yet" in policy.obstacle(0)
+    assert "no policy yet" in policy.why_not_ready(0)
     policy.apply(dataclasses.replace(UPDATE, random_hold_steps=3), now=0)
     first = [policy.act(X)[0] for _ in range(6)]
     assert first[0] == first[2] != first[3] == first[5]
@@ -131,7 +131,7 @@ def test_new_weights_and_the_end_of_the_warm_up_take_effect_at_the_next_action()
             now=1,
         )
         assert (policy.act(X).round(3).tolist(), policy.version) == ([sign, sign], version)
-    assert policy.obstacle(2.9) is None and "older than 2 s" in policy.obstacle(3.1)
+    assert policy.why_not_ready(2.9) is None and "older than 2 s" in policy.why_not_ready(3.1)
 
 
 def graph_with(node):

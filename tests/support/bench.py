@@ -20,7 +20,7 @@ class Bench:
         self.session, self.data, self.now = session_of(description), bytearray(), 0.0
         self.sent, self.notices, self.order, self.levels = [], [], [], []
         self.actions = self.resets = self.policy_resets = 0
-        self.can_reset, self.policy_obstacle = True, None
+        self.can_reset, self.policy_not_ready = True, None
         recorder = Recorder(self.session, 0, self.data.extend)
         plan = Plan(**{"training": True, "time_limit": True, "arm": True} | plan)
         self.simulated = plan.simulated
@@ -52,8 +52,8 @@ class Bench:
     def reset(self):
         self.policy_resets += 1
 
-    def obstacle(self, now=None):
-        return None if now is None else self.policy_obstacle
+    def why_not_ready(self, now=None):
+        return None if now is None else self.policy_not_ready
 
     def send(self, command):
         self.sent.append(round(command[0], 6))

@@ -7,15 +7,15 @@ from torch import Tensor
 
 from rtcontrol.learn.report import Report
 
-Step = Callable[[], Report]
-Recorder = Callable[[Step, torch.Generator], Step]
+Update = Callable[[], Report]
+RecordUpdate = Callable[[Update, torch.Generator], Update]
 
 
 class CaptureError(Exception):
     """The update has to run eagerly. The message says why."""
 
 
-def record_cuda_graph(step: Step, generator: torch.Generator) -> Step:
+def record_cuda_graph(step: Update, generator: torch.Generator) -> Update:
     """A replay of `step`. Each call writes its report into the same tensors."""
     device = generator.device
     with torch.cuda.device(device):
@@ -39,8 +39,8 @@ def record_cuda_graph(step: Step, generator: torch.Generator) -> Step:
 
 
 def capture(
-    steps: Sequence[Step], state: dict[str, Tensor], generator: torch.Generator, record: Recorder
-) -> list[Step]:
+    steps: Sequence[Update], state: dict[str, Tensor], generator: torch.Generator, record: RecordUpdate
+) -> list[Update]:
     """Record each of `steps` and check the recordings against them. `state` is left as it was found."""
     start = {name: tensor.clone() for name, tensor in state.items()}
 
@@ -48,7 +48,7 @@ def capture(
         for name, tensor in state.items():
             tensor.copy_(start[name])
 
-    def outcome(run: Sequence[Step]) -> dict[str, Tensor]:
+    def outcome(run: Sequence[Update]) -> dict[str, Tensor]:
         restore()
         # Twice round, to expose a recording that repeats its random draws or its step count.
         for seed, step in enumerate([*run, *run]):

@@ -22,9 +22,9 @@ _FACTORY_OPTIONS = ("dtype", "layout", "device", "pin_memory")
 
 def record_tape(step: Callable[[], Report], generator: torch.Generator) -> Callable[[], Report]:
     """A replay of `step`. Each call writes its report into the same tensors."""
-    with _Recorder() as recorder:
+    with _KernelTracer() as tracer:
         report = step()
-    kernels = recorder.kernels
+    kernels = tracer.kernels
 
     def replay() -> Report:
         with torch.inference_mode():
@@ -41,7 +41,7 @@ class _Mode(TorchDispatchMode):
         return False  # or the first kernel would import the compiler, which takes seconds
 
 
-class _Recorder(_Mode):
+class _KernelTracer(_Mode):
     def __init__(self) -> None:
         super().__init__()
         self.kernels: list[Callable[[], object]] = []

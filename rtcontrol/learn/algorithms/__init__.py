@@ -35,14 +35,14 @@ def default(spaces: Spaces, preferred: str | None = None, offline: bool = False)
     # dcac's defaults were found on continuous actions, without images.
     is_plain = not (offline or spaces.choices or spaces.frame)
     candidates = ["diffusion-ql"] * offline + ["dqn"] + ["dcac"] * is_plain + ["sac"]
-    return next(name for name in candidates if not find(name).misfit(spaces))
+    return next(name for name in candidates if not find(name).mismatch(spaces))
 
 
 def configure(name: str, values: dict[str, Any], spaces: Spaces) -> AlgorithmSettings:
     """The algorithm's defaults overridden by `values`, once it is known to fit the robot."""
     algorithm = find(name)
-    if reason := algorithm.misfit(spaces):
-        fitting = [other for other in names() if not find(other).misfit(spaces)]
+    if reason := algorithm.mismatch(spaces):
+        fitting = [other for other in names() if not find(other).mismatch(spaces)]
         raise UserError(f"algorithm '{name}' {reason}. Algorithms that fit: {', '.join(fitting)}")
     defaults = {"replay_size": _STEPS_WITH_IMAGES} if spaces.frame else {}
     settings = validate(algorithm.settings_type, defaults | values, f"settings of '{name}'", prefix="algo")

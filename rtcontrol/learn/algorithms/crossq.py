@@ -7,7 +7,7 @@ from rtcontrol.config.spaces import Spaces
 from rtcontrol.learn.accelerate.adam import Adam
 from rtcontrol.learn.algorithm import regression_loss, soft_value, td_target
 from rtcontrol.learn.hyperparameters import Alpha, ChoiceEntropy, NStep, Seconds
-from rtcontrol.learn.image_algorithm import Seeing
+from rtcontrol.learn.image_algorithm import ImageAlgorithm
 from rtcontrol.learn.networks.actor_critic import StochasticActor
 from rtcontrol.learn.networks.batch_norm import BatchNormCritics, batch_mean
 from rtcontrol.learn.networks.popart import PopArt
@@ -33,7 +33,7 @@ class CrossQSettings(VisionSettings):
     n_step: NStep = 1
 
 
-class CrossQ(Seeing):
+class CrossQ(ImageAlgorithm):
     settings_type = CrossQSettings
     takes_choices = True
     settings: CrossQSettings

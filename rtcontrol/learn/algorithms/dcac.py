@@ -15,7 +15,7 @@ from rtcontrol.learn.accelerate.adam import Adam
 from rtcontrol.learn.action_queue import ActionQueue, why_not_redrawable
 from rtcontrol.learn.algorithm import bounded, regression_loss, soft_value, td_target
 from rtcontrol.learn.hyperparameters import Alpha, ChoiceEntropy, NStep, Seconds, TargetSettings, Width
-from rtcontrol.learn.image_algorithm import Seeing
+from rtcontrol.learn.image_algorithm import ImageAlgorithm
 from rtcontrol.learn.networks.actor_critic import Critics, StochasticActor
 from rtcontrol.learn.networks.popart import PopArt
 from rtcontrol.learn.networks.temperature import Temperature
@@ -47,7 +47,7 @@ class DcacSettings(TargetSettings, VisionSettings):
     max_redrawn_steps: NStep = 8
 
 
-class Dcac(Seeing):
+class Dcac(ImageAlgorithm):
     settings_type = DcacSettings
     takes_choices = True
     settings: DcacSettings
@@ -75,7 +75,7 @@ class Dcac(Seeing):
         self.add_encoder()
 
     @classmethod
-    def misfit(cls, spaces: Spaces) -> str | None:
+    def mismatch(cls, spaces: Spaces) -> str | None:
         return why_not_redrawable(spaces)
 
     def draw_from(self, memory: Any, size: int) -> Stretches:

@@ -99,10 +99,12 @@ class Dqn(Algorithm):
         self.make_room_for_demonstrations(0)
 
     @classmethod
-    def misfit(cls, spaces: Spaces) -> str | None:
+    def mismatch(cls, spaces: Spaces) -> str | None:
         fits = spaces.choices == (spaces.action_size,)
         return (
-            super().misfit(spaces) if fits else "needs an action that is one set of choices and nothing else"
+            super().mismatch(spaces)
+            if fits
+            else "needs an action that is one set of choices and nothing else"
         )
 
     def make_replay(self, shape: ReplayShape) -> PrioritizedReplay:

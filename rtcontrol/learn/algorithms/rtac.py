@@ -42,8 +42,8 @@ class Rtac(Algorithm):
         self.temperature_adam = Adam(settings, temperature=self.temperature)
 
     @classmethod
-    def misfit(cls, spaces: Spaces) -> str | None:
-        return super().misfit(spaces) or why_not_redrawable(spaces)
+    def mismatch(cls, spaces: Spaces) -> str | None:
+        return super().mismatch(spaces) or why_not_redrawable(spaces)
 
     def update(self, batch: Batch, phase: int) -> Report:
         settings, popart, alpha = self.settings, self.popart, self.temperature()

@@ -7,7 +7,7 @@ from rtcontrol.config.spaces import Spaces
 from rtcontrol.learn.accelerate.adam import Adam
 from rtcontrol.learn.algorithm import bounded, regression_loss, soft_value, td_target
 from rtcontrol.learn.hyperparameters import Alpha, ChoiceEntropy, NStep, Seconds, TargetSettings
-from rtcontrol.learn.image_algorithm import Seeing
+from rtcontrol.learn.image_algorithm import ImageAlgorithm
 from rtcontrol.learn.networks.actor_critic import Critics, StochasticActor
 from rtcontrol.learn.networks.popart import PopArt
 from rtcontrol.learn.networks.temperature import Temperature
@@ -25,7 +25,7 @@ class SacSettings(TargetSettings, VisionSettings):
     n_step: NStep = 1
 
 
-class Sac(Seeing):
+class Sac(ImageAlgorithm):
     settings_type = SacSettings
     takes_choices = True
     settings: SacSettings

@@ -14,9 +14,9 @@ from rtcontrol.learn.networks.choices import (
     entropy,
     gumbel,
     join_parts,
-    leashed,
     one_hot_of_best,
     split_parts,
+    with_logit_penalty,
 )
 from rtcontrol.learn.networks.mlp import MLP
 from rtcontrol.learn.networks.squash import LOG_STD_RANGE, squashed_sample
@@ -107,7 +107,7 @@ class StochasticActor(Actor):
             split_parts(part, self._choices) for part in (self.mlp(x), noise)
         )
         parts = [] if gaussian is None or normal is None else [squashed_sample(gaussian, normal)]
-        for one, draw in zip(map(leashed, logits), draws, strict=True):
+        for one, draw in zip(map(with_logit_penalty, logits), draws, strict=True):
             scores = one + gumbel(draw)
             soft = scores.softmax(1)  # straight through: its gradient, with the one-hot's value
             parts.append((one_hot_of_best(scores) + (soft - soft.detach()), -entropy(one.log_softmax(1))))

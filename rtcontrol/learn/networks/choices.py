@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-_LEASH = 1e-3
+_LOGIT_PENALTY = 1e-3
 
 
 def split_parts(values: Tensor, choices: Sequence[int]) -> tuple[Tensor | None, list[Tensor]]:
@@ -41,7 +41,7 @@ def entropy(log_probabilities: Tensor) -> Tensor:
     return -(log_probabilities.exp() * log_probabilities).sum(1)
 
 
-class _Leashed(torch.autograd.Function):
+class _LogitPenalty(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, logits: Tensor) -> Tensor:
         ctx.save_for_backward(logits)
@@ -50,12 +50,12 @@ class _Leashed(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> Tensor:
         (logits,) = ctx.saved_tensors
-        return gradient.add(logits, alpha=2 * _LEASH / logits.numel())
+        return gradient.add(logits, alpha=2 * _LOGIT_PENALTY / logits.numel())
 
 
-def leashed(logits: Tensor) -> Tensor:
+def with_logit_penalty(logits: Tensor) -> Tensor:
     """The same logits. A loss that reaches them gains 0.001 of their mean square.
 
     A choice's gradient vanishes with its probability, so without that an early mistake would be for good.
     """
-    return _Leashed.apply(logits)
+    return _LogitPenalty.apply(logits)

@@ -68,7 +68,7 @@ class Transitions(NamedTuple):
         return gamma**self.periods * ~self.terminated
 
 
-class Sieve:
+class RowFilter:
     """Keeps some of each stream's rows. One that comes after a row that was left out follows nothing."""
 
     def __init__(self) -> None:

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from rtcontrol.config.spaces import Spaces
 from rtcontrol.learn.hyperparameters import AlgorithmSettings
-from rtcontrol.learn.replay.memory import Memory, Sieve, Transitions
+from rtcontrol.learn.replay.memory import Memory, RowFilter, Transitions
 
 _FEWEST_KEPT = 4096
 
@@ -62,7 +62,7 @@ class Rollouts(Memory):
         )
         self._rows = torch.zeros(settings.batch_size, dtype=torch.int64, device=device)
         self._updates_in_a_round = -(-settings.epochs * size // settings.batch_size)
-        self._sieve = Sieve()
+        self._row_filter = RowFilter()
         self._batches: deque[Tensor] = deque()
         self._waiting: Transitions | None = None
         self._tags = np.empty((0, 2), np.int64)
@@ -72,7 +72,7 @@ class Rollouts(Memory):
 
     def add(self, stream: int, transitions: Transitions) -> None:
         # A person's action, or a random one, has no probability to take a ratio against.
-        transitions = self._sieve.keep(stream, transitions, np.isfinite(transitions.extras).all(axis=1))
+        transitions = self._row_filter.keep(stream, transitions, np.isfinite(transitions.extras).all(axis=1))
         count = len(transitions.reward)
         tags = np.column_stack([np.arange(self._added, self._added + count), np.full(count, stream)])
         self._waiting = transitions if self._waiting is None else self._waiting.joined(transitions)

@@ -37,7 +37,8 @@ class Policy:
     """A trained policy, as `load_policy` gives it. It acts without noise."""
 
     def __init__(self, path: Path, description: Description) -> None:
-        self._policy, self._spaces = policy_file.load_policy(path, description), description.spaces
+        self._policy = policy_file.load_policy(path, description)
+        self._spaces = description.spaces
 
     def reset(self) -> None:
         """Forget the last episode. Only a policy with memory needs it."""

@@ -64,7 +64,8 @@ def find_policy(
     name: str, robot: str | None, assignments: Values, notify: Callable[[str], None]
 ) -> tuple[Path, Description]:
     """The policy's file, and the robot fitted to it."""
-    path, run = Path(name), None
+    path = Path(name)
+    run = None
     if RunFolder(path).settings_file.is_file() or (path.is_dir() and name not in builtin_models()):
         run = RunFolder.existing(path)
         path = run.policy_file

@@ -34,10 +34,13 @@ class RobotEnv(gymnasium.Env[Any, Any]):
         self.metadata = {"render_modes": ["rgb_array"], "render_fps": description.robot.rate_hz}
         if render_mode not in (None, "rgb_array"):
             raise UserError(unknown("render_mode", render_mode, ["rgb_array"]))
-        self.render_mode, self.dt = render_mode, description.robot.period
-        self._description, self._spaces = description.changed({"safety.blend_seconds": 0}), description.spaces
+        self.render_mode = render_mode
+        self.dt = description.robot.period
+        self._description = description.changed({"safety.blend_seconds": 0})
+        self._spaces = description.spaces
         self._simulator = SimulatedRobot(self._description, 0, films=bool(render_mode))
-        self._task, self._given = load_task(description.robot), _Given(self._spaces.action_size)
+        self._task = load_task(description.robot)
+        self._given = _Given(self._spaces.action_size)
         self._moment: Moment | None = None
         self._is_closed = False
 
@@ -46,7 +49,8 @@ class RobotEnv(gymnasium.Env[Any, Any]):
         self.observation_space = (
             spaces.Dict(observation=x, image=spaces.Box(0, 255, shape, np.uint8)) if shape else x
         )
-        size, choices = self._spaces.continuous_size, self._spaces.choices
+        size = self._spaces.continuous_size
+        choices = self._spaces.choices
         parts: dict[str, spaces.Space[Any]] = (
             {"continuous": spaces.Box(-1, 1, (size,), np.float32)} if size else {}
         )
@@ -60,7 +64,9 @@ class RobotEnv(gymnasium.Env[Any, Any]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
-        description, simulator, levels = self._description, self._simulator, self._task.levels
+        description = self._description
+        simulator = self._simulator
+        levels = self._task.levels
         level = (options or {}).get("level", description.robot.curriculum.level)
         if level not in (None, *levels):
             raise UserError(unknown("level", level, levels))
@@ -94,8 +100,11 @@ class RobotEnv(gymnasium.Env[Any, Any]):
             raise gymnasium.error.ResetNeeded("no episode is under way: call reset")
         if (vector := as_vector(self._spaces, action)) is None:
             raise UserError(f"the action {action!r:.60} is not in {self.action_space}")
-        stepper, self._given.action = self._stepper, vector
-        reward, began, self._moment = 0.0, self._ticks, None
+        stepper = self._stepper
+        self._given.action = vector
+        reward = 0.0
+        began = self._ticks
+        self._moment = None
         try:
             while True:
                 stepper.respond(moment)

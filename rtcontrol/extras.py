@@ -36,7 +36,8 @@ def install_command(extra: str) -> str:
         origin = json.loads(distribution("rtcontrol").read_text("direct_url.json") or "{}")
     except PackageNotFoundError:
         origin = {}
-    url, pip = origin.get("url", ""), [sys.executable, "-m", "pip", "install"]
+    url = origin.get("url", "")
+    pip = [sys.executable, "-m", "pip", "install"]
     if "vcs_info" in origin:
         url = url.replace("file:///", "file://localhost/")  # older pips refuse a URL without a host
         url = f"{origin['vcs_info']['vcs']}+{url}@{origin['vcs_info']['commit_id']}"

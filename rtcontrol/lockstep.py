@@ -36,7 +36,8 @@ class Lockstep:
         self.levels = task.levels
         self.loop = ControlLoop(description, task, policy, recorder, plan, self)
         self.latency = LatencyHistogram()
-        self._notify, self._period = notify, description.robot.period
+        self._notify = notify
+        self._period = description.robot.period
         self._ticks = self._last_armed = self._missed = 0
         self._patience = round(description.robot.reset.timeout_seconds * description.robot.rate_hz)
         self._reset_level: int | None = None
@@ -44,12 +45,15 @@ class Lockstep:
 
     def advance(self) -> None:
         """One period: read, tick, simulate."""
-        now, loop, simulator = self._ticks * self._period, self.loop, self.simulator
+        now = self._ticks * self._period
+        loop = self.loop
+        simulator = self.simulator
         self._ticks += 1
         until = simulator.time + simulator.substeps
         if self._reset_level is not None:
             simulator.reset(self._reset_level)
-            self._reset_level, until = None, 0
+            self._reset_level = None
+            until = 0
             loop.reset_done(now)
         readings = simulator.advance(until)
         for sensor, reading in readings.items():
@@ -59,7 +63,8 @@ class Lockstep:
         else:
             self._tick_began = time.perf_counter()
             loop.tick(now, self._missed)
-            self._tick_began, self._missed = None, 0
+            self._tick_began = None
+            self._missed = 0
         loop.watch(now)
         if loop.safety.armed:
             self._last_armed = self._ticks

@@ -61,7 +61,8 @@ class LockstepTraining:
     def run(
         self, stop: StopRequest, report: Callable[[dict[str, Any]], None], watch: Watch | None = None
     ) -> None:
-        loop, next_report = self._lockstep.loop, 0.0
+        loop = self._lockstep.loop
+        next_report = 0.0
         try:
             while self._remaining > 0 and not loop.finished and not stop:
                 self._exchange(watch)
@@ -97,7 +98,8 @@ class LockstepTraining:
 
     def _deliver(self) -> None:
         for id, session in self._log.sessions.items():
-            first, count = self._learner.open(session), max(1, _BYTES_AT_ONCE // session.dtype.itemsize)
+            first = self._learner.open(session)
+            count = max(1, _BYTES_AT_ONCE // session.dtype.itemsize)
             while first < self._log.counts[id]:
                 first = self._learner.add(id, first, self._log.read(id, first, count)) or 0
 

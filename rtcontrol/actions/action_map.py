@@ -98,7 +98,8 @@ class ActionMap:
 
     def action_for(self, target: Vector) -> Vector32:
         """Its groups pick nothing."""
-        action, values = np.zeros(self.size, np.float32), target[self.continuous]
+        action = np.zeros(self.size, np.float32)
+        values = target[self.continuous]
         action[: len(values)] = np.clip((values - self.offset) / self.scale, -self._clip, self._clip)
         return action
 
@@ -113,7 +114,8 @@ class ActionMap:
         """The target itself, or a PD law's effort towards it."""
         if not len(self._by_law):
             return target
-        command, error = target.copy(), target[self._by_law] - readings[self._position]
+        command = target.copy()
+        error = target[self._by_law] - readings[self._position]
         command[self._by_law] = self._kp * error - self._kd * readings[self._velocity]
         return command
 

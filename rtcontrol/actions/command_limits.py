@@ -48,7 +48,8 @@ class _PartLimits:
     """The stricter of the part's own limit and the robot's holds. The part's own stop replaces the robot's."""
 
     def __init__(self, robot: Robot, part: ActionPart) -> None:
-        self._robot, self._part = robot, part
+        self._robot = robot
+        self._part = part
 
     def resolve(self) -> tuple[Vector, Vector, Vector, Vector]:
         low = np.max([self._part.low, *self._both("low", -np.inf)], axis=0)
@@ -72,7 +73,8 @@ class _PartLimits:
         )
 
     def _stop(self, low: Vector, high: Vector) -> Vector:
-        part, own = self._part, getattr(self._part.spec.safety, "stop", None)
+        part = self._part
+        own = getattr(self._part.spec.safety, "stop", None)
         stop, key = (
             (self._robot.safety.stop, "safety.stop") if own is None else (own, f"{part.key}.safety.stop")
         )

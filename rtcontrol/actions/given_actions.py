@@ -12,7 +12,8 @@ from rtcontrol.config.values import Vector32
 
 
 def in_parts(spaces: Spaces, action: Vector32) -> Any:
-    size, choices = spaces.continuous_size, spaces.choices
+    size = spaces.continuous_size
+    choices = spaces.choices
     if not choices:
         return action
     picks = np.array([group.argmax() for group in np.split(action[size:], np.cumsum(choices)[:-1])])
@@ -22,7 +23,8 @@ def in_parts(spaces: Spaces, action: Vector32) -> Any:
 
 def as_vector(spaces: Spaces, action: Any) -> Vector32 | None:
     """None if it is no action of this robot. Continuous values are clipped to ±1."""
-    size, choices = spaces.continuous_size, spaces.choices
+    size = spaces.continuous_size
+    choices = spaces.choices
     try:
         if size and choices:
             values, picks = action["continuous"], action["choices"]

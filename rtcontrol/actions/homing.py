@@ -20,7 +20,9 @@ class HomeMove:
     def __init__(
         self, home: Home, robot: Robot, actions: ActionMap, limits: CommandLimits, layout: ReadingLayout
     ) -> None:
-        self._settings, self._actions, key = home, actions, "reset.home.pose"
+        self._settings = home
+        self._actions = actions
+        key = "reset.home.pose"
         self._approach_seconds = max(_APPROACH_SECONDS, 4 * robot.period)
         parts = {
             joint: part
@@ -86,7 +88,8 @@ class ResetMotion:
     ) -> None:
         reset = robot.reset
         self.home = reset.home and HomeMove(reset.home, robot, actions, limits, layout)
-        self._still, self._labels = reset.still, layout.labels
+        self._still = reset.still
+        self._labels = layout.labels
         self._speeds, self._positions = (
             np.array(
                 [

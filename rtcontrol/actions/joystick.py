@@ -65,7 +65,8 @@ class JoystickMap:
 
     def taken_at(self, last: Vector32, command: Vector) -> Vector32:
         """Where a person starts from. Under a slew limit, the policy may be aiming far beyond the command."""
-        action, count = last.copy(), len(self._moved)
+        action = last.copy()
+        count = len(self._moved)
         action[:count] = np.where(self._commanded, self._actions.action_for(command)[:count], last[:count])
         return action
 
@@ -74,7 +75,8 @@ class JoystickMap:
     ) -> Vector32:
         action = self.released(last, standing_still)
         for place, axis, sign in self._axes:
-            push, start = sign * min(max(axes[axis], -1.0), 1.0), float(action[place])
+            push = sign * min(max(axes[axis], -1.0), 1.0)
+            start = float(action[place])
             reach = max(1.0, abs(start))
             moved = start + push * (
                 self._sweep if self._moved[place] else reach - math.copysign(1, push) * start
@@ -82,12 +84,15 @@ class JoystickMap:
             action[place] = min(max(moved, -reach), reach)
         for button, group, place in self._buttons:
             if buttons[button]:
-                action[group], action[place] = 0, 1
+                action[group] = 0
+                action[place] = 1
         return action
 
     def released(self, last: Vector32, standing_still: Vector) -> Vector32:
         """Positions stay as they were, and speeds and efforts go to rest, whether they are choices or not."""
-        action, count, at_rest = last.copy(), len(self._moved), self._actions.action_for(standing_still)
+        action = last.copy()
+        count = len(self._moved)
+        at_rest = self._actions.action_for(standing_still)
         action[:count] = np.where(self._moved, last[:count], at_rest[:count])
         for group, place, targets in self._momentary:
             rests = np.array([np.array_equal(target, standing_still[place]) for target in targets])

@@ -26,7 +26,9 @@ class ActionPart:
     """Its target is offset + scale · clip(action), or else one of its `choices`."""
 
     def __init__(self, robot: Robot, key: str, spec: Action, start: int) -> None:
-        self.key, self.spec, self.joints = key, spec, spec.joints
+        self.key = key
+        self.spec = spec
+        self.joints = spec.joints
         self.place = slice(start, start + len(spec.joints))
         """In the command."""
         self.choices = {
@@ -58,7 +60,8 @@ class ActionPart:
 
     def _paths(self) -> list[Leaf]:
         """Where each joint's value goes, in a message that has no place of its own for joints."""
-        spec, key = self.spec, self.key
+        spec = self.spec
+        key = self.key
         if spec.type == "JointTrajectory" and spec.interface != "position":
             raise ValueError(f"{key}.interface: a JointTrajectory needs `position`")
         if spec.constants and spec.type in COMMAND_TYPES and spec.type not in TWISTS:

@@ -22,7 +22,8 @@ class Stance:
             holds = bool(np.isnan(limits.stop[part.place]).any())
             return part.spec.interface == "position" and (holds or part.spec.relative or not part.choices)
 
-        self._actions, self._limits = actions, limits
+        self._actions = actions
+        self._limits = limits
         self._by_position = actions.places(is_commanded_to_its_pose)
         self._measured = actions.places(lambda part: is_commanded_to_its_pose(part) or bool(part.gains))
         self._positions = layout.use_joints("position", actions.joints_at(self._measured), "position control")
@@ -55,7 +56,8 @@ class Stance:
         return None
 
     def _limit_errors(self, max_error: Any, layout: ReadingLayout) -> list[tuple[int, int, float]]:
-        joints, key = self._actions.joints_at(self._by_position), "safety.max_following_error"
+        joints = self._actions.joints_at(self._by_position)
+        key = "safety.max_following_error"
         limits = spread(max_error, joints, key, np.inf)
         if not joints or (limits <= 0).any():
             raise ValueError(f"{key}: must be above 0, and needs position-controlled joints")
@@ -64,7 +66,9 @@ class Stance:
 
     def out_of_range(self, readings: Vector) -> str | None:
         """Which position-controlled joint would jump into the command range, if any."""
-        pose, low, high = self.target(readings, self._limits.low), self._limits.low, self._limits.high
+        pose = self.target(readings, self._limits.low)
+        low = self._limits.low
+        high = self._limits.high
         for place in self._by_position:
             if not low[place] - _POSE_TOLERANCE <= pose[place] <= high[place] + _POSE_TOLERANCE:
                 joint = self._actions.joints[place]

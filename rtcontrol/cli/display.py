@@ -34,8 +34,10 @@ class Display:
         total_steps: int | None = None,
         total_updates: int | None = None,
     ) -> None:
-        self._total, self._view = total_steps, LiveView(title, rate_hz, total_steps, total_updates)
-        self._run, self._timeline = run, Timeline(run.timeline_file) if run else None
+        self._total = total_steps
+        self._view = LiveView(title, rate_hz, total_steps, total_updates)
+        self._run = run
+        self._timeline = Timeline(run.timeline_file) if run else None
         self._summary: dict[str, Any] = {}
         self._live = Live(console=Console(), auto_refresh=False) if sys.stdout.isatty() else None
         self._next_plain = time.monotonic() + _PLAIN_SECONDS
@@ -82,7 +84,8 @@ class Display:
             self._later(partial(self._view.update, summary))
             self._later(partial(self._live.update, self._view, refresh=True))
         elif time.monotonic() >= self._next_plain:
-            self._next_plain, self._printed = time.monotonic() + _PLAIN_SECONDS, self._line
+            self._next_plain = time.monotonic() + _PLAIN_SECONDS
+            self._printed = self._line
             self._later(partial(say, self._line))
 
     def _later(self, job: Callable[[], object]) -> None:

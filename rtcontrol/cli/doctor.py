@@ -50,7 +50,8 @@ def run(args: Namespace) -> None:
 
 
 def _examine(args: Namespace) -> Iterator[Finding]:
-    changes, namespace = assignments(args)[0], given_namespace(args.namespace)
+    changes = assignments(args)[0]
+    namespace = given_namespace(args.namespace)
     description = find_robot(args.robot, changes) if args.robot else None
     policy: Path | None = None
     if args.policy:
@@ -65,7 +66,8 @@ def _examine(args: Namespace) -> Iterator[Finding]:
                 "policy", str(mismatch), "use the robot file that it was trained with, or correct this one"
             )
         else:
-            policy, description = path, fitted
+            policy = path
+            description = fitted
             yield ok("policy", f"{path} fits the robot")
             yield from (warning("policy", notice, "train it with this latency") for notice in notices)
             yield from check_inference(loaded, description)

@@ -26,7 +26,8 @@ def run(args: Namespace) -> None:
     with contextlib.redirect_stdout(sys.stderr):  # what a user's task prints must not spoil the JSON
         path, description = find_policy(args.policy, args.robot, assignments(args)[0], warn)
         rehearse(description, simulated=False, view=args.view)
-        policy, robot = load_policy(path, description), description.robot
+        policy = load_policy(path, description)
+        robot = description.robot
         with filming(args.video, robot.rate_hz) if args.video else contextlib.nullcontext() as film:
             sweep = {
                 0.0: evaluate(description, policy, args.episodes, args.seed or 0, warn, None, args.view, film)

@@ -21,7 +21,8 @@ from rtcontrol.runs.folder import RunFolder
 def run(args: Namespace) -> None:
     if args.format:
         return _minari(RunFolder.existing(args.run), args.out)
-    exporters, ending = {".onnx": _onnx, ".pt": _torchscript}, args.out.suffix.lower()
+    exporters = {".onnx": _onnx, ".pt": _torchscript}
+    ending = args.out.suffix.lower()
     if ending not in exporters:
         raise UserError(f"--out: {unknown('file ending', ending, exporters)}")
     if args.out.name == "policy.onnx" and RunFolder(args.out.parent).settings_file.is_file():
@@ -56,7 +57,8 @@ def _torchscript(folder: RunFolder) -> bytes:
     from rtcontrol.learn import algorithms, checkpoint
     from rtcontrol.learn.trainer import Trainer
 
-    settings, description = folder.settings(), robot_of_run(folder, {})
+    settings = folder.settings()
+    description = robot_of_run(folder, {})
     saved = checkpoint.load(folder.checkpoints, warn)
     if saved is None or settings.algorithm is None:
         raise UserError(f"{folder.path} has no checkpoint: export TorchScript from the learner's run folder")

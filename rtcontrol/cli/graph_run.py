@@ -50,7 +50,8 @@ def run_graph(
             where = ["--namespace", plan.namespace] if plan.namespace else []
             say(f"the robot starts disarmed. Arm it with: {command('arm', *where)}")
     before: dict[str, Any] = run.summary() if run else {}
-    title, rate_hz = plans[0].robot["name"], plans[0].robot["rate_hz"] * len(plans)
+    title = plans[0].robot["name"]
+    rate_hz = plans[0].robot["rate_hz"] * len(plans)
     keys = {*MARK_KEYS} if plans[0].records else set()
     keys |= {ENTER} if "prompt" in plans[0].robot["reset"] and not plans[0].simulated else set()
     with (

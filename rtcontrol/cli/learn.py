@@ -79,7 +79,8 @@ def _learn(args: Namespace) -> None:
         folder.save(description, settings)
         try:
             bring_in(folder, description, settings)
-            stop, report = StopRequest(), stack.enter_context(display).report
+            stop = StopRequest()
+            report = stack.enter_context(display).report
             learner = Learner(folder, description, args.device or "auto", display.notify)
             listening = f"listening on {link.address}, and " if link else ""
             say(f"run folder: {folder.path}\n{listening}learning on {learner.trainer.device}")

@@ -12,7 +12,9 @@ from rich.text import Text
 from rtcontrol.errors import printable
 
 _COLOURS = {"running": "green", "blending": "cyan", "disarmed": "yellow", "stopped": "red"}
-_BLOCKS, _CURVE_ROWS, _MOST_POINTS = " ▁▂▃▄▅▆▇█", 4, 2000
+_BLOCKS = " ▁▂▃▄▅▆▇█"
+_CURVE_ROWS = 4
+_MOST_POINTS = 2000
 _WIDEST = 100
 
 
@@ -21,24 +23,33 @@ class LiveView:
         self, title: str, rate_hz: float, total_steps: int | None, total_updates: int | None = None
     ) -> None:
         """`total_updates`: of a learner that learns offline."""
-        self._title, self._rate_hz, self._total = printable(title), rate_hz, total_steps
+        self._title = printable(title)
+        self._rate_hz = rate_hz
+        self._total = total_steps
         self._summary: dict[str, Any] = {}
         self._returns: list[tuple[int, float]] = []
-        self._least_gap, self._best, self._total_updates = 1, -np.inf, total_updates
+        self._least_gap = 1
+        self._best = -np.inf
+        self._total_updates = total_updates
 
     def update(self, summary: dict[str, Any]) -> None:
-        self._summary, steps, value = summary, _steps(summary), summary.get("recent_return")
+        self._summary = summary
+        steps = _steps(summary)
+        value = summary.get("recent_return")
         if value is None or not np.isfinite(value):
             return
-        points, self._best = self._returns, max(self._best, value)
+        points = self._returns
+        self._best = max(self._best, value)
         if len(points) > 1 and points[-1][0] - points[-2][0] < self._least_gap:
             points.pop()  # it only stood for the present
         points.append((steps, value))
         if len(points) > _MOST_POINTS:  # and later ones come as far apart, or the oldest would thin out again
-            self._returns, self._least_gap = points[::2], 2 * (steps - points[0][0]) // _MOST_POINTS
+            self._returns = points[::2]
+            self._least_gap = 2 * (steps - points[0][0]) // _MOST_POINTS
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        width, rows = min(options.max_width, _WIDEST), Table.grid(padding=(0, 2))
+        width = min(options.max_width, _WIDEST)
+        rows = Table.grid(padding=(0, 2))
         rows.add_column(style="dim", no_wrap=True)
         rows.add_column()
         for label, text in self._rows(width - 22, options.ascii_only):
@@ -49,7 +60,9 @@ class LiveView:
         )
 
     def _rows(self, curve_width: int, ascii_only: bool) -> list[tuple[str, Text]]:
-        summary, steps, rows = self._summary, _steps(self._summary), []
+        summary = self._summary
+        steps = _steps(self._summary)
+        rows = []
         if self._total_updates:
             return self._offline_rows(self._total_updates)
         if "state" in summary:
@@ -112,7 +125,8 @@ class LiveView:
         """Across the whole run, so that what is still to come is blank."""
         steps, values = np.array(self._returns).T
         at = np.linspace(steps[0], max(self._total or 0, steps[-1]), width)
-        low, high = values.min(), values.max()
+        low = values.min()
+        high = values.max()
         eighths = 1 + (np.interp(at[at <= steps[-1]], steps, values) - low) / (high - low or 1) * (
             8 * _CURVE_ROWS - 1
         )

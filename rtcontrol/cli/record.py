@@ -41,15 +41,14 @@ def _as_recorded(args: Namespace) -> list[str]:
 def _record_a_policy(args: Namespace) -> RunFolder:
     refuse(args, "with --lockstep", "--listen", "--sim", "--arm", "--namespace", "--view", "--steps")
     path, description = find_policy(args.policy, args.robot, assignments(args)[0], warn)
-    policy, folder = load_policy(path, description), RunFolder.fresh(args.out, description.robot.name)
+    policy = load_policy(path, description)
+    folder = RunFolder.fresh(args.out, description.robot.name)
     rehearse(description, simulated=True, view=False)
     folder.save(
         description, RunSettings(known_robot=known_name(args.robot), seed=args.seed or 0, lockstep=True)
     )
-    session, log = (
-        Session.begin(description, new_session_id(), description.robot.name),
-        StepLog(folder.log_folder(), warn),
-    )
+    session = Session.begin(description, new_session_id(), description.robot.name)
+    log = StepLog(folder.log_folder(), warn)
 
     def append(record: bytes) -> None:
         log.append(record)

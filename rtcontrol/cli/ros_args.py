@@ -8,7 +8,8 @@ def translated(words: list[str]) -> list[str]:
         return words
     start = words.index("--ros-args")
     end = words.index("--", start) if "--" in words[start:] else len(words)
-    given, flags = iter(words[start:end]), []
+    given = iter(words[start:end])
+    flags = []
     for word in given:
         if word == "--ros-args":
             continue

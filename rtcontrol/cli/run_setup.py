@@ -37,7 +37,8 @@ def prepare(
             "--device",
         )
     if resumed:
-        run, (description, settings) = resumed, _resumed(args, resumed, changes, learns)
+        run = resumed
+        (description, settings) = _resumed(args, resumed, changes, learns)
     else:
         name = args.robot or "pendulum"
         description = find_robot(name, changes)

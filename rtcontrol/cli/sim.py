@@ -16,9 +16,11 @@ def run(args: Namespace) -> None:
     require("ros", "the simulator node")
     from rtcontrol.ros.sim_node import simulate
 
-    description, namespace = find_robot(args.robot, assignments(args)[0]), given_namespace(args.namespace)
+    description = find_robot(args.robot, assignments(args)[0])
+    namespace = given_namespace(args.namespace)
     rehearse(description, simulated=True, view=args.view, over_ros=True)
-    robot, stop = description.robot, StopRequest()
+    robot = description.robot
+    stop = StopRequest()
     say(f"simulating {robot.name} in the namespace {namespace or '/'}, until Ctrl-C")
     plan = RobotPlan(
         robot=robot.to_values(), name=robot.name, namespace=namespace, view=args.view, seed=args.seed or 0

@@ -65,8 +65,10 @@ def run(args: Namespace) -> None:
 
 def _shape(args: Namespace, before: RunSettings) -> dict[str, Any]:
     """Which processes run, and for how long. A resumed run keeps the shape that it had."""
-    lockstep, simulated = args.lockstep or before.lockstep, before.simulated and not args.no_sim
-    learner, robots = args.learner or before.learner, args.robots or before.robots
+    lockstep = args.lockstep or before.lockstep
+    simulated = before.simulated and not args.no_sim
+    learner = args.learner or before.learner
+    robots = args.robots or before.robots
     if args.resume and (robots, lockstep, simulated) != (before.robots, before.lockstep, before.simulated):
         raise UserError(
             "a resume cannot change --robots, --lockstep or --no-sim: start a new run with --init-from"

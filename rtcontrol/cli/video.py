@@ -26,7 +26,8 @@ def filming(path: Path, rate_hz: float) -> Iterator[Callable[[Callable[[], Pixel
     require("sim", "--video", only="av")
     import av
 
-    stride, periods = math.ceil(rate_hz / _MOST_FRAMES_A_SECOND), 0
+    stride = math.ceil(rate_hz / _MOST_FRAMES_A_SECOND)
+    periods = 0
     partial = path.with_name(f".{path.stem}.partial{ending}")
 
     def film(take: Callable[[], Pixels]) -> None:
@@ -35,7 +36,9 @@ def filming(path: Path, rate_hz: float) -> Iterator[Callable[[Callable[[], Pixel
             picture = take()
             height, width = (side - side % 2 for side in picture.shape[:2])  # the codecs need even sides
             if periods == 0:
-                stream.width, stream.height, stream.pix_fmt = width, height, _CODECS[ending][1]
+                stream.width = width
+                stream.height = height
+                stream.pix_fmt = _CODECS[ending][1]
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture[:height, :width]), "rgb24")
             container.mux(stream.encode(frame))
         periods += 1

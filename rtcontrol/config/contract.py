@@ -12,7 +12,9 @@ _KEPT_BY_POLICY = ("action_history", "observe_last_command")
 
 
 def contract_of(description: Description) -> Contract:
-    robot, actions, plan = description.robot, description.actions, description.observation
+    robot = description.robot
+    actions = description.actions
+    plan = description.observation
     contract: Contract = {
         "rate_hz": robot.rate_hz,
         "delay": robot.delay,

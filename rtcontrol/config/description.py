@@ -48,7 +48,9 @@ class Description:
 
     @property
     def spaces(self) -> Spaces:
-        plan, actions, robot = self.observation, self.actions, self.robot
+        plan = self.observation
+        actions = self.actions
+        robot = self.robot
         return Spaces(
             plan.size,
             actions.size,

@@ -73,10 +73,13 @@ class Slot:
     """One value of a message. Making it lengthens the arrays on its way, and raises ValueError for a wrong path."""
 
     def __init__(self, message: Any, leaf: Leaf) -> None:
-        self.name, kind = spelled(leaf), "/"
-        holder, value = None, message
+        self.name = spelled(leaf)
+        kind = "/"
+        holder = None
+        value = message
         for depth, step in enumerate(leaf):
-            holder, where = value, spelled(leaf[:depth]) or type(message).__name__
+            holder = value
+            where = spelled(leaf[:depth]) or type(message).__name__
             element = re.fullmatch(r"sequence<(.+?)(?:, *\d+)?>|(.+)\[\d+\]", kind)
             if isinstance(step, str):
                 if element:
@@ -86,7 +89,8 @@ class Slot:
                 fields = holder.get_fields_and_field_types() if "/" in kind else {}
                 if step not in fields:
                     raise ValueError(f"in {where}, {unknown('field', step, fields)}")
-                kind, value = fields[step], getattr(holder, step)
+                kind = fields[step]
+                value = getattr(holder, step)
                 continue
             if not element:
                 raise ValueError(f"{where} is no array")
@@ -99,7 +103,10 @@ class Slot:
         if "/" in kind or kind.endswith(("]", ">")):
             example = f"{self.name}[0:3]" if kind.endswith(("]", ">")) else "one of its fields"
             raise ValueError(f"{self.name} is a {kind}, and not one value: name {example}")
-        self.kind, self._holder, self._key, self._convert = kind, holder, leaf[-1], _converter(kind)
+        self.kind = kind
+        self._holder = holder
+        self._key = leaf[-1]
+        self._convert = _converter(kind)
 
     def check(self, *values: Any) -> None:
         """Raise ValueError unless it can hold these. rclpy itself would wrap them round in silence."""

@@ -9,7 +9,8 @@ def check_messages(description: Description) -> None:
     key = ""
     try:
         for name, sensor in description.robot.sensors.items():
-            key, message = f"sensors.{name}.fields", message_class(sensor.kind.ros_type)()
+            key = f"sensors.{name}.fields"
+            message = message_class(sensor.kind.ros_type)()
             for leaf in sensor.kind.paths:
                 Slot(message, leaf).check(0)
         for channel in description.actions.channels:

@@ -37,7 +37,8 @@ class _Loader(yaml.SafeLoader):
 
 def _check_limits(text: str, parser: Any) -> None:
     """On the events alone, so that nothing is built or expanded first."""
-    values, sizes = 0, dict[str, int]()
+    values = 0
+    sizes = dict[str, int]()
     begun: list[tuple[str, int]] = []
     for event in yaml.parse(text, parser):
         mark: Any = event.start_mark

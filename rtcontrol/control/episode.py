@@ -16,7 +16,8 @@ class Episode:
         self.standing_still = standing_still
         """As a target."""
         self.at_rest = at_rest = description.actions.action_for(standing_still)
-        self._plan, self._actions = description.observation, description.actions
+        self._plan = description.observation
+        self._actions = description.actions
         self._observer = Observer(self._plan)
         self._delay = description.robot.delay
         length = max(self._delay, self._plan.past_actions)

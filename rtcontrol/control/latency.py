@@ -19,7 +19,8 @@ class LatencyHistogram:
 
     def summary(self) -> dict[str, float]:
         """`p50`, `p99` and `max`, in microseconds."""
-        total, seen = self._counts.total(), 0
+        total = self._counts.total()
+        seen = 0
         found = {"p50": 0.0, "p99": 0.0, "max": round(self._max_us, 1)}
         for index in sorted(self._counts):
             seen += self._counts[index]

@@ -34,11 +34,13 @@ class CommandListener:
         """With the command that stood at mid-step: the answer to its first reading, and not yet that to its last."""
         while len(self._commands) > 1 and self._commands[1][0] <= (step.time + now) / 2:
             self._commands.popleft()
-        command, actions = self._commands[0][1], self._actions
+        command = self._commands[0][1]
+        actions = self._actions
         if not all_finite(command):
             step.learnable = False
             return
-        step.command, step.action = command, actions.action_aiming_at(command)
+        step.command = command
+        step.action = actions.action_aiming_at(command)
         # No policy could send what is outside the action's range, or between its choices.
         error = np.abs(
             actions.normalized(actions.target(np.clip(step.action, -1, 1), command))

@@ -34,12 +34,20 @@ class ControlLoop:
         plan: Plan,
         port: Port,
     ) -> None:
-        self._description, self._robot = description, description.robot
-        self._policy, self._plan, self._port = policy, plan, port
+        self._description = description
+        self._robot = description.robot
+        self._policy = policy
+        self._plan = plan
+        self._port = port
         self._stepper = Stepper(description, task, policy, recorder, plan, port.send)
-        self.safety, self.readings, self.recorder = self._stepper.safety, self._stepper.readings, recorder
-        self.warm, self.curriculum, self._levels = self._stepper.warm, self._stepper.curriculum, task.levels
-        self.takeover, self.listener = self._stepper.takeover, self._stepper.listener
+        self.safety = self._stepper.safety
+        self.readings = self._stepper.readings
+        self.recorder = recorder
+        self.warm = self._stepper.warm
+        self.curriculum = self._stepper.curriculum
+        self._levels = task.levels
+        self.takeover = self._stepper.takeover
+        self.listener = self._stepper.listener
         self.missed_deadlines = 0
         self._stops: deque[dict[str, Any]] = deque(maxlen=32)
         self.finished = False
@@ -51,7 +59,8 @@ class ControlLoop:
         self._next_arming = -math.inf
         self._waiting_since: float | None = None
         self._told = ""
-        self._resetting, self._pause = ResetSequence(description, self._stepper, port), 0.0
+        self._resetting = ResetSequence(description, self._stepper, port)
+        self._pause = 0.0
         self._begin_after = self._begin_by = math.inf
         self._not_begun = ""
 
@@ -131,14 +140,18 @@ class ControlLoop:
         ) or self.safety.arm()
         if refusal:
             return refusal
-        self._wants_arming, self._waiting_since, self._told = False, None, ""
+        self._wants_arming = False
+        self._waiting_since = None
+        self._told = ""
         self._stepper.inspect(now)
         self._port.notify("armed")
         self._reset(now, pause=0.0)
         return None
 
     def disarm(self, reason: str = "") -> None:
-        was_armed, self._wants_arming, self._clear_at = self.safety.armed, False, math.inf
+        was_armed = self.safety.armed
+        self._wants_arming = False
+        self._clear_at = math.inf
         self.safety.disarm(reason)
         if was_armed:
             self._halt()
@@ -216,7 +229,8 @@ class ControlLoop:
             self._faults_in_a_row = (
                 1 if self.recorder.steps > self._steps_at_fault else self._faults_in_a_row + 1
             )
-            self._steps_at_fault, self._clear_at = self.recorder.steps, now + self._robot.period
+            self._steps_at_fault = self.recorder.steps
+            self._clear_at = now + self._robot.period
             if self._faults_in_a_row >= MAX_FAULTS_IN_A_ROW:
                 self.failure = f"{MAX_FAULTS_IN_A_ROW} faults in a row. The last: {self.safety.reason}"
                 self.finish()
@@ -253,7 +267,8 @@ class ControlLoop:
     def _after_reset(self, now: float) -> None:
         by_service = self._resetting.was_reset
         has_waited = by_service or self._resetting.was_still
-        self._not_begun, self._begin_after = "no tick came", now + (0.0 if has_waited else self._pause)
+        self._not_begun = "no tick came"
+        self._begin_after = now + (0.0 if has_waited else self._pause)
         self._begin_by = self._begin_after + self._robot.reset.timeout_seconds
         if not by_service:
             self.safety.blend_in()  # it will start from wherever it is, perhaps in someone's hands
@@ -275,7 +290,8 @@ class ControlLoop:
         if problem or (outside and (self._plan.simulated or not self._plan.training)):
             raise Fault(problem or outside)
         if outside:  # someone has to put it back, and needs time to let go
-            self._not_begun, self._begin_after = outside, now + self._robot.reset.pause_seconds
+            self._not_begun = outside
+            self._begin_after = now + self._robot.reset.pause_seconds
         if outside or now < self._begin_after:
             return False
         if self._plan.records == "person" and not self.takeover.is_active(now):
@@ -301,7 +317,8 @@ class ControlLoop:
             self.fault(silence, now)
         elif pause:
             self.disarm(pause)
-            self._wants_arming, self._told = True, pause
+            self._wants_arming = True
+            self._told = pause
 
     def _why_not_ready(self, now: float) -> str | None:
         return (
@@ -326,5 +343,6 @@ class ControlLoop:
             self._waiting_since = now
         # Most obstacles are only start-up, and are gone before they would be read.
         if refusal != self._told and now - self._waiting_since > _PATIENCE_SECONDS:
-            self._told, self._waiting_since = refusal, now
+            self._told = refusal
+            self._waiting_since = now
             self._port.notify(f"not armed: {refusal}")

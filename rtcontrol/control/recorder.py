@@ -10,7 +10,9 @@ class Recorder:
     """Holds the newest step back for one tick, so that a fault can still mark it as its episode's last."""
 
     def __init__(self, session: Session, epoch_ns: int, emit: Callable[[bytes], None] | None) -> None:
-        self.session, self._epoch_ns, self._emit = session, epoch_ns, emit
+        self.session = session
+        self._epoch_ns = epoch_ns
+        self._emit = emit
         self._held: Step | None = None
         self._return = 0.0
         self.steps = self.steps_by_person = 0
@@ -37,10 +39,12 @@ class Recorder:
         self._release()
         if whole:
             self.recent_returns.append(self._return)
-        self.last_return, self._return = self._return, 0.0
+        self.last_return = self._return
+        self._return = 0.0
         self.episodes += 1
 
     def _release(self) -> None:
-        held, self._held = self._held, None
+        held = self._held
+        self._held = None
         if held and self._emit:
             self._emit(self.session.pack(held, self.steps - 1, self._epoch_ns))

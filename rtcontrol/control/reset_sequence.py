@@ -77,7 +77,8 @@ class ResetSequence:
         self._enter(now)
 
     def _enter(self, now: float) -> None:
-        self._give_up_at, self._since = now + self._settings.timeout_seconds, now
+        self._give_up_at = now + self._settings.timeout_seconds
+        self._since = now
         self._earlier = self._readings.values.copy()
         if self._is_at(_Stage.HOME):
             assert self._plan.home
@@ -94,7 +95,9 @@ class ResetSequence:
             self._port.notify(f"{self._settings.prompt}\nThen press Enter, or run `rtcontrol proceed`")
 
     def _go_home(self, now: float) -> None:
-        home, values, period = self._plan.home, self._readings.values, self._description.robot.period
+        home = self._plan.home
+        values = self._readings.values
+        period = self._description.robot.period
         assert home
         if problem := self._stepper.inspect(now) or self._description.stance.following_error(
             values, self._safety.last_command
@@ -113,14 +116,17 @@ class ResetSequence:
             self._next(now)
         elif now - self._since >= period:  # no oftener, since the slew limit counts in ticks
             self._waypoint = home.advance(self._waypoint, min(now - self._since, 2 * period))
-            self._since, self._delay = now, away
+            self._since = now
+            self._delay = away
             self._stepper.drive(home.target(self._waypoint, values, self._standing_still), values)
 
     def _await_stillness(self, now: float) -> None:
         assert self._settings.still
         values = self._readings.values
         if delay := self._readings.silence(now) or self._plan.motion(values, self._earlier):
-            self._delay, self._since, self._earlier = delay, now, values.copy()
+            self._delay = delay
+            self._since = now
+            self._earlier = values.copy()
         elif now - self._since >= self._settings.still.seconds:
             self.was_still = True
             self._next(now)

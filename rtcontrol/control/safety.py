@@ -97,7 +97,8 @@ class Safety:
             self.fault("the command is NaN or infinite")
         if not self.armed:
             return self.stop()
-        change, inertia = self._limits.max_change, self._limits.inertia
+        change = self._limits.max_change
+        inertia = self._limits.inertia
         if inertia is not None:
             command = self.in_range(command)  # or a wild value would get past the filter in one tick
             command = command + inertia * (self.last_command - command)

@@ -138,7 +138,8 @@ class Session(Settings):
     @cached_property
     def _fields(self) -> list[tuple[str, str, tuple[int, ...]]]:
         # From the widest type down, so that CDR pads only round the string.
-        x, a = (self.observation_size,), (self.action_size,)
+        x = (self.observation_size,)
+        a = (self.action_size,)
         return [
             ("session", "<u8", ()),
             ("sequence", "<u8", ()),
@@ -228,7 +229,8 @@ class Session(Settings):
 
     def unpack(self, data: bytes, first: int) -> Records:
         """Successive steps from number `first`, each checked."""
-        size, view = self.dtype.itemsize, memoryview(data)
+        size = self.dtype.itemsize
+        view = memoryview(data)
         for sequence, start in enumerate(range(0, len(data), size), first):
             self.check(view[start : start + size], sequence)
         return np.frombuffer(data, self.dtype)

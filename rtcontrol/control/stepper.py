@@ -55,8 +55,14 @@ class Stepper:
         plan: Plan,
         send: Callable[[Vector], None],
     ) -> None:
-        self._description, self._actions, self._stance = description, description.actions, description.stance
-        self._task, self._policy, self._recorder, self._plan, self._send = task, policy, recorder, plan, send
+        self._description = description
+        self._actions = description.actions
+        self._stance = description.stance
+        self._task = task
+        self._policy = policy
+        self._recorder = recorder
+        self._plan = plan
+        self._send = send
         self._episode_steps = description.robot.episode_steps if plan.time_limit else None
         self._max_action_ticks = description.robot.max_action_ticks
         self.records_a_person = plan.records == "person"
@@ -65,7 +71,8 @@ class Stepper:
             task.levels, description.robot.curriculum, plan.training, plan.top_level, plan.seed
         )
         robot = description.robot
-        self.takeover, self._takes_over = Takeover(description), robot.operator.can_drive and not plan.shadow
+        self.takeover = Takeover(description)
+        self._takes_over = robot.operator.can_drive and not plan.shadow
         self.listener = CommandListener(self._actions) if plan.records == "controller" else None
         self.mark = Outcome.NONE
         """What a person has said of this episode, which ends it at the next tick."""
@@ -152,7 +159,8 @@ class Stepper:
 
     def respond(self, moment: Moment) -> None:
         """Its second half: send the command, and choose the action."""
-        episode, (now, values, state, observation, _, _) = self._episode, moment
+        episode = self._episode
+        (now, values, state, observation, _, _) = moment
         assert episode is not None
         learnable = self.safety.mode is Mode.RUNNING and (not self._plan.shadow or self.listener is not None)
         delayed = episode.delayed_action()
@@ -161,13 +169,16 @@ class Stepper:
         by_person = self.records_a_person or self.is_overruled(now)
         held = None if by_person or self.takeover.is_handing_back else self.lasting_step(state)
         if held:
-            action, version, extras = held.action, held.policy_version, held.extras
+            action = held.action
+            version = held.policy_version
+            extras = held.extras
         else:
             action = self._act(episode, observation)
             version = self._policy.version
             extras = self._policy.extras
         if by_person or self.takeover.is_handing_back:
-            action, extras = self._overrule(episode, action, by_person, now), None
+            action = self._overrule(episode, action, by_person, now)
+            extras = None
             learnable &= bool(
                 np.abs(action).max() <= 1
             )  # without `clip`, a person reaches further than a learner
@@ -175,15 +186,19 @@ class Stepper:
             command = self._command(episode, action, values)
         episode.advance(action, held is not None)
         self.complete(moment)
-        number, ages = self._recorder.episodes, self.readings.ages(now)
+        number = self._recorder.episodes
+        ages = self.readings.ages(now)
         step = Step(now, version, number, observation, action, command, ages, learnable, observation, extras)
-        step.frame, step.by_person = self.readings.frame, by_person
-        self._open, self._is_complete = (step, state), False
+        step.frame = self.readings.frame
+        step.by_person = by_person
+        self._open = (step, state)
+        self._is_complete = False
 
     def warm(self) -> None:
         """Go through the motions of a tick, to no effect. After a sleep the same code takes five times as long."""
         if self._open:
-            step, values = self._open[0], np.zeros_like(self.readings.values)
+            step = self._open[0]
+            values = np.zeros_like(self.readings.values)
             self._warm_up_episode.observe(values, step.command)
             with contextlib.suppress(Exception):  # the tick reports a policy that fails
                 self._policy.warm()
@@ -204,7 +219,8 @@ class Stepper:
             episode.ticks == self._episode_steps
         )
         if self.mark:
-            step.outcome, step.terminated = self.mark, self.mark is not Outcome.DISCARD
+            step.outcome = self.mark
+            step.terminated = self.mark is not Outcome.DISCARD
             return f"the episode was marked: {self.mark.name.lower()}"
         if step.terminated or step.truncated:
             step.outcome = Outcome(bool(self._guarded("the task", self._task.succeeded, state)))
@@ -240,7 +256,8 @@ class Stepper:
         step.duration = now - step.time
         if self._reported_periods:
             step.periods = self._guarded("the environment", state.__getitem__, self._reported_periods).item()
-        step.level, step.top_level = self.curriculum.level, self.curriculum.top
+        step.level = self.curriculum.level
+        step.top_level = self.curriculum.top
         step.learnable &= not after_gap
         self._recorder.add(step)
 

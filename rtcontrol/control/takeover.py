@@ -12,7 +12,8 @@ from rtcontrol.config.values import Vector, Vector32, all_finite
 class Takeover:
     def __init__(self, description: Description) -> None:
         self._settings = settings = description.robot.operator
-        self._actions, self._joystick = description.actions, description.joystick
+        self._actions = description.actions
+        self._joystick = description.joystick
         self._limit = settings.stale_after_ms / 1000
         self._handback_ticks = round(settings.handback_seconds * description.robot.rate_hz)
         self._joy: tuple[Sequence[float], Sequence[int]] = (), ()
@@ -24,10 +25,12 @@ class Takeover:
         self._ticks_since = 0
 
     def hear_joy(self, axes: Sequence[float], buttons: Sequence[int], now: float) -> None:
-        self._joy, self._joy_at = (axes, buttons), now
+        self._joy = (axes, buttons)
+        self._joy_at = now
 
     def hear_override(self, target: Sequence[float], now: float) -> None:
-        self._target, self._override_at = np.array(target, np.float64), now
+        self._target = np.array(target, np.float64)
+        self._override_at = now
 
     def problem(self, now: float) -> str | None:
         """Once a joystick has been heard, someone may be counting on it to take over."""
@@ -66,7 +69,8 @@ class Takeover:
             action = self._actions.action_aiming_at(self._target)
         else:
             action = self._joystick.released(last, standing_still)
-        self._left_at, self._ticks_since = action, 0
+        self._left_at = action
+        self._ticks_since = 0
         return action
 
     def hand_back(self, action: Vector32) -> Vector32:
@@ -75,7 +79,8 @@ class Takeover:
         if self._left_at is None or self._ticks_since >= self._handback_ticks:
             self._left_at = None
             return action
-        blended, count = self._left_at.copy(), len(self._actions.continuous)
+        blended = self._left_at.copy()
+        count = len(self._actions.continuous)
         blended[:count] += self._ticks_since / self._handback_ticks * (action[:count] - blended[:count])
         return blended
 

@@ -21,10 +21,12 @@ class Ticks:
 
     def restart(self) -> None:
         """Forget the phase, as when a reset has restarted the robot's clock."""
-        self._missed, self._due = 0, None
+        self._missed = 0
+        self._due = None
 
     def take_missed(self) -> int:
-        missed, self._missed = self._missed, 0
+        missed = self._missed
+        self._missed = 0
         return missed
 
     def deadline(self) -> float:
@@ -66,7 +68,8 @@ class SensorTicks(Ticks):
     def poll(self, now: float, fresh: bool) -> bool:
         if not fresh:
             return False
-        period, gap = self._period, now - self._last_message
+        period = self._period
+        gap = now - self._last_message
         self._last_message = now
         if gap < 1.5 * period:  # longer gaps are losses, not the sensor's rate
             self._gaps = min(self._gaps + 1, _GAPS_AVERAGED)
@@ -81,7 +84,8 @@ class SensorTicks(Ticks):
             if not every_message:
                 return False
             # The phase came from a late message, so the step under way is too short to learn from.
-            self._missed, self._due = max(self._missed, 1), now + period
+            self._missed = max(self._missed, 1)
+            self._due = now + period
             return True
         missed = max(0, math.floor(error / period + 0.5))
         error -= missed * period

@@ -50,7 +50,8 @@ def _check_controller(
     survey: Survey, description: Description, channel: Channel, node: str
 ) -> Iterator[Finding]:
     """ros2_control's controllers state their joints as a parameter. An array has only its order to go by."""
-    joints, by_name = survey.parameter(node, "joints"), isinstance(channel, AsTrajectory)
+    joints = survey.parameter(node, "joints")
+    by_name = isinstance(channel, AsTrajectory)
     if not isinstance(joints, list):
         return
     if (sorted(joints) != sorted(channel.joints)) if by_name else (joints != channel.joints):

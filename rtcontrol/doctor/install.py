@@ -28,7 +28,8 @@ except UserError as error:
 
 
 def check_ros() -> Iterator[Finding]:
-    distribution, has_wheels = os.environ.get("ROS_DISTRO"), find_spec("ros_wheels_bootstrapper") is not None
+    distribution = os.environ.get("ROS_DISTRO")
+    has_wheels = find_spec("ros_wheels_bootstrapper") is not None
     if find_spec("rclpy") is None:
         yield error(
             "ros",

@@ -11,13 +11,16 @@ from rtcontrol.doctor.finding import Finding, error, ok, warning
 from rtcontrol.policies.policy_file import Label, example_image
 from rtcontrol.policies.source import ActionSource
 
-_CALLS, _MOST_SECONDS = 200, 2.0
+_CALLS = 200
+_MOST_SECONDS = 2.0
 _LEAST_MARGIN = 0.2
 
 
 def check_inference(policy: ActionSource, description: Description) -> Iterator[Finding]:
-    spaces, period = description.spaces, description.robot.period
-    x, image = np.zeros(spaces.observation_size, np.float32), example_image(spaces.image_shape, 0)
+    spaces = description.spaces
+    period = description.robot.period
+    x = np.zeros(spaces.observation_size, np.float32)
+    image = example_image(spaces.image_shape, 0)
     times: list[float] = []
     while len(times) < _CALLS and sum(times) < _MOST_SECONDS:
         began = time.perf_counter()
@@ -42,7 +45,9 @@ def check_observation(x: Vector32, label: Label | None, description: Description
             "watch `deploy --shadow` before you arm",
         )
         return
-    plan, low, high = description.observation, np.array(label.seen.low), np.array(label.seen.high)
+    plan = description.observation
+    low = np.array(label.seen.low)
+    high = np.array(label.seen.high)
     margin = np.maximum((high - low) / 2, _LEAST_MARGIN)
     far = np.flatnonzero(((x < low - margin) | (x > high + margin))[: plan.stacked_size])
     names = [f"{name}[{index}]" for name, size in plan.parts.items() for index in range(size)]

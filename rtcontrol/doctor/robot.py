@@ -28,9 +28,12 @@ _LISTEN_SECONDS = 3.0, 30.0
 
 class Examination:
     def __init__(self, survey: Survey, description: Description, namespace: str) -> None:
-        self._survey, self._description, self._robot = survey, description, description.robot
+        self._survey = survey
+        self._description = description
+        self._robot = description.robot
         plan = RobotPlan(robot=self._robot.to_values(), name=self._robot.name, namespace=namespace)
-        self._resolve, self._clock = plan.resolve, clock_for(survey.node, plan, self._robot.period)
+        self._resolve = plan.resolve
+        self._clock = clock_for(survey.node, plan, self._robot.period)
         self._readings = Readings(self._robot, description.layout, description.images)
         self._watches = [
             SensorWatch(name, plan.resolve(sensor.topic), description, self._readings, self._clock)
@@ -41,7 +44,8 @@ class Examination:
         """x as an episode would begin now, once the readings have been found whole."""
 
     def findings(self) -> Iterator[Finding]:
-        survey, safety = self._survey, self._robot.safety
+        survey = self._survey
+        safety = self._robot.safety
         for watch in self._watches:
             survey.subscribe(watch.topic, watch.sensor.kind.ros_type, watch.hear)
         survey.listen(_DISCOVERY_SECONDS, lambda: all(watch.messages for watch in self._watches))
@@ -50,7 +54,8 @@ class Examination:
             survey.subscribe(topic, "std_msgs/Bool", partial(self._hear_switch, topic))
         for watch in self._watches:
             watch.start_timing()
-        began, slowest = self._now(), max(map(self._robot.sensor_period, self._robot.sensors))
+        began = self._now()
+        slowest = max(map(self._robot.sensor_period, self._robot.sensors))
         survey.listen(float(np.clip(4 * slowest, *_LISTEN_SECONDS)))
         # Only now, when their publishers have had time to be discovered.
         for topic in switches:
@@ -92,7 +97,8 @@ class Examination:
         self._switches[topic] = message.data
 
     def _check_state(self, now: float) -> Iterator[Finding]:
-        description, values = self._description, self._readings.values
+        description = self._description
+        values = self._readings.values
         if problem := self._readings.problem(now):
             fix = "have the driver report it, or stop reading it. `history: {length: 2}` can stand in for a velocity"
             yield error("values", problem, fix)
@@ -105,7 +111,8 @@ class Examination:
             yield ok("limits", "the robot is within its limits")
         stop = np.nan_to_num(description.command_limits.stop)
         pose = description.stance.target(values, stop)
-        command, state = description.stance.command(pose, stop), State(description.layout, values)
+        command = description.stance.command(pose, stop)
+        state = State(description.layout, values)
         self.observation = Episode(description, description.actions.at_rest(pose)).observe(values, command)
         try:
             task = load_task(self._robot)

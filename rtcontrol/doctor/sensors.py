@@ -38,7 +38,8 @@ class SensorWatch:
         self._description = description
         self._readings = readings
         self._clock = clock
-        self._robot, self.sensor = description.robot, description.robot.sensors[name]
+        self._robot = description.robot
+        self.sensor = description.robot.sensors[name]
         self._is_expected = not (self.sensor.kind.optional or self.sensor.keep_last)
         self._joints: set[str] = set()
         self._bad_image = ""
@@ -51,7 +52,8 @@ class SensorWatch:
         self._ages: list[float] = []
 
     def hear(self, message: Any) -> None:
-        now, sensor = self._clock.now(time.monotonic()), self.sensor
+        now = self._clock.now(time.monotonic())
+        sensor = self.sensor
         self.messages += 1
         self._joints.update(message.name if sensor.type == "JointState" else ())
         if sensor.kind.picture and self._description.images:
@@ -68,8 +70,10 @@ class SensorWatch:
             self._ages.append(self._clock.stamp_ns() / 1e9 - self._stamps[-1])
 
     def findings(self, survey: Survey, began: float, ended: float) -> Iterator[Finding]:
-        what, wanted = f"sensor '{self.name}'", self.sensor.kind.ros_type
-        publishers, serious = survey.publishers(self.topic), error if self._is_expected else warning
+        what = f"sensor '{self.name}'"
+        wanted = self.sensor.kind.ros_type
+        publishers = survey.publishers(self.topic)
+        serious = error if self._is_expected else warning
         types = {publisher.ros_type for publisher in publishers}
         missing = [joint for joint in self._description.layout.joints[self.name] if joint not in self._joints]
         if not publishers:
@@ -111,10 +115,12 @@ class SensorWatch:
             yield ok("presence", f"{what}: heard on {self.topic}")
 
     def _timing(self, what: str, began: float, ended: float) -> Iterator[Finding]:
-        robot, key = self._robot, f"sensors.{self.name}"
+        robot = self._robot
+        key = f"sensors.{self.name}"
         gaps = np.diff(self._arrivals) if len(self._arrivals) > 1 else np.array([ended - began])
         longest = max(np.diff([began, *self._arrivals, ended]))
-        rate, limit = 1 / max(gaps.mean(), 1e-9), robot.stale_after(self.name)
+        rate = 1 / max(gaps.mean(), 1e-9)
+        limit = robot.stale_after(self.name)
         facts = f"{what}: {rate:.3g} Hz on {self.topic}, jitter {gaps.std() * 1000:.1f} ms"
         facts += f", longest gap {longest * 1000:.0f} ms"
         ticks = robot.tick == "sensor" and self.name == robot.ticking_sensor

@@ -16,7 +16,8 @@ class Child:
     def __init__(
         self, role: str, name: str, plan: dict[str, Any], folder: Path, environment: dict[str, str]
     ) -> None:
-        self.role, self.name = role, name
+        self.role = role
+        self.name = name
         self._plan_file = folder / f"{name}.json"
         self._plan_file.write_text(json.dumps(plan))
         self._environment = environment | {PARENT_VARIABLE: str(os.getpid())}

@@ -23,7 +23,9 @@ MODULES = {
 }
 
 SHADOW = "shadow_"
-POLICY_NODE, WATCHDOG_NODE, SIM_NODE = "rtcontrol_policy", "rtcontrol_watchdog", "rtcontrol_sim"
+POLICY_NODE = "rtcontrol_policy"
+WATCHDOG_NODE = "rtcontrol_watchdog"
+SIM_NODE = "rtcontrol_sim"
 CAMERA_NODE = "rtcontrol_camera"
 OPERATOR_SERVICES = ("arm", "disarm", "clear", "stop", "pause", "proceed")
 MARK_SERVICES = {f"mark_{outcome.name.lower()}": outcome for outcome in Outcome if outcome}

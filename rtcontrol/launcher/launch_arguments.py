@@ -81,7 +81,8 @@ ARGUMENTS = {
 
 def command_line(command: str, values: dict[str, str]) -> list[str]:
     """An empty value leaves the command's own default."""
-    words, positional = [command], []
+    words = [command]
+    positional = []
     for name, value in values.items():
         argument = ARGUMENTS[command][name]
         if not value:

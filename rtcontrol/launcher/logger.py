@@ -34,12 +34,11 @@ _LAST_ACK_SECONDS = 2.0
 class Logger:
     def __init__(self, plan: RobotPlan, reporter: Reporter) -> None:
         description = plan.description()
-        self._run, self._reporter = RunFolder(Path(plan.run or "")), reporter
+        self._run = RunFolder(Path(plan.run or ""))
+        self._reporter = reporter
         self._run.lock(f"logger-{plan.index}", wait=10)
-        self._session, contract = (
-            Session.begin(description, plan.session, plan.name),
-            contract_of(description),
-        )
+        self._session = Session.begin(description, plan.session, plan.name)
+        contract = contract_of(description)
         self._log = StepLog(self._run.log_folder(plan.index), reporter.notify)
         self._log.finish_cut_files()
         self._log.begin(self._session, contract)

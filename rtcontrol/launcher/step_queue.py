@@ -12,13 +12,15 @@ from rtcontrol.policies.update import PolicyUpdate
 from rtcontrol.runs.files import write_atomically
 
 _RING_BYTES, _RING_BYTES_WITH_IMAGES = 4 << 20, 24 << 20
-_FEWEST_SLOTS, _SPARE_SLOTS = 32, 8
+_FEWEST_SLOTS = 32
+_SPARE_SLOTS = 8
 
 # Each counter has one writer.
 _PUT, _ENDED = range(2)  # the policy node's
 _TAKEN, _UPDATES, _LOGGER_STATE = range(2, 5)  # the logger's
 _COUNTER_BYTES = 8 * 8
-_READY, _LEAVING = 1, 2
+_READY = 1
+_LEAVING = 2
 
 
 class _Queue:
@@ -28,7 +30,8 @@ class _Queue:
             _FEWEST_SLOTS, (_RING_BYTES_WITH_IMAGES if session.frame else _RING_BYTES) // self._size
         )
         memory = open_shared(path, _COUNTER_BYTES + self._slots * self._size)
-        self._counters, self._ring = memory[:_COUNTER_BYTES].cast("q"), memory[_COUNTER_BYTES:]
+        self._counters = memory[:_COUNTER_BYTES].cast("q")
+        self._ring = memory[_COUNTER_BYTES:]
         self._update_file = path.with_suffix(".weights")
 
     def _slot(self, sequence: int) -> slice:

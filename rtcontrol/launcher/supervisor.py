@@ -22,7 +22,8 @@ _PATIENCE_SECONDS = {
     "logger": 15.0,
     "learner": 60.0,
 }
-_MOST_LEARNER_DEATHS, _WITHIN_SECONDS = 5, 120.0
+_MOST_LEARNER_DEATHS = 5
+_WITHIN_SECONDS = 120.0
 _REPORT_SECONDS = 0.5
 
 Statuses = dict[str, list[dict[str, Any]]]
@@ -32,7 +33,9 @@ Statuses = dict[str, list[dict[str, Any]]]
 class Supervisor:
     def __init__(self, robots: list[RobotPlan], device: str | None, notify: Callable[[str], None]) -> None:
         """With a `device`, the run has its own learner."""
-        self._robots, self._device, self._notify = robots, device, notify
+        self._robots = robots
+        self._device = device
+        self._notify = notify
         self._children: dict[str, Child] = {}
         self._teams: list[dict[str, Child]] = []
         self._learner: Child | None = None
@@ -47,7 +50,8 @@ class Supervisor:
         self._folder = folder = Path(
             tempfile.mkdtemp(prefix="rtcontrol-", dir="/dev/shm" if Path("/dev/shm").is_dir() else "/tmp")
         )
-        inbox, next_report = Inbox(folder), 0.0
+        inbox = Inbox(folder)
+        next_report = 0.0
         try:
             self._start(folder)
             while self._step(inbox, bool(stop)):

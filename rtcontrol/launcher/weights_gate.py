@@ -24,7 +24,10 @@ class WeightsGate:
         notify: Callable[[str], None],
     ) -> None:
         """`keeps`: whether to write the weights and the policy file, as no learner does in this folder."""
-        self._run, self._keeps, self._deliver, self._notify = run, keeps, deliver, notify
+        self._run = run
+        self._keeps = keeps
+        self._deliver = deliver
+        self._notify = notify
         self._check = UpdateCheck(description)
         self._unsaved: PolicyUpdate | None = None
         self._next_keep = 0.0
@@ -53,13 +56,15 @@ class WeightsGate:
                 self._notify(f"refused weights version {update.version}, and kept the old ones: {error}")
             return
         self._deliver(update)
-        self._unsaved, self._last_refusal = update, ""
+        self._unsaved = update
+        self._last_refusal = ""
         if now >= self._next_keep:
             self._next_keep = now + _KEEP_SECONDS
             self.keep()
 
     def keep(self) -> None:
-        update, self._unsaved = self._unsaved, None
+        update = self._unsaved
+        self._unsaved = None
         if not (self._keeps and update and update.graph):
             return
         write_atomically(self._run.kept_update_file, wire.encode_update(update, with_graph=True))

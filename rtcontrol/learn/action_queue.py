@@ -26,7 +26,8 @@ class ActionQueue:
 
     def with_newest(self, observation: Tensor, *actions: Tensor) -> Tensor:
         """x as it would be had the last steps chosen `actions`, newest first. Gradients flow to them."""
-        pieces, done = [], 0
+        pieces = []
+        done = 0
         for copy, scale in self._copies:
             if copy.age < len(actions):
                 value = actions[copy.age] if scale is None else scale * actions[copy.age]

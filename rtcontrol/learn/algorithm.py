@@ -36,7 +36,9 @@ class Algorithm(nn.Module):
 
     def __init__(self, settings: Any, spaces: Spaces, seed: int, device: torch.device) -> None:
         super().__init__()
-        self.settings, self.spaces, self.device = settings, spaces, device
+        self.settings = settings
+        self.spaces = spaces
+        self.device = device
         self.n_step: int = getattr(settings, "n_step", 1)
         """The longest run of transitions that one row of a batch may sum."""
         self.encoder = None
@@ -102,7 +104,8 @@ class Algorithm(nn.Module):
 
     def sample(self) -> Any:
         """The batch for an update, and recorded with it. Half is demonstrations, once there are any (RLPD)."""
-        size, shown = self.settings.batch_size, self.settings.batch_size // 2 if self.demonstrations else 0
+        size = self.settings.batch_size
+        shown = self.settings.batch_size // 2 if self.demonstrations else 0
         own = self.draw_from(self.memory, size - shown)
         if not shown:
             return own

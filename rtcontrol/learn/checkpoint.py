@@ -13,7 +13,8 @@ from rtcontrol.errors import UserError
 from rtcontrol.runs.files import write_atomically
 
 FORMAT = 1
-_LATEST, _PREVIOUS = "latest.safetensors", "previous.safetensors"
+_LATEST = "latest.safetensors"
+_PREVIOUS = "previous.safetensors"
 
 
 @dataclass(frozen=True)

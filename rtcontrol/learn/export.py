@@ -27,7 +27,9 @@ class PolicyNetwork(nn.Module):
 
     def __init__(self, normalizer: Normalizer, encoder: Encoder | None, actor: Actor, spaces: Spaces) -> None:
         super().__init__()
-        self.normalizer, self.encoder, self.actor = normalizer, encoder, actor
+        self.normalizer = normalizer
+        self.encoder = encoder
+        self.actor = actor
         self.input_shapes: dict[str, tuple[int, ...]] = {
             OBSERVATION: (spaces.observation_size,),
             NOISE: (actor.noise_size,),
@@ -46,10 +48,8 @@ class PolicyNetwork(nn.Module):
 
     def step(self, inputs: dict[str, Tensor]) -> dict[str, Tensor]:
         """From the inputs of a training graph to its outputs."""
-        x, past = (
-            self.normalizer(inputs[OBSERVATION]),
-            [self.normalizer.steps(inputs[PAST])] if PAST in inputs else [],
-        )
+        x = self.normalizer(inputs[OBSERVATION])
+        past = [self.normalizer.steps(inputs[PAST])] if PAST in inputs else []
         if self.encoder:
             x = torch.cat((x, self.encoder(inputs[IMAGE])), dim=1)
         outputs = dict(zip((ACTION, EXTRAS), self.actor.explore(x, inputs[NOISE], *past), strict=False))

@@ -28,7 +28,8 @@ class ImageAlgorithm(Algorithm):
         return self.settings.features if self.spaces.frame else 0
 
     def add_encoder(self) -> None:
-        settings, device = self.settings, self.device
+        settings = self.settings
+        device = self.device
         if self.spaces.image_shape:
             self.encoder = Encoder(self.spaces.image_shape, settings, self.weight_generator).flatten(device)
             self.encoder_target = self.encoder.target_copy()
@@ -53,7 +54,8 @@ class ImageAlgorithm(Algorithm):
         """The encoder, whose features of `image` end x, takes one step down this loss and the contrastive one."""
         if self.encoder is None or image is None:
             return adam.minimize(loss) | {"loss/critic": loss}
-        settings, contrastive_loss = self.settings, loss.new_zeros(())
+        settings = self.settings
+        contrastive_loss = loss.new_zeros(())
         if settings.contrastive_weight:
             contrastive_loss = self.contrast(x[:, -self.features :], self.look(self.encoder_target, image))
         report = adam.minimize(loss + settings.contrastive_weight * contrastive_loss, self.encoder_adam)

@@ -38,14 +38,15 @@ class Learner:
     def __init__(
         self, run: RunFolder, description: Description, device: str, notify: Callable[[str], None]
     ) -> None:
-        self._run, self._notify, self._spaces = run, notify, description.spaces
-        self._contract, self._run_settings = contract_of(description), run.settings()
+        self._run = run
+        self._notify = notify
+        self._spaces = description.spaces
+        self._contract = contract_of(description)
+        self._run_settings = run.settings()
         name = self._run_settings.algorithm or ""
         self.settings = algorithms.configure(name, self._run_settings.algo, self._spaces)
-        self._offline_updates, data_steps = (
-            self._run_settings.offline_updates,
-            _most_steps_in(run.data_file, self._spaces),
-        )
+        self._offline_updates = self._run_settings.offline_updates
+        data_steps = _most_steps_in(run.data_file, self._spaces)
         if self._offline_updates:
             self.settings = self.settings.model_copy(
                 update={"replay_size": room_for(data_steps, self._spaces)}
@@ -129,7 +130,8 @@ class Learner:
 
     def upkeep(self) -> None:
         """Metrics and checkpoints, when they are due."""
-        now, (then, updates_then) = time.monotonic(), self._measured
+        now = time.monotonic()
+        (then, updates_then) = self._measured
         if now - then >= _METRICS_SECONDS:
             self._measured = now, self.trainer.updates
             self._updates_per_second = (self.trainer.updates - updates_then) / (now - then)
@@ -177,7 +179,8 @@ class Learner:
                 self.journal.close()
 
     def _take_data(self, most_steps: int) -> None:
-        algorithm, data = self.trainer.algorithm, Journal(self._run.data_file, self._notify, writable=False)
+        algorithm = self.trainer.algorithm
+        data = Journal(self._run.data_file, self._notify, writable=False)
         if not self._offline_updates:
             algorithm.make_room_for_demonstrations(most_steps)
         for session, records in data.load():

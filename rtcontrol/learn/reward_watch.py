@@ -4,7 +4,8 @@ import numpy as np
 
 from rtcontrol.learn.replay.memory import Transitions
 
-_FEWEST, _MOST = 1000, 20_000
+_FEWEST = 1000
+_MOST = 20_000
 _LARGEST_MEAN_TO_SPREAD = 50
 
 

@@ -148,7 +148,8 @@ class Trainer:
         rest = {name: state[name] for name in state if not name.startswith(_MEMORY)}
         self._load(rest, self._networks | self._optimizers | counters)
         self.memory.load_state(memory)
-        self.updates, self._seed = int(counters["updates"]), int(counters["random_seed"])
+        self.updates = int(counters["updates"])
+        self._seed = int(counters["random_seed"])
 
     def load_networks(self, state: Mapping[str, Tensor]) -> None:
         """Start from another run's networks and statistics, with fresh optimisers and counters."""

@@ -48,7 +48,8 @@ class LearnerEnd:
     def __init__(
         self, address: str, keys: Keys | None, contract: Contract, notify: Callable[[str], None]
     ) -> None:
-        self._contract, self._notify = contract, notify
+        self._contract = contract
+        self._notify = notify
         self._robots: dict[bytes, _Robot] = {}
         self._update: PolicyUpdate | None = None
         self._told_at: dict[str, float] = {}

@@ -59,8 +59,10 @@ class Inbox:
 
 def run_child(main: Callable[[Values, Reporter, StopRequest], None]) -> None:
     """The entry point of a process that is given the path of its plan. Exits as a command would."""
-    stop, path = StopRequest(), Path(sys.argv[1])
-    reporter, status = Reporter(path.parent, path.stem), 0
+    stop = StopRequest()
+    path = Path(sys.argv[1])
+    reporter = Reporter(path.parent, path.stem)
+    status = 0
     try:
         main(json.loads(path.read_text()), reporter, stop)
     except (UserError, RunError) as error:

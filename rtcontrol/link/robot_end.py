@@ -53,8 +53,12 @@ class RobotEnd:
         steps_only: bool = False,
     ) -> None:
         self._steps_only = steps_only
-        self._address, self._keys, self._steps, self._notify = address, keys, steps, notify
-        self._session, self._contract = session, contract
+        self._address = address
+        self._keys = keys
+        self._steps = steps
+        self._notify = notify
+        self._session = session
+        self._contract = contract
         self._context: zmq.Context[sockets.Socket] = zmq.Context()
         self._acknowledged: dict[int, int] = {}
         self._ever_welcomed = False
@@ -86,7 +90,8 @@ class RobotEnd:
         if now - self._heard_at > self._patience:  # TCP can take many minutes to notice a dead link
             if self.connected:
                 self._tell(f"lost the learner at {self._address}: steps wait in the log")
-            self._patience, self._heard_at = min(2 * self._patience, _LONGEST_SILENCE_SECONDS), now
+            self._patience = min(2 * self._patience, _LONGEST_SILENCE_SECONDS)
+            self._heard_at = now
             sockets.close(self.socket, self._monitor, 0)
             self._connect()
         if now >= self._next_heartbeat and self._send(self._heartbeat()):
@@ -106,7 +111,8 @@ class RobotEnd:
         self.socket, self._monitor = sockets.limited_socket(
             self._context, zmq.DEALER, wire.MAX_BYTES_TO_ROBOT, self._address
         )
-        self.socket.immediate, self.socket.connect_timeout = True, 2000
+        self.socket.immediate = True
+        self.socket.connect_timeout = 2000
         if self._keys:
             sockets.as_client(self.socket, self._keys)
         try:
@@ -140,7 +146,8 @@ class RobotEnd:
         session = self._steps.sessions[id]
         if id not in self._progress and self._send(wire.Open(session=session)):
             self._progress[id] = None
-        progress, size = self._progress.get(id), session.dtype.itemsize
+        progress = self._progress.get(id)
+        size = session.dtype.itemsize
         while progress and progress.sent < self._steps.counts[id]:
             # The present session has a window of its own, so that older backlogs cannot hold it up.
             sharing = (
@@ -160,9 +167,11 @@ class RobotEnd:
     def _receive(self, frame: bytes, now: float) -> PolicyUpdate | None:
         try:
             message, payload = wire.decode(frame)
-            self._heard_at, self._patience = now, SILENCE_SECONDS
+            self._heard_at = now
+            self._patience = SILENCE_SECONDS
             if isinstance(message, wire.Weights):
-                self._seen_version, self._next_heartbeat = message.version, now
+                self._seen_version = message.version
+                self._next_heartbeat = now
                 update = wire.decode_update(message, payload)
                 self._graph = update.graph or self._graph
                 return dataclasses.replace(update, graph=self._graph)
@@ -184,8 +193,10 @@ class RobotEnd:
             self.learner_trouble = message.trouble
         elif isinstance(message, wire.Ack) and message.session in self._progress:
             progress = self._progress[message.session] or _Progress(0, 0)
-            progress.acknowledged, progress.sent = message.next, max(progress.sent, message.next)
-            self._progress[message.session], self._acknowledged[message.session] = progress, message.next
+            progress.acknowledged = message.next
+            progress.sent = max(progress.sent, message.next)
+            self._progress[message.session] = progress
+            self._acknowledged[message.session] = message.next
         elif isinstance(message, wire.Restart) and self.connected:
             self._start_over()
         elif isinstance(message, wire.Refusal):

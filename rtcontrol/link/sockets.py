@@ -25,7 +25,9 @@ def limited_socket(
 ) -> tuple[Socket, Socket]:
     """A socket that holds little and never lingers long, and the monitor of its handshakes."""
     socket = context.socket(kind)
-    socket.maxmsgsize, socket.rcvhwm, socket.linger = max_bytes, 16, 200
+    socket.maxmsgsize = max_bytes
+    socket.rcvhwm = 16
+    socket.linger = 200
     socket.ipv6 = "[" in address
     return socket, socket.get_monitor_socket(_HANDSHAKE_EVENTS)
 
@@ -50,7 +52,8 @@ def try_send(socket: Socket, *frames: bytes) -> bool:
 
 
 def as_client(socket: Socket, keys: Keys) -> None:
-    socket.curve_publickey, socket.curve_secretkey = keys.public, keys.secret
+    socket.curve_publickey = keys.public
+    socket.curve_secretkey = keys.secret
     (socket.curve_serverkey,) = keys.peers
 
 
@@ -58,11 +61,14 @@ class AllowList:
     """Makes a socket a CURVE server. Without this handler such a server would accept any client."""
 
     def __init__(self, socket: Socket, keys: Keys, on_refusal: Callable[[str], Any]) -> None:
-        self._allowed, self._on_refusal = keys.peers, on_refusal
+        self._allowed = keys.peers
+        self._on_refusal = on_refusal
         self._authenticator = ThreadAuthenticator(socket.context)
         self._authenticator.start()
         self._authenticator.configure_curve_callback(_DOMAIN, self)
-        socket.curve_publickey, socket.curve_secretkey, socket.curve_server = keys.public, keys.secret, True
+        socket.curve_publickey = keys.public
+        socket.curve_secretkey = keys.secret
+        socket.curve_server = True
         socket.zap_domain = _DOMAIN.encode()
 
     def callback(self, domain: str, key: bytes) -> bool:

@@ -155,12 +155,14 @@ def encode_update(update: PolicyUpdate, with_graph: bool) -> bytes:
 
 
 def decode_update(message: Weights, payload: memoryview) -> PolicyUpdate:
-    weights, start = {}, 0
+    weights = {}
+    start = 0
     for name, shape in message.shapes.items():
         end = start + 4 * math.prod(shape)
         if end > len(payload):
             raise WireError(f"the weights '{name:.60}' reach past the end of the message")
-        weights[name], start = np.frombuffer(payload[start:end], "<f4").reshape(shape), end
+        weights[name] = np.frombuffer(payload[start:end], "<f4").reshape(shape)
+        start = end
     graph = bytes(payload[start:]) or None
     return PolicyUpdate(
         message.version,

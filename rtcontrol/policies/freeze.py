@@ -55,7 +55,8 @@ def _keep_only_what_acts(graph: onnx.GraphProto) -> set[str]:
 
 def _examples(model: bytes, shapes: dict[str, list[int]]) -> list[Example]:
     """The successive steps of one episode."""
-    session, past_shape = open_session(model), shapes.get(PAST)
+    session = open_session(model)
+    past_shape = shapes.get(PAST)
     examples: list[Example] = []
     given: Arrays = {PAST: np.zeros(past_shape, np.float32)} if past_shape else {}
 

@@ -60,7 +60,8 @@ class OnnxPolicy(FixedPolicy):
         # A graph may leave its outputs' shapes open, so one run shows them.
         results = dict(zip(wanted, map(np.array, session.run(wanted, feed)), strict=True))
         self._call = BoundCall(session, feed, results)
-        self._observation, self._action = feed[observation.name].reshape(-1), results[action.name].reshape(-1)
+        self._observation = feed[observation.name].reshape(-1)
+        self._action = results[action.name].reshape(-1)
         self._state = [(feed[name], results[following]) for name, following in pairs.items()]
 
     def reset(self) -> None:

@@ -33,7 +33,8 @@ class BoundCall:
     """One call of a graph, over arrays that stay in place. Fill the inputs, `run`, and read the outputs."""
 
     def __init__(self, session: onnxruntime.InferenceSession, inputs: Arrays, outputs: Arrays) -> None:
-        self._session, self._binding = session, session.io_binding()
+        self._session = session
+        self._binding = session.io_binding()
         self._arrays = dict(outputs)  # ONNX Runtime only points at them
         self.bind(inputs)
         for name, array in outputs.items():

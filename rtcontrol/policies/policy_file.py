@@ -96,7 +96,9 @@ def _torchscript_label(path: Path) -> bytes | None:
 
 def load_policy(path: Path, description: Description) -> ActionSource:
     """Open a policy for a robot that has been fitted to it, and prove that it runs."""
-    spaces, interface, label = description.spaces, description.robot.policy, read_label(path)
+    spaces = description.spaces
+    interface = description.robot.policy
+    label = read_label(path)
     if label:  # the robot file's keys are for others' policies
         past = label.past_shape
         interface = (

@@ -23,7 +23,8 @@ class TorchScriptPolicy(FixedPolicy):
         import torch
 
         torch.set_num_threads(1)
-        self._torch, self._has_our_past = torch, interface.state == {PAST: NEXT_PAST}
+        self._torch = torch
+        self._has_our_past = interface.state == {PAST: NEXT_PAST}
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")  # torch calls TorchScript deprecated

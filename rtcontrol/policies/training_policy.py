@@ -35,10 +35,14 @@ class TrainingGraph:
         if PAST in inputs:
             outputs[NEXT_PAST] = np.zeros_like(inputs[PAST])
         self.weight_shapes = {name: shape for name, shape in shapes.items() if name not in inputs}
-        self.noise, self.extras = inputs[NOISE], outputs.get(EXTRAS)
+        self.noise = inputs[NOISE]
+        self.extras = outputs.get(EXTRAS)
         self.call = BoundCall(session, inputs, outputs)
-        self._observation, self._action = inputs[OBSERVATION][0], outputs[ACTION][0]
-        self._image, self.past, self._next_past = inputs.get(IMAGE), inputs.get(PAST), outputs.get(NEXT_PAST)
+        self._observation = inputs[OBSERVATION][0]
+        self._action = outputs[ACTION][0]
+        self._image = inputs.get(IMAGE)
+        self.past = inputs.get(PAST)
+        self._next_past = outputs.get(NEXT_PAST)
 
     def use(self, weights: dict[str, Vector32]) -> None:
         self.call.bind(weights)
@@ -59,7 +63,8 @@ class TrainingGraph:
 
 class TrainingPolicy:
     def __init__(self, description: Description, seed: int) -> None:
-        self._spaces, self._provider = description.spaces, description.robot.realtime.provider
+        self._spaces = description.spaces
+        self._provider = description.robot.realtime.provider
         self._random = np.random.default_rng(seed)
         self._max_age = description.robot.safety.max_weights_age_seconds or math.inf
         self._graph: TrainingGraph | None = None
@@ -79,7 +84,9 @@ class TrainingPolicy:
             self._graph_bytes = update.graph
         assert self._graph is not None
         self._graph.use(update.weights)
-        self.version, self._random_hold_steps, self.updated_at = update.version, update.random_hold_steps, now
+        self.version = update.version
+        self._random_hold_steps = update.random_hold_steps
+        self.updated_at = now
         self._correlation = update.noise_correlation
 
     def why_not_ready(self, now: float) -> str | None:
@@ -90,7 +97,8 @@ class TrainingPolicy:
         return None
 
     def reset(self) -> None:
-        self._steps_left, self._last_noise = 0, None
+        self._steps_left = 0
+        self._last_noise = None
         if self._graph:
             self._graph.forget()
 
@@ -105,18 +113,17 @@ class TrainingPolicy:
     def act(self, observation: Vector32, image: Pixels | None = None) -> Vector32:
         if self._random_hold_steps:
             if self._steps_left <= 0:
-                self._held, self.extras, self._steps_left = (
-                    self._random_action(),
-                    None,
-                    self._random_hold_steps,
-                )
+                self._held = self._random_action()
+                self.extras = None
+                self._steps_left = self._random_hold_steps
             self._steps_left -= 1
             return self._held
         assert self._graph is not None
         self._random.standard_normal(dtype=np.float32, out=self._graph.noise)
         if self._correlation:
             self._correlate(self._graph.noise[0, : self._spaces.continuous_size])
-        action, extras = self._graph.run(observation, image), self._graph.extras
+        action = self._graph.run(observation, image)
+        extras = self._graph.extras
         self.extras = None if extras is None else extras[0].copy()
         return action
 

@@ -6,10 +6,14 @@ from rtcontrol.config.contract import Contract
 from rtcontrol.config.values import Vector32
 
 # The names in a training graph. Its other inputs are the weights.
-OBSERVATION, NOISE, ACTION = "observation", "noise", "action"
+OBSERVATION = "observation"
+NOISE = "noise"
+ACTION = "action"
 # It may have these too. The past is zeros as an episode begins, and then what the last call gave.
-IMAGE, PAST = "image", "past"
-EXTRAS, NEXT_PAST = "extras", "next_past"
+IMAGE = "image"
+PAST = "past"
+EXTRAS = "extras"
+NEXT_PAST = "next_past"
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,8 @@ class RefusedUpdateError(Exception):
 
 class UpdateCheck:
     def __init__(self, description: Description) -> None:
-        self._contract, self._spaces = contract_of(description), description.spaces
+        self._contract = contract_of(description)
+        self._spaces = description.spaces
         self._trial: TrainingGraph | None = None
         self.graph: bytes | None = None
         """The graph of the last update that passed."""
@@ -46,7 +47,9 @@ class UpdateCheck:
             raise
         except Exception as error:  # neither protobuf's errors nor ONNX Runtime's share a base class
             raise RefusedUpdateError(f"its graph does not run: {error!s:.300}") from None
-        self._trial, self.graph, self.version = trial, update.graph or self.graph, update.version
+        self._trial = trial
+        self.graph = update.graph or self.graph
+        self.version = update.version
 
     def _open(self, graph: bytes) -> TrainingGraph:
         _refuse_reaching_outside(onnx.ModelProto.FromString(graph))

@@ -14,7 +14,9 @@ from rtcontrol.errors import printable
 from rtcontrol.report.digest import Digest, Stop
 
 Runs = dict[str, Digest]
-_POINTS, _MOST_JOINTS, _MOST_TERMS = 300, 24, 6
+_POINTS = 300
+_MOST_JOINTS = 24
+_MOST_TERMS = 6
 _STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "text.parse_math": False,  # names are the user's, and may have dollars
@@ -96,7 +98,8 @@ def latency(runs: Runs) -> str:
 
 
 def commands(digest: Digest, colour: int) -> str:
-    joints, limits = digest.description.actions.joints[:_MOST_JOINTS], digest.description.command_limits
+    joints = digest.description.actions.joints[:_MOST_JOINTS]
+    limits = digest.description.command_limits
     if not digest.steps:
         return ""
     figure, plots = _panels(len(joints), min(3, len(joints)), 1.8)
@@ -114,7 +117,8 @@ def commands(digest: Digest, colour: int) -> str:
 def lead_up(digest: Digest, stop: Stop) -> str:
     if stop.lead is None or not len(stop.lead):
         return ""
-    steps, plan = stop.lead[:: -max(1, len(stop.lead) // _POINTS)][::-1], digest.description.observation
+    steps = stop.lead[:: -max(1, len(stop.lead) // _POINTS)][::-1]
+    plan = digest.description.observation
     seconds = (steps["time_ns"] - steps["time_ns"][-1]) / 1e9
     newest = np.argsort(plan.stacking)
     panels = [

@@ -27,7 +27,8 @@ def _stops(digest: Digest) -> Iterator[str]:
 
 
 def _diverging_critic(digest: Digest) -> Iterator[str]:
-    algo, metrics = digest.settings.algo, digest.summary.get("metrics") or {}
+    algo = digest.settings.algo
+    metrics = digest.summary.get("metrics") or {}
     advice = "Lower algo.lr or algo.updates_per_step, and check the scale of the observations."
     if digest.summary.get("diverged"):
         yield f"The critic is diverging: {digest.summary['diverged']}"
@@ -43,7 +44,8 @@ def _diverging_critic(digest: Digest) -> Iterator[str]:
 
 
 def _slow_learner(digest: Digest) -> Iterator[str]:
-    summary, algo = digest.summary, digest.settings.algo
+    summary = digest.summary
+    algo = digest.settings.algo
     wanted = algo.get("updates_per_step", 0) * (summary.get("received", 0) - algo.get("warmup", 0))
     keeps_its_own_pace = digest.settings.offline_updates or "rollout_steps" in algo
     if wanted > 5 * _LEAST_STEPS and summary.get("updates", 0) < wanted / 2 and not keeps_its_own_pace:
@@ -78,7 +80,8 @@ def _stuck_sensors(digest: Digest) -> Iterator[str]:
 
 
 def _saturation(digest: Digest) -> Iterator[str]:
-    late, actions = digest.saturated[-max(_LEAST_STEPS, digest.steps // 5) :], digest.description.actions
+    late = digest.saturated[-max(_LEAST_STEPS, digest.steps // 5) :]
+    actions = digest.description.actions
     if len(late) >= _LEAST_STEPS and len(places := np.flatnonzero(late.mean(0) > 0.5)):
         joints = actions.joints_at(actions.continuous)
         listed = ", ".join(f"{joints[place]} ({late[:, place].mean():.0%})" for place in places[:12])

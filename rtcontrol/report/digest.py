@@ -16,7 +16,8 @@ from rtcontrol.runs.timeline import read_timeline
 LEAD_SECONDS = 5.0
 STOPS_DRAWN = 12
 _BLOCK_BYTES = 16 << 20
-_STUCK_SECONDS, _STUCK_STEPS = 3.0, 40
+_STUCK_SECONDS = 3.0
+_STUCK_STEPS = 40
 
 
 @dataclass
@@ -34,12 +35,17 @@ class Stop:
 
 class Digest:
     def __init__(self, run: RunFolder, description: Description) -> None:
-        self.run, self.description, self.robot = run, description, description.robot
-        self.settings, self.summary, self.notices = run.settings(), run.summary(), list[str]()
+        self.run = run
+        self.description = description
+        self.robot = description.robot
+        self.settings = run.settings()
+        self.summary = run.summary()
+        self.notices = list[str]()
         lines = read_timeline(run.timeline_file)
         self.samples = [line for line in lines if "stop" not in line]
         self.stops = [_stop(line) for line in lines if "stop" in line]
-        self.steps, self.largest_reward = 0, 0.0
+        self.steps = 0
+        self.largest_reward = 0.0
         self.episodes: list[tuple[float, float]] = []
         """The robot minute at which each one ended, and its return."""
         self.stuck: dict[str, tuple[float, float]] = {}
@@ -47,7 +53,8 @@ class Digest:
         self._commands: list[np.ndarray] = []
         self._saturated: list[np.ndarray] = []
         self._times: list[np.ndarray] = []
-        self._watched, self._lead = _watched(description), max(2, round(LEAD_SECONDS * self.robot.rate_hz))
+        self._watched = _watched(description)
+        self._lead = max(2, round(LEAD_SECONDS * self.robot.rate_hz))
         tails: dict[int, Records] = {}
         earned: dict[int, float] = {}
         for session, records in self._blocks():
@@ -84,7 +91,8 @@ class Digest:
         def moved(minute: float) -> float:
             return float(self.minutes(places[max(0, round(minute / self.minutes(1)) - 1)] + 1))
 
-        self.commands, self.saturated = self.commands[order], self.saturated[order]
+        self.commands = self.commands[order]
+        self.saturated = self.saturated[order]
         self.episodes = sorted((moved(minute), value) for minute, value in self.episodes)
         self.stuck = {name: (seconds, moved(minute)) for name, (seconds, minute) in self.stuck.items()}
         for stop in self.stops:
@@ -99,7 +107,8 @@ class Digest:
         for robot in range(self.settings.robots):
             log = StepLog(self.run.log_folder(robot), self.notices.append)
             for id, session in log.sessions.items():
-                first, count = 0, max(1, _BLOCK_BYTES // session.dtype.itemsize)
+                first = 0
+                count = max(1, _BLOCK_BYTES // session.dtype.itemsize)
                 while data := log.read(id, first, count):
                     first += len(data) // session.dtype.itemsize
                     yield session, np.frombuffer(data, session.dtype)
@@ -139,7 +148,8 @@ class Digest:
                     self.stuck[name] = max(self.stuck.get(name, found), found)
 
     def _find_leads(self, session: Session, recent: Records) -> None:
-        first, end = int(recent["sequence"][0]), int(recent["sequence"][-1]) + 1
+        first = int(recent["sequence"][0])
+        end = int(recent["sequence"][-1]) + 1
         for index, stop in enumerate(self.stops):
             failed = stop.session is None  # the run did, after its last step
             if failed and self.settings.lockstep:  # whose steps keep another time than the wall's
@@ -171,7 +181,8 @@ def _unlisted_stops(lines: list[dict[str, Any]]) -> int:
 
 def _watched(description: Description) -> dict[str, Any]:
     """The places in x of what should move: each commanded joint's position, and any other streaming term as a whole."""
-    plan, robot = description.observation, description.robot
+    plan = description.observation
+    robot = description.robot
     watched: dict[str, Any] = {}
     for term, place in zip(plan.terms, plan.places, strict=True):
         sensor = robot.sensors.get(term.name.partition(".")[0])

@@ -106,7 +106,8 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[object]], marks_differ
 
 def _overview(pairs: list[tuple[str, Digest]]) -> str:
     def facts(digest: Digest) -> dict[str, object]:
-        summary, last = digest.summary, [value for _, value in digest.episodes[-5:]]
+        summary = digest.summary
+        last = [value for _, value in digest.episodes[-5:]]
         state = ": ".join(filter(None, (summary.get("state"), summary.get("reason"))))
         return {
             "Robot": f"{digest.robot.name}, {digest.robot.rate_hz:g} Hz, delay {digest.robot.delay}",

@@ -19,7 +19,8 @@ from rtcontrol.sensing.images import pack_frame
 def main(values: dict[str, Any], reporter: Reporter, stop: StopRequest) -> None:
     plan = RobotPlan.model_validate(values)
     description = plan.description()
-    robot, images = description.robot, description.images
+    robot = description.robot
+    images = description.images
     assert images
     complaints: dict[str, str] = {}
 
@@ -38,7 +39,8 @@ def main(values: dict[str, Any], reporter: Reporter, stop: StopRequest) -> None:
 
     wake_promptly()
     with ros.open_node(plan.own(CAMERA_NODE), plan.namespace) as node:
-        spinner, priority = ros.Spinner(node), robot.realtime.priority
+        spinner = ros.Spinner(node)
+        priority = robot.realtime.priority
         for name in images.channels:
             sensor = robot.sensors[name]
             publisher = node.create_publisher(UInt8MultiArray, plan.frames_topic(name), ros.NEWEST_ONLY)

@@ -36,11 +36,14 @@ class SimClock(Clock):
     def __init__(self, node: Any, topic: str, period: float) -> None:
         qos = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
         self._handle = node.create_subscription(ClockMessage, topic, lambda message: None, qos).handle
-        self._topic, self._period_ns = topic, round(period * 1e9)
+        self._topic = topic
+        self._period_ns = round(period * 1e9)
         self._patience = max(_STANDSTILL_SECONDS, 3 * period)
         self._told_ns: int | None = None
-        self._newest_ns, self._asked_at = 0, time.monotonic()
-        self._now, self._moved_at = time.monotonic(), -float("inf")
+        self._newest_ns = 0
+        self._asked_at = time.monotonic()
+        self._now = time.monotonic()
+        self._moved_at = -float("inf")
 
     def now(self, wall: float) -> float:
         self._read()
@@ -79,7 +82,8 @@ class SimClock(Clock):
     def _advance(self, ns: int) -> None:
         if ns > self._newest_ns:
             self._now += (ns - self._newest_ns) / 1e9
-            self._newest_ns, self._moved_at = ns, time.monotonic()
+            self._newest_ns = ns
+            self._moved_at = time.monotonic()
 
 
 def clock_for(node: Any, plan: RobotPlan, period: float) -> Clock:

@@ -14,7 +14,8 @@ _LEVELS = {Mode.DISARMED: DiagnosticStatus.WARN, Mode.STOPPED: DiagnosticStatus.
 
 class Diagnostics:
     def __init__(self, node: Any, plan: RobotPlan) -> None:
-        self._clock, self._robot = node.get_clock(), plan.name
+        self._clock = node.get_clock()
+        self._robot = plan.name
         self._publisher = node.create_publisher(DiagnosticArray, plan.resolve(DIAGNOSTICS_TOPIC), RELIABLE)
         self._name = f"rtcontrol: {plan.own('safety')}"
         self._last: tuple[Mode, str] | None = None
@@ -24,7 +25,8 @@ class Diagnostics:
         """Publishes on a change, and once a second."""
         if (mode, reason) == self._last and now < self._next:
             return
-        self._last, self._next = (mode, reason), now + 1.0
+        self._last = (mode, reason)
+        self._next = now + 1.0
         values = {"state": mode.value, "reason": reason, "missed_deadlines": str(missed_deadlines)}
         status = DiagnosticStatus(
             level=_LEVELS.get(mode, DiagnosticStatus.OK),

@@ -53,7 +53,9 @@ class CommandPublisher:
     """Sends each part of a command on its topic."""
 
     def __init__(self, node: Any, plan: RobotPlan, channels: list[Channel], clock: Clock) -> None:
-        self._outputs, self._clock, self._headers = [], clock, []
+        self._outputs = []
+        self._clock = clock
+        self._headers = []
         for channel in channels:
             message = message_class(channel.ros_type)()
             publisher = node.create_publisher(type(message), plan.resolve(channel.topic), RELIABLE)

@@ -41,7 +41,8 @@ class PolicyNode:
     def __init__(self, node: Any, plan: RobotPlan, reporter: Reporter) -> None:
         description = plan.description()
         self._robot = robot = description.robot
-        self._reporter, self._spinner = reporter, ros.Spinner(node)
+        self._reporter = reporter
+        self._spinner = ros.Spinner(node)
         session = Session.begin(description, plan.session, plan.name)
         self._queue = PolicySide(plan.queue_file, session) if plan.run else None
         self._policy: ActionSource
@@ -94,11 +95,15 @@ class PolicyNode:
         self._marks_seen = self._enters_seen = 0.0
 
     def run(self, stop: StopRequest) -> None:
-        loop, spinner, ticks, port = self._loop, self._spinner, self._ticks, self._port
+        loop = self._loop
+        spinner = self._spinner
+        ticks = self._ticks
+        port = self._port
         # Longer than a period where it can be, so that it does not wake just as the next message is due.
         shortest_limit = min(map(self._robot.stale_after, (None, *self._robot.sensors)))
         idle = min(1.5 * self._robot.period, shortest_limit / 4, 0.05)
-        chores_wait, warm_at = False, math.inf
+        chores_wait = False
+        warm_at = math.inf
         while not loop.finished and not stop:
             patience = min(idle, self._robot.period / 3) if chores_wait else idle
             wake_at = min(ticks.deadline(), warm_at) if loop.in_episode else math.inf
@@ -111,7 +116,8 @@ class PolicyNode:
             now = self._now
             if not loop.in_episode:
                 ticks.restart()
-            ticked, self._fresh = ticks.poll(now, self._fresh), False
+            ticked = ticks.poll(now, self._fresh)
+            self._fresh = False
             if ticked:
                 port.tick_began = wall
                 loop.tick(now, ticks.take_missed())
@@ -144,7 +150,8 @@ class PolicyNode:
 
     def _time_to_warm(self, tick_began: float) -> float:
         """Only where inference stands between sensor and command, caches go cold, and a tick is short."""
-        period, took = self._robot.period, time.monotonic() - tick_began
+        period = self._robot.period
+        took = time.monotonic() - tick_began
         pays = self._robot.delay == 0 and period >= 5 * _WARM_LEAD_SECONDS and took < _WARM_LEAD_SECONDS
         return self._now + period - _WARM_LEAD_SECONDS if pays else math.inf
 
@@ -229,7 +236,8 @@ class PolicyNode:
             self._loop.finish()
 
     def _beat(self, now: float) -> None:
-        pulse, safety = self._port.pulse, self._loop.safety
+        pulse = self._port.pulse
+        safety = self._loop.safety
         pulse.stop_command[:] = safety.stop_command
         pulse.slots[slot.POLICY_BEAT] = now
         pulse.slots[slot.ARMED] = float(safety.armed)

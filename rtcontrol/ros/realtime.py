@@ -10,7 +10,8 @@ import struct
 from rtcontrol.config.schema import Realtime
 from rtcontrol.errors import UserError
 
-_MCL_CURRENT, _MCL_FUTURE = 1, 2
+_MCL_CURRENT = 1
+_MCL_FUTURE = 2
 _SCHED_SETATTR = {"x86_64": 314, "aarch64": 274}  # older C libraries have no wrapper for it
 _TIME_SLICE_NS = 700_000
 

@@ -37,9 +37,16 @@ class RobotPort:
         notify: Callable[[str], None],
         on_reset: Callable[[bool, str], None],
     ) -> None:
-        robot, actions = description.robot, description.actions
-        self._node, self._plan, self._robot, self._queue, self._on_reset = node, plan, robot, queue, on_reset
-        self._clock, self._notify, self._is_ready = clock, notify, True
+        robot = description.robot
+        actions = description.actions
+        self._node = node
+        self._plan = plan
+        self._robot = robot
+        self._queue = queue
+        self._on_reset = on_reset
+        self._clock = clock
+        self._notify = notify
+        self._is_ready = True
         self._switches = [SwitchListener(node, spinner, plan.resolve(robot.safety.estop_topic), on_estop)]
         if robot.safety.ready_topic and not (plan.simulated or plan.shadow):
             self._is_ready = False

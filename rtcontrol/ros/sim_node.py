@@ -29,7 +29,9 @@ class SimNode:
         self._description = description = plan.description()
         robot = description.robot
         self._robot = SimulatedRobot(description, plan.seed, plan.view)
-        self._clock, self._spinner, self._notify = node.get_clock(), ros.Spinner(node), notify
+        self._clock = node.get_clock()
+        self._spinner = ros.Spinner(node)
+        self._notify = notify
         self._outputs = {}
         for name in self._robot.intervals:
             sensor = robot.sensors[name]
@@ -49,7 +51,8 @@ class SimNode:
         self._start_clock()
 
     def run(self, stop: StopRequest) -> None:
-        robot, step = self._robot, self._robot.substep_seconds
+        robot = self._robot
+        step = self._robot.substep_seconds
         while not stop:
             self._spinner.wait(min(0.1, self._origin + robot.next_reading() * step - time.monotonic()))
             self._spinner.take_messages()

@@ -38,7 +38,8 @@ class Endpoint(NamedTuple):
 
 class Survey:
     def __init__(self, node: Any) -> None:
-        self.node, self._spinner = node, ros.Spinner(node)
+        self.node = node
+        self._spinner = ros.Spinner(node)
 
     def topics(self) -> list[str]:
         return sorted(name for name, _ in self.node.get_topic_names_and_types())

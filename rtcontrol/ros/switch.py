@@ -16,7 +16,9 @@ class SwitchListener:
     def __init__(
         self, node: Any, spinner: ros.Spinner, topic: str, on_change: Callable[[bool], None]
     ) -> None:
-        self._node, self._spinner, self._topic = node, spinner, node.resolve_topic_name(topic)
+        self._node = node
+        self._spinner = spinner
+        self._topic = node.resolve_topic_name(topic)
         self._on_message = lambda message: on_change(message.data)
         self._history_read_at: float | None = None
         # The first matches any publisher, and the second loses nothing.

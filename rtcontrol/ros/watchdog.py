@@ -23,8 +23,10 @@ _LINGER_SECONDS = 0.3
 def main(values: dict[str, Any], reporter: Reporter, stop: StopRequest) -> None:
     plan = RobotPlan.model_validate(values)
     description = plan.description()
-    robot, actions = description.robot, description.actions
-    pulse, limit = Pulse(plan.pulse_file, actions.command_size), robot.stale_after()
+    robot = description.robot
+    actions = description.actions
+    pulse = Pulse(plan.pulse_file, actions.command_size)
+    limit = robot.stale_after()
     slots = pulse.slots
     wake_promptly()
     with open_node(plan.own(WATCHDOG_NODE), plan.namespace) as node:
@@ -35,7 +37,8 @@ def main(values: dict[str, Any], reporter: Reporter, stop: StopRequest) -> None:
             else CommandPublisher(node, plan, actions.channels, clock_for(node, plan, robot.period))
         )
         diagnostics = Diagnostics(node, plan)
-        next_stop, leave_at = 0.0, None
+        next_stop = 0.0
+        leave_at = None
         while leave_at is None or (pulse.tripped and time.monotonic() < leave_at):
             now = time.monotonic()
             if stop and leave_at is None:

@@ -82,7 +82,8 @@ class RunFolder:
                 f"{path} already exists, and is never overwritten: choose another folder{otherwise}"
             )
         run = cls(path)
-        run._is_fresh, run._existed = True, path.exists()
+        run._is_fresh = True
+        run._existed = path.exists()
         return run
 
     @classmethod

@@ -19,7 +19,8 @@ FORMAT = 1
 _MAGIC = b"RTCJ"
 _START = _MAGIC + struct.pack("<I", FORMAT)
 _ENTRY = struct.Struct("<cII")  # kind, length, CRC-32 of kind and body
-_SESSION, _STEPS = b"S", b"R"
+_SESSION = b"S"
+_STEPS = b"R"
 _MAX_ENTRY_BYTES = 64 << 20
 _BLOCK_BYTES = 2 << 20
 
@@ -28,7 +29,8 @@ class Journal:
     """Call `load` to its end before anything else."""
 
     def __init__(self, path: Path, notify: Callable[[str], None], writable: bool = True) -> None:
-        self._path, self._notify = path, notify
+        self._path = path
+        self._notify = notify
         self.sessions: dict[int, Session] = {}
         self.counts: dict[int, int] = {}
         if writable and not path.exists():
@@ -58,7 +60,8 @@ class Journal:
             size += len(body)
             if size > _BLOCK_BYTES:
                 yield from self._arrays(block)
-                block, size = {}, 0
+                block = {}
+                size = 0
         yield from self._arrays(block)
 
     @property
@@ -105,7 +108,8 @@ class Journal:
             self.sync()
 
     def _know(self, session: Session) -> None:
-        self.sessions[session.id], self.counts[session.id] = session, 0
+        self.sessions[session.id] = session
+        self.counts[session.id] = 0
 
     def _arrays(self, block: dict[int, bytearray]) -> Iterator[tuple[Session, Records]]:
         for id, data in block.items():

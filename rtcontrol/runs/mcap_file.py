@@ -24,7 +24,8 @@ TOPIC = "/rtcontrol/steps"
 _METADATA = "rtcontrol"
 _CDR_LITTLE_ENDIAN = b"\0\1\0\0"
 _PLAIN_CHUNK_HEADER_BYTES = 49
-_RECORD_HEADER, _MESSAGE_HEADER_BYTES = struct.Struct("<BQ"), 22
+_RECORD_HEADER = struct.Struct("<BQ")
+_MESSAGE_HEADER_BYTES = 22
 _MAX_RECORD_BYTES = 64 << 20
 
 
@@ -90,7 +91,9 @@ def read_records(path: Path) -> Iterator[bytes]:
 
 
 def _contents(path: Path) -> Iterator[Heading | bytes]:
-    heading, count, stated_count = None, 0, None
+    heading = None
+    count = 0
+    stated_count = None
     with path.open("rb") as file:
         if not MCAP0_MAGIC.startswith(file.read(len(MCAP0_MAGIC))):
             raise DamagedStepsError(f"{path} is not an MCAP file")
@@ -140,7 +143,8 @@ def _in_chunk(chunk: Chunk) -> Iterator[McapRecord | bytes]:
     if chunk.compression:
         yield from breakup_chunk(chunk)
         return
-    data, end = chunk.data, 0
+    data = chunk.data
+    end = 0
     while end < len(data):
         opcode, length = _RECORD_HEADER.unpack_from(data, end)
         start = end + _RECORD_HEADER.size

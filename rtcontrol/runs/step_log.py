@@ -31,7 +31,8 @@ def began_at(session_id: int) -> float:
 
 class StepLog:
     def __init__(self, folder: Path, notify: Callable[[str], None]) -> None:
-        self._folder, self._notify = folder, notify
+        self._folder = folder
+        self._notify = notify
         self._files: dict[int, dict[int, Path]] = {}
         """For each session, its files by the number of their first step."""
         self.sessions: dict[int, Session] = {}
@@ -72,7 +73,8 @@ class StepLog:
         for path in (
             path for files in self._files.values() for path in files.values() if not is_finished(path)
         ):
-            heading, partial = read_heading(path), path.with_suffix(".partial")
+            heading = read_heading(path)
+            partial = path.with_suffix(".partial")
             assert heading is not None
             partial.unlink(missing_ok=True)
             writer = McapWriter(partial, heading)
@@ -85,7 +87,9 @@ class StepLog:
     def begin(self, session: Session, contract: Contract) -> None:
         self._folder.mkdir(parents=True, exist_ok=True)
         self._heading = Heading(session=session, first=0, contract=contract)
-        self.sessions[session.id], self.counts[session.id], self._files[session.id] = session, 0, {}
+        self.sessions[session.id] = session
+        self.counts[session.id] = 0
+        self._files[session.id] = {}
         self._appended = 0
 
     def append(self, record: bytes) -> None:
@@ -108,7 +112,8 @@ class StepLog:
                 self.finish_file()
 
     def finish_file(self) -> None:
-        writer, self._writer = self._writer, None
+        writer = self._writer
+        self._writer = None
         if writer and self._heading:
             writer.close()
             self.counts[self._heading.session.id] = self._appended
@@ -139,7 +144,8 @@ class StepLog:
     def _records_from(self, session: int, position: int) -> Generator[bytes, None, None]:
         files = self._files[session]
         while True:
-            first, before = max((first for first in files if first <= position), default=None), position
+            first = max((first for first in files if first <= position), default=None)
+            before = position
             if first is not None:
                 for record in islice(read_records(files[first]), position - first, None):
                     position += 1

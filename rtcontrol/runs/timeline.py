@@ -17,7 +17,8 @@ _SAMPLES_AN_E_FOLD = 300
 
 class Timeline:
     def __init__(self, path: Path) -> None:
-        self._path, self._began = path, time.monotonic()
+        self._path = path
+        self._began = time.monotonic()
         self._next_sample = -math.inf
         self._known_stops: list[dict[str, Any]] = []
         self._is_first = True
@@ -25,7 +26,8 @@ class Timeline:
     def note(self, summary: dict[str, Any], stops: list[dict[str, Any]], is_last: bool = False) -> None:
         """`stops` are the latest few, each with its `session`, `step` and `reason`."""
         lines = [{"stop": stop} for stop in stops if stop not in self._known_stops]
-        self._known_stops, now = stops or self._known_stops, time.monotonic()
+        self._known_stops = stops or self._known_stops
+        now = time.monotonic()
         if is_last or now >= self._next_sample:
             self._next_sample = now + max(0.4, (now - self._began) / _SAMPLES_AN_E_FOLD)
             lines.append({key: summary[key] for key in _SAMPLED if key in summary})

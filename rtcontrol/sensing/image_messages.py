@@ -23,7 +23,9 @@ _ENCODINGS: dict[str, tuple[int, Any]] = {
 def read_image(message: Any) -> Pixels:
     if message.encoding not in _ENCODINGS:
         raise ValueError(unknown("encoding", message.encoding[:40], _ENCODINGS))
-    (depth, colours), height, width = _ENCODINGS[message.encoding], message.height, message.width
+    (depth, colours) = _ENCODINGS[message.encoding]
+    height = message.height
+    width = message.width
     _check_size(width, height)
     if message.step < width * depth or len(message.data) < message.step * height:
         raise ValueError(
@@ -52,7 +54,8 @@ def read_compressed(message: Any) -> Pixels:
 
 def fill_image(message: Any, picture: Pixels, joints: list[str]) -> None:
     message.height, message.width = picture.shape[:2]
-    message.encoding, message.step = "mono8" if picture.ndim == 2 else "rgb8", picture[0].size
+    message.encoding = "mono8" if picture.ndim == 2 else "rgb8"
+    message.step = picture[0].size
     message.data = array("B", picture.tobytes())
 
 
@@ -63,7 +66,8 @@ def fill_compressed(message: Any, picture: Pixels, joints: list[str]) -> None:
     Image.fromarray(picture).save(
         file, "PNG", compress_level=1
     )  # without loss, so that lockstep sees the same
-    message.format, message.data = "png", array("B", file.getvalue())
+    message.format = "png"
+    message.data = array("B", file.getvalue())
 
 
 def _check_size(width: int, height: int) -> None:

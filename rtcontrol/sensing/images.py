@@ -33,7 +33,8 @@ class FrameStack:
     """What a policy sees: an episode's last frames, oldest first. The first stands in for those before it."""
 
     def __init__(self, count: int) -> None:
-        self._count, self._frames = count, deque[Pixels](maxlen=count)
+        self._count = count
+        self._frames = deque[Pixels](maxlen=count)
 
     def push(self, frame: Pixels) -> Pixels:
         self._frames.extend([frame] * (1 if self._frames else self._count))
@@ -90,7 +91,8 @@ class FrameLayout:
 
         channels = []
         for term in self._terms[camera]:
-            stated, found = self._resolutions[camera], [picture.shape[1], picture.shape[0]]
+            stated = self._resolutions[camera]
+            found = [picture.shape[1], picture.shape[0]]
             if term.crop and stated not in (None, found):
                 raise ValueError(
                     f"it has {found} pixels, but the crop is meant for the `resolution` {stated}"

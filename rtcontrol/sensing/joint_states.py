@@ -23,7 +23,8 @@ class JointGatherer:
         moves, heard = self._orders.get(names) or self._learn(names)
         if not heard:
             return False
-        values, start = self.values, 0
+        values = self.values
+        start = 0
         for field in (message.position, message.velocity, message.effort):
             if len(field) != len(names):  # absent, or of no sure order
                 field = [math.nan] * len(names)

@@ -15,13 +15,15 @@ _SIMULATED_RANGE = 0.01, 1000.0
 class Sectors:
     def __init__(self, edges: list[float], max_range: float) -> None:
         """`edges`: angles from straight ahead, anticlockwise and rising. A sector lies between each two."""
-        self._edges, self._max_range = np.array(edges) - edges[0], max_range
+        self._edges = np.array(edges) - edges[0]
+        self._max_range = max_range
         self._first_edge = edges[0]
         self._sector_of = lru_cache(maxsize=8)(self._sort_beams)
 
     def read(self, message: Any) -> Vector:
         """NaN and zero are no echo, and −∞ one that is too near. Where nothing is known, the range is NaN."""
-        ranges, least = np.array(message.ranges, np.float64), message.range_min
+        ranges = np.array(message.ranges, np.float64)
+        least = message.range_min
         if not (np.abs(ranges) > 0).any():  # a lidar that is blind, or has stopped turning
             return np.full(len(self._edges) - 1, math.nan)
         sectors = self._sector_of(len(ranges), message.angle_min, message.angle_increment)

@@ -20,7 +20,8 @@ PER_SECTOR = -2
 """A field with one value for each of the sensor's `sectors`."""
 GYMNASIUM_OUTCOME = ("reward", "terminated", "truncated", "step", "duration", "success")
 """What follows the observation in a Gymnasium step's message."""
-_JOY_AXES, _JOY_BUTTONS = 16, 32
+_JOY_AXES = 16
+_JOY_BUTTONS = 32
 TWIST_AXES = tuple(f"{part}.{axis}" for part in ("linear", "angular") for axis in "xyz")
 
 

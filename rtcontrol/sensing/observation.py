@@ -34,7 +34,8 @@ class ObservationLayout:
         self.frame_size = edges[-1]
         self.history = robot.history
         self.stacked_size = self.frame_size * self.history.length
-        self.past_actions, self.reads_last_command = robot.past_actions, robot.reads_last_command
+        self.past_actions = robot.past_actions
+        self.reads_last_command = robot.reads_last_command
         memory = [("past_actions", actions.size * self.past_actions)]
         memory += [("last_command", actions.command_size * self.reads_last_command)]
         self.size = self.stacked_size + sum(size for _, size in memory)
@@ -95,7 +96,8 @@ class Observer:
         self, readings: Vector, previous_action: Vector32, ticks: int, memory: Sequence[Vector | Vector32]
     ) -> Vector32:
         """`memory` is what follows the terms in x."""
-        plan, values = self._plan, []
+        plan = self._plan
+        values = []
         for source in self._sources:
             values += source(readings, previous_action, ticks)
         frame = np.array(values, np.float64)

@@ -76,7 +76,8 @@ class ReadingLayout:
         """The places of `sensor.field`, or of some of its joints."""
         if source not in self.fields:
             raise UnknownReadingError(unknown("sensor field", source, self.fields))
-        field, known = self.fields[source], self.joints[source.partition(".")[0]]
+        field = self.fields[source]
+        known = self.joints[source.partition(".")[0]]
         if joints is None:
             return np.arange(field.start, field.stop)
         for joint in joints:
@@ -102,7 +103,8 @@ class ReadingLayout:
 
 class Readings:
     def __init__(self, robot: Robot, layout: ReadingLayout, images: FrameLayout | None = None) -> None:
-        self._robot, self._images = robot, images
+        self._robot = robot
+        self._images = images
         self.frame: Pixels | None = np.zeros(images.shape, np.uint8) if images else None
         """The cameras' newest images. It is replaced and never changed, so a caller may keep it."""
         self._layout = layout
@@ -115,7 +117,8 @@ class Readings:
         for name, sensor in robot.sensors.items():
             if sensor.type == "LaserScan":
                 sectors = Sectors(sensor.sectors or [], sensor.max_range or 0)
-                self._readers[name], self._digests[name] = sectors.read, sectors.read_simulated
+                self._readers[name] = sectors.read
+                self._digests[name] = sectors.read_simulated
         self.values: Vector = np.full(len(layout.labels), np.nan)
         self._heard_at = dict.fromkeys(robot.sensors, -math.inf)
         self._events = {name: layout.sensors[name] for name, sensor in robot.sensors.items() if sensor.events}
@@ -165,7 +168,8 @@ class Readings:
         if pixels.size != place.size:
             return False
         place[:] = pixels
-        self.frame, self._heard_at[camera] = frame, now
+        self.frame = frame
+        self._heard_at[camera] = now
         return True
 
     def receive(self, sensor: str, message: Any, now: float, ahead: float = 0.0) -> bool:
@@ -185,7 +189,8 @@ class Readings:
                 return False
             reading: Sequence[float] = gatherer.values
         else:
-            reading, place = read(message), self._layout.sensors[sensor]
+            reading = read(message)
+            place = self._layout.sensors[sensor]
             if len(reading) != place.stop - place.start:
                 reading = [math.nan] * (place.stop - place.start)
         self.store(sensor, reading, now)

@@ -46,16 +46,17 @@ def compile_term(robot: Robot, term: Term, layout: ReadingLayout, actions: Actio
     if term.source == PREVIOUS_ACTION:
         if term.offset != 0:
             raise ValueError(f"{PREVIOUS_ACTION} takes no offset")
-        joints, size = None if actions.choices else robot.joints, actions.size
+        joints = None if actions.choices else robot.joints
+        size = actions.size
         source: Source = lambda readings, action, ticks: action.tolist()  # noqa: E731
     elif value := term.value:
-        size, source = len(value), lambda readings, action, ticks: value
+        size = len(value)
+        source = lambda readings, action, ticks: value  # noqa: E731
     elif term.period_seconds:
-        phases, per_tick = (
-            math.tau * np.array(term.phases or [0.0]),
-            math.tau * robot.period / term.period_seconds,
-        )
-        size, source = len(phases), lambda readings, action, ticks: (phases + ticks * per_tick).tolist()
+        phases = math.tau * np.array(term.phases or [0.0])
+        per_tick = math.tau * robot.period / term.period_seconds
+        size = len(phases)
+        source = lambda readings, action, ticks: (phases + ticks * per_tick).tolist()  # noqa: E731
     else:
         sensor = robot.sensors[term.source.partition(".")[0]]
         if sensor.type == "LaserScan":
@@ -66,22 +67,26 @@ def compile_term(robot: Robot, term: Term, layout: ReadingLayout, actions: Actio
         elif term.joints:
             raise ValueError(f"{term.source} has no joints: use `select` to pick values by position")
         places = layout.use(_selected(layout.find(term.source, joints), term.select))
-        size, source = len(places), lambda readings, action, ticks: readings.take(places).tolist()
+        size = len(places)
+        source = lambda readings, action, ticks: readings.take(places).tolist()  # noqa: E731
 
     form = term.form or ("sin_cos" if term.source == "clock" else None)
     if form == "projected_gravity":
         if not term.source.endswith(".orientation") or size != 4:
             raise ValueError("projected_gravity needs a whole orientation, such as imu.orientation")
-        size, source = 3, _then(source, lambda quaternion: [*projected_gravity(*quaternion)])
+        size = 3
+        source = _then(source, lambda quaternion: [*projected_gravity(*quaternion)])
     elif form == "distance_bearing":
         if not term.source.endswith(".position") or size != 3 or not term.seen_from:
             raise ValueError(
                 "distance_bearing needs a whole position, such as goal.position, and `seen_from`"
             )
-        size, source = 2, _seen_from(source, term.seen_from, layout)
+        size = 2
+        source = _seen_from(source, term.seen_from, layout)
     elif form:
         first, second = (math.cos, math.sin) if form == "cos_sin" else (math.sin, math.cos)
-        size, source = 2 * size, _then(source, lambda angles: [*map(first, angles), *map(second, angles)])
+        size = 2 * size
+        source = _then(source, lambda angles: [*map(first, angles), *map(second, angles)])
 
     by_joint = joints if not form and not term.select else None
     names = by_joint or [str(index) for index in range(size)]

@@ -39,7 +39,8 @@ def _make(name: str, **options: Any) -> gymnasium.Env[Any, Any]:
 def describe(name: str) -> dict[str, Any]:
     """The robot file that an environment's spaces imply."""
     with _make(name) as env:
-        actions, dt = FlatActions(env.action_space), getattr(env.unwrapped, "dt", None)
+        actions = FlatActions(env.action_space)
+        dt = getattr(env.unwrapped, "dt", None)
         observations = FlatObservations(env.observation_space)
     parts = actions.parts()
     sensors: dict[str, Any] = {"env": {"topic": "env_steps", "type": "Gymnasium", "size": observations.size}}
@@ -72,7 +73,8 @@ class GymnasiumBackend:
             raise UserError(
                 "sim.randomize needs a MuJoCo scene: a Gymnasium environment does its own physics"
             )
-        name, sensor = description.robot.sim.gymnasium or "", description.gymnasium_sensor
+        name = description.robot.sim.gymnasium or ""
+        sensor = description.gymnasium_sensor
         if films and "mujoco" in str(getattr(gymnasium.registry.get(name), "entry_point", "")):
             os.environ["MUJOCO_GL"] = working_back_end()
         self._env = _make(
@@ -96,12 +98,14 @@ class GymnasiumBackend:
             )
         self._standing_still = self._command = stop
         self._reading = np.zeros(sizes[0] + len(GYMNASIUM_OUTCOME))
-        self._steps, self._ended = 0, True
+        self._steps = 0
+        self._ended = True
         self._levels = load_task(description.robot).levels
 
     def reset(self, seed: int, level: int) -> Vector:
         options = {"level": self._levels[level]} if self._levels else None
-        self._command, self._steps = self._standing_still, 0
+        self._command = self._standing_still
+        self._steps = 0
         self._take(lambda: (self._env.reset(seed=seed, options=options)[0], 0.0, False, False, {}))
         return self._standing_still
 
@@ -130,10 +134,8 @@ class GymnasiumBackend:
     def _take(self, call: Callable[[], tuple[Any, ...]]) -> None:
         try:
             observation, reward, terminated, truncated, info = call()
-            flat, self._pictures = (
-                self._observations.vector(observation),
-                self._observations.pictures(observation),
-            )
+            flat = self._observations.vector(observation)
+            self._pictures = self._observations.pictures(observation)
             duration, success = info.get("duration", 1), info.get("is_success", info.get("success", False))
             outcome = (reward, terminated, truncated, self._steps, duration, np.all(success))
             numbers = [np.asarray(value, float).item() for value in outcome]

@@ -9,7 +9,9 @@ from rtcontrol.config.values import Pixels, Vector
 from rtcontrol.errors import UserError
 from rtcontrol.simulation.gymnasium_actions import leaves_of
 
-_SMALLEST_PICTURE, _LONGEST_SIDE, _FRAMES = 16, 100, 3
+_SMALLEST_PICTURE = 16
+_LONGEST_SIDE = 100
+_FRAMES = 3
 
 
 class FlatObservations:

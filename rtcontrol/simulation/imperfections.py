@@ -11,7 +11,9 @@ from rtcontrol.sensing.message_types import GYMNASIUM_OUTCOME
 
 class Imperfections:
     def __init__(self, description: Description) -> None:
-        sim, sensors, layout = description.robot.sim, description.robot.sensors, description.layout
+        sim = description.robot.sim
+        sensors = description.robot.sensors
+        layout = description.layout
         for key in ("noise", "dropped_readings"):
             for name in getattr(sim, key):
                 if name not in sensors:

@@ -42,7 +42,8 @@ class MujocoBackend:
         fastest = min(model.opt.timestep, *map(robot.sensor_period, robot.sensors))
         self.substeps = robot.sim.substeps or math.ceil(robot.period / fastest - 1e-9)
         model.opt.timestep = robot.period / self.substeps
-        self._model, self._data = model, mujoco.MjData(model)
+        self._model = model
+        self._data = mujoco.MjData(model)
         self._scene = scene = Scene(model, self._data)
         self._diverged = False
         try:
@@ -68,7 +69,8 @@ class MujocoBackend:
             mujoco.mj_resetData(self._model, self._data)
         else:
             mujoco.mj_resetDataKeyframe(self._model, self._data, self._keyframe)
-        random, self._task.level = np.random.default_rng(seed), level
+        random = np.random.default_rng(seed)
+        self._task.level = level
         try:
             for joint, position in self._task.start_pose(random).items():
                 self._data.qpos[self._model.jnt_qposadr[self._scene.joint(joint)]] = position

@@ -17,7 +17,9 @@ FILM_SIZE = 640, 480
 
 class Cameras:
     def __init__(self, scene: Scene, description: Description, view: bool, films: bool) -> None:
-        self._scene, model, images = scene, scene.model, description.images
+        self._scene = scene
+        model = scene.model
+        images = description.images
         self.readers: dict[str, Callable[[], Pixels]] = {}
         widest, highest = FILM_SIZE if films else (1, 1)
         for name in images.channels if images else ():
@@ -29,14 +31,16 @@ class Cameras:
             width, height = sensor.resolution or images.shape[:0:-1]
             widest, highest = max(widest, width), max(highest, height)
             self.readers[name] = partial(self._render, camera, mujoco.MjrRect(0, 0, width, height))
-        model.vis.global_.offwidth, model.vis.global_.offheight = widest, highest
+        model.vis.global_.offwidth = widest
+        model.vis.global_.offheight = highest
         # Without a graphics card, multisampling, shadows and reflections cost more than all the rest.
         model.vis.quality.offsamples = 0
         self._gl = open_context(widest, highest, view)
         self._gl.make_current()
         self._context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_50)
         mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._context)
-        self._options, self._shapes = mujoco.MjvOption(), mujoco.MjvScene(model, 1000 + 2 * model.ngeom)
+        self._options = mujoco.MjvOption()
+        self._shapes = mujoco.MjvScene(model, 1000 + 2 * model.ngeom)
         for flag in (mujoco.mjtRndFlag.mjRND_SHADOW, mujoco.mjtRndFlag.mjRND_REFLECTION):
             self._shapes.flags[flag] = False
 
@@ -55,11 +59,13 @@ class Cameras:
         camera = mujoco.MjvCamera()
         mujoco.mjv_defaultFreeCamera(self._scene.model, camera)
         if index is not None:
-            camera.type, camera.fixedcamid = mujoco.mjtCamera.mjCAMERA_FIXED, index
+            camera.type = mujoco.mjtCamera.mjCAMERA_FIXED
+            camera.fixedcamid = index
         return camera
 
     def _render(self, camera: Any, area: Any) -> Pixels:
-        scene, picture = self._scene, np.empty((area.height, area.width, 3), np.uint8)
+        scene = self._scene
+        picture = np.empty((area.height, area.width, 3), np.uint8)
         scene.settle()
         self._gl.make_current()
         mujoco.mjv_updateScene(

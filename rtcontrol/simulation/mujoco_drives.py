@@ -16,8 +16,10 @@ from rtcontrol.simulation.mujoco_sensors import Scene
 class Drives:
     def __init__(self, scene: Scene, description: Description) -> None:
         self._bare = scene.data.qfrc_applied
-        self._scene, self._stop = scene, description.command_limits.stop
-        size, wheels = description.actions.command_size, description.robot.sim.wheels
+        self._scene = scene
+        self._stop = description.command_limits.stop
+        size = description.actions.command_size
+        wheels = description.robot.sim.wheels
         mixes: dict[str, tuple[ActionPart, Vector]] = {}
         """For each joint of the scene, its share of each value of the command."""
         self._by_position: list[tuple[int, int]] = []
@@ -59,7 +61,8 @@ class Drives:
 
     def _drive(self, joint: int, part: ActionPart) -> tuple[Any, int, float]:
         """The array, index and factor through which a command reaches this joint."""
-        model, interface = self._scene.model, part.spec.interface
+        model = self._scene.model
+        interface = part.spec.interface
         on_joint = (model.actuator_trntype == mujoco.mjtTrn.mjTRN_JOINT) & (
             model.actuator_trnid[:, 0] == joint
         )

@@ -20,7 +20,8 @@ class Scene:
     """Finds things by name, and brings derived quantities up to date only when a sensor reads them."""
 
     def __init__(self, model: Any, data: Any) -> None:
-        self.model, self.data = model, data
+        self.model = model
+        self.data = data
         self._settled = False
         self._found: dict[tuple[str, str], int] = {}
 
@@ -47,12 +48,15 @@ class Scene:
 
     def place(self, name: str, x: float, y: float, yaw: float) -> None:
         """Move a mocap or free body over the ground."""
-        body, turn = self.model.body(self.find("body", name)), (math.cos(yaw / 2), 0, 0, math.sin(yaw / 2))
+        body = self.model.body(self.find("body", name))
+        turn = (math.cos(yaw / 2), 0, 0, math.sin(yaw / 2))
         if body.mocapid[0] >= 0:
-            self.data.mocap_pos[body.mocapid[0], :2], self.data.mocap_quat[body.mocapid[0]] = (x, y), turn
+            self.data.mocap_pos[body.mocapid[0], :2] = (x, y)
+            self.data.mocap_quat[body.mocapid[0]] = turn
         elif body.jntnum[0] and self.model.jnt_type[body.jntadr[0]] == int(mujoco.mjtJoint.mjJNT_FREE):
             pose = self.data.joint(body.jntadr[0]).qpos
-            pose[:2], pose[3:] = (x, y), turn
+            pose[:2] = (x, y)
+            pose[3:] = turn
         else:
             raise ValueError(f"the body '{name}' is neither mocap nor free")
 
@@ -72,17 +76,22 @@ class _Frame:
 
     def __init__(self, scene: Scene, site: str | None) -> None:
         self._scene = scene
-        model, data = scene.model, scene.data
+        model = scene.model
+        data = scene.data
         if site:
-            self._kind, self._id = mujoco.mjtObj.mjOBJ_SITE, scene.find("site", site)
-            self.position, self.rotation = data.site_xpos[self._id], data.site_xmat[self._id]
+            self._kind = mujoco.mjtObj.mjOBJ_SITE
+            self._id = scene.find("site", site)
+            self.position = data.site_xpos[self._id]
+            self.rotation = data.site_xmat[self._id]
             self.body = model.site_bodyid[self._id]
         else:
             floating = model.jnt_bodyid[model.jnt_type == mujoco.mjtJoint.mjJNT_FREE]
             if len(floating) != 1:
                 raise ValueError(f"it has {len(floating)} floating bodies: name the sensor's `site`")
-            self._kind, self._id = mujoco.mjtObj.mjOBJ_XBODY, floating[0]
-            self.position, self.rotation = data.xpos[self._id], data.xmat[self._id]
+            self._kind = mujoco.mjtObj.mjOBJ_XBODY
+            self._id = floating[0]
+            self.position = data.xpos[self._id]
+            self.rotation = data.xmat[self._id]
             self.body = self._id
 
     def orientation(self) -> Vector:
@@ -98,8 +107,10 @@ class _Frame:
 
 
 def _joint_state(scene: Scene, sensor: Sensor, joints: list[str]) -> Reader:
-    ids, data = [scene.joint(name) for name in joints], scene.data
-    positions, dofs = scene.model.jnt_qposadr[ids], scene.model.jnt_dofadr[ids]
+    ids = [scene.joint(name) for name in joints]
+    data = scene.data
+    positions = scene.model.jnt_qposadr[ids]
+    dofs = scene.model.jnt_dofadr[ids]
     return lambda: np.concatenate(
         (data.qpos[positions], data.qvel[dofs], data.qfrc_actuator[dofs] + data.qfrc_applied[dofs])
     )
@@ -139,11 +150,13 @@ def _pose(scene: Scene, sensor: Sensor, joints: list[str]) -> Reader:
 
 def _wrench(scene: Scene, sensor: Sensor, joints: list[str]) -> Reader:
     """What the frame's body puts on its parent, as a sensor between the two would feel it."""
-    frame, data = _Frame(scene, sensor.site), scene.data
+    frame = _Frame(scene, sensor.site)
+    data = scene.data
 
     def read() -> Vector:
         scene.settle()
-        origin, both = data.subtree_com[scene.model.body_rootid[frame.body]], np.empty(6)
+        origin = data.subtree_com[scene.model.body_rootid[frame.body]]
+        both = np.empty(6)
         mujoco.mju_transformSpatial(
             both, data.cfrc_int[frame.body], 1, frame.position, origin, frame.rotation
         )
@@ -154,7 +167,8 @@ def _wrench(scene: Scene, sensor: Sensor, joints: list[str]) -> Reader:
 
 def _scan(scene: Scene, sensor: Sensor, joints: list[str]) -> Reader:
     """All the way round in the frame's x-y plane. It sees through the body that carries it."""
-    frame, beams = _Frame(scene, sensor.site), sensor.beams or _DEFAULT_BEAMS
+    frame = _Frame(scene, sensor.site)
+    beams = sensor.beams or _DEFAULT_BEAMS
     first, increment = simulated_angles(beams)
     angles = first + increment * np.arange(beams)
     directions = np.column_stack((np.cos(angles), np.sin(angles), np.zeros(beams)))

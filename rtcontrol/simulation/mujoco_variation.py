@@ -15,12 +15,17 @@ _STRENGTH = ("actuator_gainprm", "actuator_biasprm", "actuator_forcerange")
 
 class Variations:
     def __init__(self, model: Any, data: Any, drives: Drives, ranges: Variation) -> None:
-        self._model, self._data, self._drives, self._ranges = model, data, drives, ranges
+        self._model = model
+        self._data = data
+        self._drives = drives
+        self._ranges = ranges
         self._nominal = {name: getattr(model, name).copy() for name in (*_MASS, *_FRICTION, *_STRENGTH)}
 
     def draw(self, seed: int) -> None:
         """It spoils the state, so reset that afterwards."""
-        model, ranges, random = self._model, self._ranges, np.random.default_rng([seed, 3])
+        model = self._model
+        ranges = self._ranges
+        random = np.random.default_rng([seed, 3])
 
         def factors(bounds: Any, count: int | None = None) -> Any:
             return random.uniform(bounds[0], bounds[1], count)

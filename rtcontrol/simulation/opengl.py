@@ -33,10 +33,8 @@ def working_back_end() -> str:
 
 
 def _search() -> str:
-    candidates, wanted = (
-        _CANDIDATES.get(sys.platform, ("glfw",)),
-        os.environ.get("MUJOCO_GL", "").lower().strip(),
-    )
+    candidates = _CANDIDATES.get(sys.platform, ("glfw",))
+    wanted = os.environ.get("MUJOCO_GL", "").lower().strip()
     # Each in a process of its own: one that fails can crash, and spoils PyOpenGL for the next.
     for name in [wanted] if wanted in candidates else candidates:
         if subprocess.run([sys.executable, "-c", _TRIAL.format(name)], capture_output=True).returncode == 0:

@@ -65,7 +65,8 @@ class SimulatedRobot:
 
     def advance(self, until: int) -> dict[str, Any]:
         """Simulate up to this time, and return the newest reading of each sensor that fell due."""
-        readings, flaws = {}, self._imperfections
+        readings = {}
+        flaws = self._imperfections
         while True:
             for name, due in self._due.items():
                 if due <= self.time + 1e-6:

@@ -23,7 +23,8 @@ class SwingUp(Task):
     def __init__(self, robot: Robot) -> None:
         super().__init__(robot)
         sensor = sensor_of_type(robot, "JointState")
-        self._position, self._velocity = f"{sensor}.position", f"{sensor}.velocity"
+        self._position = f"{sensor}.position"
+        self._velocity = f"{sensor}.velocity"
         self._joint = robot.joints[0]
 
     def reward(self, before: State, command: Vector, after: State) -> float:
@@ -145,7 +146,8 @@ def _make_task(robot: Robot) -> Task:
 
 def rehearse_task(description: Description) -> None:
     """Call the task once on made-up readings, so that a wrong name shows before the robot moves."""
-    task, command = load_task(description.robot), np.zeros(description.actions.command_size)
+    task = load_task(description.robot)
+    command = np.zeros(description.actions.command_size)
     state = State(description.layout, np.full(len(description.layout.labels), 0.5))
     if type(task).action_done is not Task.action_done and description.robot.max_action_seconds is None:
         raise UserError(

@@ -14,7 +14,8 @@ class Curriculum:
     def __init__(
         self, levels: Sequence[str], settings: spec.Curriculum, training: bool, top: int, seed: int
     ) -> None:
-        self._count, self._settings = max(1, len(levels)), settings
+        self._count = max(1, len(levels))
+        self._settings = settings
         self._fixed = None if settings.level is None else levels.index(settings.level)
         self._adapts = training and self._fixed is None
         self._random = np.random.default_rng([seed, 2])

@@ -12,11 +12,14 @@ from rtcontrol.tasks.task import State, Task, sensor_of_type
 _ARRIVED = 0.3
 _TOUCHING = 0.19
 """From the lidar, at the middle of a body of radius 0.16."""
-_PRIZE, _PENALTY, _COST_OF_A_STEP = 5.0, 5.0, 0.01
+_PRIZE = 5.0
+_PENALTY = 5.0
+_COST_OF_A_STEP = 0.01
 
 # The room's walls stand at ±3 m. These sizes are those of sim/rover/scene.xml.
 _REACH, _START_REACH = 2.3, 1.5  # the start leaves room to get out of a dead end
-_PILLARS, _PILLAR_CLEARANCE = 8, 0.75
+_PILLARS = 8
+_PILLAR_CLEARANCE = 0.75
 _HALF_WALL = 0.7
 
 Scenery = dict[str, Sequence[float]]
@@ -83,7 +86,8 @@ def _wall(rng: np.random.Generator, start: Vector, goal: Vector) -> Scenery:
 
 def _dead_end(rng: np.random.Generator, start: Vector, goal: Vector) -> Scenery:
     """Three walls, round the start and closed towards the goal: the way out leads away from it."""
-    end, left = 0.9 - math.dist(start, goal) / 2, rng.uniform(-0.2, 0.2)
+    end = 0.9 - math.dist(start, goal) / 2
+    left = rng.uniform(-0.2, 0.2)
     return {
         "wall0": _on_the_way(start, goal, end, left, math.pi / 2),
         "wall1": _on_the_way(start, goal, end - _HALF_WALL, left + _HALF_WALL, 0.0),

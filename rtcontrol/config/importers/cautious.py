@@ -12,7 +12,9 @@ _MARGIN = 0.05
 class Caution:
     def __init__(self, joint: Joint, simulated: bool) -> None:
         """A simulated joint cannot break, and gets all its strength: with a quarter it might not hold itself up."""
-        self.joint, unit, share = joint, 0.1 if joint.is_slide else 1.0, 1.0 if simulated else SHARE
+        self.joint = joint
+        unit = 0.1 if joint.is_slide else 1.0
+        share = 1.0 if simulated else SHARE
         low, high = joint.range or (-math.inf, math.inf)
         self.pose = joint.pose if joint.pose is not None else 0.0 if low < 0 < high else (low + high) / 2
         margin = _MARGIN * (high - low) if joint.range else 0.0

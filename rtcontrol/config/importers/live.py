@@ -16,7 +16,8 @@ from rtcontrol.launcher.graph import CLOCK_TOPIC
 from rtcontrol.ros.survey import Survey
 from rtcontrol.sensing.message_types import SENSOR_TYPES
 
-_DISCOVERY_SECONDS, _LISTEN_SECONDS = 3.5, 2.5
+_DISCOVERY_SECONDS = 3.5
+_LISTEN_SECONDS = 2.5
 _SENSORS = {"Imu": "imu", "Odometry": "odom", "LaserScan": "scan", "WrenchStamped": "wrench"}
 _YEAR_2001 = 10**9
 _RATES = 20, 10, 5, 2, 1
@@ -24,7 +25,8 @@ _RATES = 20, 10, 5, 2, 1
 
 class LiveRobot:
     def __init__(self, survey: Survey, namespace: str) -> None:
-        self._survey, self._prefix = survey, f"{namespace}/"
+        self._survey = survey
+        self._prefix = f"{namespace}/"
         self._times: defaultdict[str, list[float]] = defaultdict(list)
         self._newest: dict[str, Any] = {}
         self._poses: defaultdict[str, dict[str, float]] = defaultdict(dict)
@@ -122,7 +124,8 @@ class LiveRobot:
         if kind in TWISTS:
             draft.twist = {"topic": self._relative(topic), "type": kind}
             return
-        names, poses = self._survey.parameter(node, "joints"), self._poses[states]
+        names = self._survey.parameter(node, "joints")
+        poses = self._poses[states]
         if not isinstance(names, list) or not names:
             names = sorted(poses)
             draft.doubts.append(

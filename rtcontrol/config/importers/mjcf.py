@@ -75,7 +75,8 @@ def _joint(model: Any, index: int, actuator: int | None, pose: Any) -> Joint:
         joint.range = tuple(model.jnt_range[index].tolist())
     if actuator is None:
         return joint
-    joint.interface, gear = actuator_kind(model, actuator), model.actuator_gear[actuator, 0]
+    joint.interface = actuator_kind(model, actuator)
+    gear = model.actuator_gear[actuator, 0]
     if model.actuator_ctrllimited[actuator]:
         controls = model.actuator_ctrlrange[actuator]
         if joint.interface == "effort":

@@ -36,7 +36,10 @@ def comment(text: str) -> str:
 
 class RobotText:
     def __init__(self, name: str, draft: Draft, joints: list[Caution]) -> None:
-        self._name, self._draft, self._joints, self._is_real = name, draft, joints, not draft.sim
+        self._name = name
+        self._draft = draft
+        self._joints = joints
+        self._is_real = not draft.sim
 
     def text(self) -> str:
         draft = self._draft
@@ -72,7 +75,8 @@ class RobotText:
         return lines
 
     def _observation(self) -> list[str]:
-        draft, terms = self._draft, []
+        draft = self._draft
+        terms = []
         names = [one.joint.name for one in self._joints]
         endless = [
             one.joint.name

@@ -50,7 +50,9 @@ def draft_from_urdf(robot: Element, source: str) -> Draft:
 
 
 def _joint(element: Element, source: str) -> Joint:
-    name, limit, kind = element.get("name"), element.find("limit"), element.get("type", "").strip()
+    name = element.get("name")
+    limit = element.find("limit")
+    kind = element.get("type", "").strip()
     if not name:
         raise UserError(f"{source}: a joint has no name")
 

@@ -53,7 +53,9 @@ class CrossQ(ImageAlgorithm):
         self.add_encoder()
 
     def update(self, batch: Batch | ImageBatch, phase: int) -> Report:
-        settings, popart, alpha = self.settings, self.popart, self.temperature()
+        settings = self.settings
+        popart = self.popart
+        alpha = self.temperature()
         x, next_x = self.inputs(batch)
         with torch.no_grad():
             next_a, next_log_prob = self.actor.sample(next_x, self.noise())

@@ -55,7 +55,8 @@ class Dcac(ImageAlgorithm):
 
     def __init__(self, settings: DcacSettings, spaces: Spaces, seed: int, device: torch.device) -> None:
         super().__init__(settings, spaces, seed, device)
-        self.period, self.queue = settings.policy_delay, ActionQueue(spaces, device)
+        self.period = settings.policy_delay
+        self.queue = ActionQueue(spaces, device)
         remembered = 1 + max(copy.age for copy in spaces.action_copies)
         self.redrawn_steps = min(spaces.delay + spaces.lag, remembered, settings.max_redrawn_steps)
         self.actor = StochasticActor(spaces, settings, self.weight_generator, self.features).flatten(device)
@@ -82,7 +83,9 @@ class Dcac(ImageAlgorithm):
         return stretches(memory, memory.draw(size, self.generator), self.n_step - 1, self.redrawn_steps)
 
     def update(self, batch: Stretches, phase: int) -> Report:
-        settings, popart, alpha = self.settings, self.popart, self.temperature()
+        settings = self.settings
+        popart = self.popart
+        alpha = self.temperature()
         moves_actor = phase == self.period - 1
         with torch.set_grad_enabled(moves_actor):
             last_x, log_probs, first_log_prob = self._redraw(batch)
@@ -119,11 +122,13 @@ class Dcac(ImageAlgorithm):
             return self._input(observation, batch.images[:, 1 + step] if self.encoder else None, learns=False)
 
         action, first_log_prob = self.actor.sample(state(0, []), self.noise())
-        actions, log_probs = [action], batch.weights[:, :1] * first_log_prob
+        actions = [action]
+        log_probs = batch.weights[:, :1] * first_log_prob
         x = state(1, actions)
         for step in range(1, self.redrawn_steps):
             action, log_prob = self.actor.sample(x, self.noise())
-            actions, weight = [action, *actions], batch.weights[:, step : step + 1]
+            actions = [action, *actions]
+            weight = batch.weights[:, step : step + 1]
             log_probs = log_probs.addcmul(weight, log_prob)
             x = torch.where(weight > 0, state(step + 1, actions), x)  # a run that has ended stays where it is
         return x, log_probs, first_log_prob

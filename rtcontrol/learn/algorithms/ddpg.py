@@ -26,20 +26,21 @@ class Ddpg(Algorithm):
 
     def __init__(self, settings: DdpgSettings, spaces: Spaces, seed: int, device: torch.device) -> None:
         super().__init__(settings, spaces, seed, device)
-        inputs, generator = spaces.observation_size + spaces.action_size, self.weight_generator
+        inputs = spaces.observation_size + spaces.action_size
+        generator = self.weight_generator
         self.actor = DeterministicActor(spaces, settings, generator, settings.exploration_noise).flatten(
             device
         )
         self.critic = Critics(inputs, settings, generator, members=1).flatten(device)
-        self.actor_target, self.critic_target = self.actor.target_copy(), self.critic.target_copy()
+        self.actor_target = self.actor.target_copy()
+        self.critic_target = self.critic.target_copy()
         self.popart = PopArt(self.critic, self.critic_target, enabled=settings.popart)
-        self.actor_adam, self.critic_adam = (
-            Adam(settings, actor=self.actor),
-            Adam(settings, critic=self.critic),
-        )
+        self.actor_adam = Adam(settings, actor=self.actor)
+        self.critic_adam = Adam(settings, critic=self.critic)
 
     def update(self, batch: Batch, phase: int) -> Report:
-        settings, popart = self.settings, self.popart
+        settings = self.settings
+        popart = self.popart
         x, next_x = self.normalizer(batch.observation), self.normalizer(batch.next_observation)
 
         # y = c·r + γᵏ(1 − d) Q′(x′, μ′(x′))

@@ -22,7 +22,9 @@ _PRODUCTS_AT_50_HZ = 45e6
 # The paper weighs it against squared errors of raw values. Against normalised ones it would swamp the fit.
 _DIVERSITY_UNDER_POPART = 0.01
 _MOST_CANDIDATES = 200
-_AVERAGE_EVERY, _AVERAGE_RATE, _COPIED_UPDATES = 5, 0.005, 1000
+_AVERAGE_EVERY = 5
+_AVERAGE_RATE = 0.005
+_COPIED_UPDATES = 1000
 
 
 class DiffusionQlSettings(TargetSettings):
@@ -46,7 +48,9 @@ class BestCandidate(Actor):
         self, diffusion: Diffusion, critic: Critics, spaces: Spaces, count: int, generator: torch.Generator
     ) -> None:
         super().__init__()
-        self.diffusion, self._count, self._size = diffusion, count, spaces.action_size
+        self.diffusion = diffusion
+        self._count = count
+        self._size = spaces.action_size
         self.critic = critic if count > 1 else None
         self.noise_size = count * diffusion.steps * spaces.action_size
         # Enough for any count, so that a checkpoint does not fix it.
@@ -83,7 +87,8 @@ def alignment(critic: Critics, x: Tensor, action: Tensor) -> Tensor:
     with torch.no_grad():
         outputs = _outputs_by_column(critic, torch.cat((x, action), dim=1))
     # The backward pass, written out so that it can be differentiated. A ReLU's gate has no gradient of its own.
-    gradient, layers = torch.ones_like(outputs[-1]), critic.mlp.layers
+    gradient = torch.ones_like(outputs[-1])
+    layers = critic.mlp.layers
     for layer, before in zip(reversed(layers[1:]), reversed(outputs[:-1]), strict=True):
         gradient = (layer.weight.mT @ gradient) * (before > 0)
     gradient = layers[0].weight[:, :, x.shape[1] :].mT @ gradient
@@ -101,12 +106,14 @@ class DiffusionQl(Algorithm):
         self, settings: DiffusionQlSettings, spaces: Spaces, seed: int, device: torch.device
     ) -> None:
         super().__init__(settings, spaces, seed, device)
-        inputs, generator = spaces.observation_size + spaces.action_size, self.weight_generator
+        inputs = spaces.observation_size + spaces.action_size
+        generator = self.weight_generator
         self.diffusion = Diffusion(spaces, settings.hidden, settings.diffusion_steps, generator).flatten(
             device
         )
         self.critic = Critics(inputs, settings, generator, settings.critics).flatten(device)
-        self.diffusion_average, self.critic_target = self.diffusion.target_copy(), self.critic.target_copy()
+        self.diffusion_average = self.diffusion.target_copy()
+        self.critic_target = self.critic.target_copy()
         # Cloning must not choose by value. Otherwise, as many as fit into the period with room to spare.
         each = settings.diffusion_steps * self.diffusion.gradients.numel() + self.critic.gradients.numel()
         allowed = _PRODUCTS_AT_50_HZ * min(1, 50 / spaces.rate_hz)
@@ -115,14 +122,13 @@ class DiffusionQl(Algorithm):
             self.diffusion, self.critic, spaces, settings.candidates or fitting, generator
         ).to(device)
         self.popart = PopArt(self.critic, self.critic_target, enabled=settings.popart)
-        self.actor_adam, self.critic_adam = (
-            Adam(settings, actor=self.diffusion),
-            Adam(settings, critic=self.critic),
-        )
+        self.actor_adam = Adam(settings, actor=self.diffusion)
+        self.critic_adam = Adam(settings, critic=self.critic)
         self.register_buffer("updates", torch.zeros((), dtype=torch.float64, device=device))
 
     def update(self, batch: Batch, phase: int) -> Report:
-        settings, popart = self.settings, self.popart
+        settings = self.settings
+        popart = self.popart
         x, next_x = self.normalizer(batch.observation), self.normalizer(batch.next_observation)
 
         # y = c·r + γᵏ(1 − d) minᵢ Q′ᵢ(x′, a′), with a′ from the policy's moving average, or the best of several

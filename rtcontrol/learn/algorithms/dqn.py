@@ -70,7 +70,9 @@ class EpsilonGreedy(Actor):
 
     def __init__(self, mlp: MLP, choices: int) -> None:
         super().__init__()
-        self.mlp, self._choices, self.noise_size = mlp, choices, 1 + choices
+        self.mlp = mlp
+        self._choices = choices
+        self.noise_size = 1 + choices
         self.epsilon = nn.Parameter(torch.ones(1), requires_grad=False)
 
     def forward(self, x: Tensor, noise: Tensor) -> Tensor:
@@ -141,7 +143,9 @@ class Dqn(Algorithm):
         return batch
 
     def update(self, batch: RankedBatch, phase: int) -> Report:
-        settings, popart, c = self.settings, self.popart, self.settings.reward_scale
+        settings = self.settings
+        popart = self.popart
+        c = self.settings.reward_scale
         x, next_x = self.normalizer(batch.observation), self.normalizer(batch.next_observation)
 
         # y = c·r + γᵏ(1 − d) Q′(x′, argmax Q(x′, ·)), then within v_min and v_max − the reward so far
@@ -173,7 +177,8 @@ class Dqn(Algorithm):
 
     def _imitation_loss(self, examples: Examples) -> Tensor:
         """(Q(x, aₑ) − the return to go)² + maxₐ[Q(x, a) + margin·1(a ≠ aₑ)] − Q(x, aₑ), or 0 without a success."""
-        settings, c = self.settings, self.settings.reward_scale
+        settings = self.settings
+        c = self.settings.reward_scale
         q = self.critic(self.normalizer(examples.observation))
         chosen = (q * examples.action).sum(1)
         same_shape(chosen.shape, examples.return_to_go.shape)

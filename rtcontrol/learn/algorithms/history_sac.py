@@ -66,7 +66,8 @@ class Reader(Transformer):
 class HistoryActor(StochasticActor):
     def __init__(self, spaces: Spaces, settings: HistorySacSettings, generator: torch.Generator) -> None:
         super().__init__(spaces, settings, generator, settings.width)
-        self.window, self.reader = settings.window, Reader(spaces, settings, 1, generator)
+        self.window = settings.window
+        self.reader = Reader(spaces, settings, 1, generator)
 
     def forward(self, x: Tensor, noise: Tensor, *past: Tensor) -> Tensor:
         return super().forward(self.reader.read(x, *past)[0], noise)
@@ -114,7 +115,9 @@ class HistorySac(Algorithm):
         self.level.fill_(level)
 
     def update(self, batch: WindowBatch, phase: int) -> Report:
-        settings, popart, normalizer = self.settings, self.popart, self.normalizer
+        settings = self.settings
+        popart = self.popart
+        normalizer = self.normalizer
         h = normalizer(batch.observation), normalizer.steps(batch.past)
         next_h = normalizer(batch.next_observation), normalizer.steps(batch.next_past)
         moves_policy = phase == self.period - 1

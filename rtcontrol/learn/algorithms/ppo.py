@@ -51,7 +51,8 @@ class PpoActor(Actor):
 
     def __init__(self, spaces: Spaces, settings: PpoSettings, generator: torch.Generator) -> None:
         super().__init__()
-        self.noise_size, self._choices = spaces.action_size, spaces.choices
+        self.noise_size = spaces.action_size
+        self._choices = spaces.choices
         self.mlp = MLP(
             [spaces.observation_size, *settings.hidden, spaces.action_size],
             generator,
@@ -69,10 +70,8 @@ class PpoActor(Actor):
     def explore(self, x: Tensor, noise: Tensor, *past: Tensor) -> tuple[Tensor, ...]:
         """The extras are the draw, and then its log-probability."""
         outputs = self.mlp(x)
-        (mean, logits), (normal, draws) = (
-            split_parts(outputs, self._choices),
-            split_parts(noise, self._choices),
-        )
+        (mean, logits) = split_parts(outputs, self._choices)
+        (normal, draws) = split_parts(noise, self._choices)
         picks = draw_choices(logits, draws)
         samples = [] if mean is None or normal is None else [mean + self.log_std.exp() * normal]
         draw = join_parts(samples + picks)
@@ -81,11 +80,10 @@ class PpoActor(Actor):
 
     def measure(self, outputs: Tensor, draw: Tensor) -> tuple[Tensor, Tensor]:
         """Under the MLP's `outputs`: the draws' log-probabilities (B,), and the mean entropy. Parts add."""
-        (mean, logits), (sample, picks) = (
-            split_parts(outputs, self._choices),
-            split_parts(draw, self._choices),
-        )
-        log_probs, entropies = [], []
+        (mean, logits) = split_parts(outputs, self._choices)
+        (sample, picks) = split_parts(draw, self._choices)
+        log_probs = []
+        entropies = []
         if mean is not None and sample is not None:
             deviation = (sample - mean) / self.log_std.exp()
             log_probs.append(-0.5 * deviation * deviation - (self.log_std + _LOG_ROOT_TAU))
@@ -139,7 +137,9 @@ class Ppo(Algorithm):
         return self.memory.sample()
 
     def update(self, batch: RolloutBatch, phase: int) -> Report:
-        settings, popart, x = self.settings, self.popart, self.normalizer(batch.observation)
+        settings = self.settings
+        popart = self.popart
+        x = self.normalizer(batch.observation)
 
         # The actor maximises min(ρA, clip(ρ, 1 ± ε)·A), with ρ = π(a|x) / the recorded probability.
         log_prob, mean_entropy = self.actor.measure(self.actor.mlp(x), batch.draw)

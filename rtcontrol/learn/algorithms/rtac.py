@@ -46,7 +46,9 @@ class Rtac(Algorithm):
         return super().mismatch(spaces) or why_not_redrawable(spaces)
 
     def update(self, batch: Batch, phase: int) -> Report:
-        settings, popart, alpha = self.settings, self.popart, self.temperature()
+        settings = self.settings
+        popart = self.popart
+        alpha = self.temperature()
 
         # Draw a ~ π(x) and put it into the stored next state.
         x = self.normalizer(batch.observation)

@@ -45,7 +45,9 @@ class Sac(ImageAlgorithm):
         self.add_encoder()
 
     def update(self, batch: Batch | ImageBatch, phase: int) -> Report:
-        settings, popart, alpha = self.settings, self.popart, self.temperature()
+        settings = self.settings
+        popart = self.popart
+        alpha = self.temperature()
         x, next_x = self.inputs(batch)
 
         # y = c·r + γᵏ(1 − d)[min Q′(x′, a′) − α log π(a′|x′)]

@@ -41,7 +41,8 @@ class Td3(Algorithm):
         self.critic_adam = Adam(settings, critic=self.critic)
 
     def update(self, batch: Batch, phase: int) -> Report:
-        settings, popart = self.settings, self.popart
+        settings = self.settings
+        popart = self.popart
         x, next_x = self.normalizer(batch.observation), self.normalizer(batch.next_observation)
 
         # y = c·r + γᵏ(1 − d) min Q′(x′, a′), with a′ = clip(μ′(x′) + clip(N(0, 0.2), ±0.5), ±1)

@@ -120,7 +120,9 @@ class Follower(_Member):
         self._shapes = self.algorithm.sample()
 
     def update_as_told(self, updates: int, seed: int, steps: int, level: int) -> None:
-        self.updates, self._seed, self._top_level = updates, seed, level
+        self.updates = updates
+        self._seed = seed
+        self._top_level = level
         self.at_step(steps)
         self._report |= self.eager_update(updates % self.algorithm.period)
 

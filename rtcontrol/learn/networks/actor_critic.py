@@ -80,7 +80,8 @@ class StochasticActor(Actor):
     ) -> None:
         """`features`: how many values an encoder joins to x."""
         super().__init__()
-        self.noise_size, self._choices = spaces.action_size, spaces.choices
+        self.noise_size = spaces.action_size
+        self._choices = spaces.choices
         sizes = [
             spaces.observation_size + features,
             *settings.hidden,

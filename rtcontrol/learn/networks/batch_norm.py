@@ -72,7 +72,8 @@ class _BatchNorm(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         shape = (_MEMBERS, 1, width)
-        self.gain, self.bias = nn.Parameter(torch.ones(shape)), nn.Parameter(torch.zeros(shape))
+        self.gain = nn.Parameter(torch.ones(shape))
+        self.bias = nn.Parameter(torch.zeros(shape))
         self.register_buffer("mean", torch.zeros(shape))
         self.register_buffer("variance", torch.ones(shape))
 
@@ -102,7 +103,8 @@ class _OverBatch(torch.autograd.Function):
     @once_differentiable
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         standard, scale = ctx.saved_tensors
-        of_gain, of_bias = (gradient * standard).sum(1, keepdim=True), gradient.sum(1, keepdim=True)
+        of_gain = (gradient * standard).sum(1, keepdim=True)
+        of_bias = gradient.sum(1, keepdim=True)
         if not ctx.needs_input_grad[0]:
             return None, of_gain, of_bias, None
         slope, mean = of_gain / gradient.shape[1], of_bias / gradient.shape[1]

@@ -45,9 +45,12 @@ class Diffusion(Network):
 
     def forward(self, x: Tensor, noise: Sequence[Tensor]) -> Tensor:
         """Actions, from `steps` standard normal draws (B, act). Gradients pass through every step."""
-        action, places = noise[0], torch.arange(self.steps, device=x.device)
+        action = noise[0]
+        places = torch.arange(self.steps, device=x.device)
         for t in reversed(range(self.steps)):
-            alpha, kept_before, kept = self._alphas[t], self._kept[t], self._kept[t + 1]
+            alpha = self._alphas[t]
+            kept_before = self._kept[t]
+            kept = self._kept[t + 1]
             predicted = self.mlp(
                 torch.cat((x, action, (places == t).to(x.dtype).expand(x.shape[0], -1)), dim=1)
             )

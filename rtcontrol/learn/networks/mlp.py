@@ -83,12 +83,15 @@ def _activations(inputs: Sequence[Tensor], layers: _Layers) -> tuple[list[Tensor
     x = inputs[0] if len(inputs) == 1 else torch.cat(tuple(inputs), dim=-1)
     if weights[0].dim() == 3:
         x = x.expand(weights[0].shape[0], -1, -1)
-    activations, saved = [], []
+    activations = []
+    saved = []
     last = len(weights) - 1
     for index, (weight, bias) in enumerate(zip(weights, biases, strict=True)):
         if hidden_dtype != torch.float32 and index > 0:
             dtype = hidden_dtype if index < last else weight.dtype
-            x, weight, bias = x.to(dtype), weight.to(dtype), bias if layer_norm else bias.to(dtype)
+            x = x.to(dtype)
+            weight = weight.to(dtype)
+            bias = bias if layer_norm else bias.to(dtype)
         activations.append(x)
         if layer_norm and index < last:
             z = torch.bmm(x, weight.mT).to(bias.dtype).add_(bias.unsqueeze(1))
@@ -122,12 +125,15 @@ class _Fused(torch.autograd.Function):
         learns, *inputs_wanted = ctx.needs_input_grad[1:]
         gradient = gradient.contiguous()
         for index in reversed(range(len(weights))):
-            x, weight, of_bias = activations[index], weights[index], None
+            x = activations[index]
+            weight = weights[index]
+            of_bias = None
             if index < len(ctx.saved_by_norms):
                 gradient = _norm_gradient(gradient.to(weight.dtype), *ctx.saved_by_norms[index])
                 of_bias = gradient.sum(1) if learns else None  # before it is rounded
             if gradient.dtype != x.dtype or weight.dtype != x.dtype:
-                gradient, weight = gradient.to(x.dtype), weight.to(x.dtype)
+                gradient = gradient.to(x.dtype)
+                weight = weight.to(x.dtype)
             if learns:
                 _add_weight_gradient(_gradient_of(weights[index]), gradient, x)
                 _gradient_of(biases[index]).add_(gradient.sum(-2) if of_bias is None else of_bias)
@@ -137,7 +143,8 @@ class _Fused(torch.autograd.Function):
                 else:
                     gradient = _product(gradient, weight)
                 torch.ops.aten.threshold_backward.grad_input(gradient, x, 0, grad_input=gradient)
-        input_gradients, start = [], 0
+        input_gradients = []
+        start = 0
         for width, wanted in zip(ctx.widths, inputs_wanted, strict=True):
             input_gradients.append(
                 _input_gradient(gradient, weights[0].narrow(-1, start, width), ctx.shared) if wanted else None

@@ -27,7 +27,8 @@ class Moments(nn.Module):
     def update(self, batch: Tensor) -> None:
         batch = batch.double()
         rate = self.count.add_(1).reciprocal().clamp_(min=_SLOWEST_RATE)
-        mean, second_moment = batch.mean(0), batch.square().mean(0)
+        mean = batch.mean(0)
+        second_moment = batch.square().mean(0)
         ranks.average(mean, second_moment)
         self.mean.lerp_(mean, rate)
         self.second_moment.lerp_(second_moment, rate)

@@ -25,7 +25,8 @@ class Normalizer(nn.Module):
             self.mean = nn.Parameter(torch.zeros(size), requires_grad=False)
             self.std = nn.Parameter(torch.ones(size), requires_grad=False)
             # The past actions together weigh as much as one. At full weight a long queue drowns out the sensors.
-            damping, ages = torch.ones(size), {copy.age for copy in spaces.action_copies}
+            damping = torch.ones(size)
+            ages = {copy.age for copy in spaces.action_copies}
             for copy in spaces.action_copies:
                 damping[copy.start : copy.start + spaces.action_size] = len(ages) ** 0.5
             self.register_buffer("damping", damping, persistent=False)

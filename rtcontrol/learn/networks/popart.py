@@ -43,7 +43,8 @@ class PopArt(nn.Module):
         if not self._enabled:
             return
         self.moments.update(targets)
-        mu, sigma = self.moments.mean.float(), self.moments.std(1e-4, 1e6).float()
+        mu = self.moments.mean.float()
+        sigma = self.moments.std(1e-4, 1e6).float()
         settled = self.moments.count >= _FIRST_RESCALE
         scale = torch.where(settled, self.sigma / sigma, 1.0)
         shift = torch.where(settled, (self.mu - mu) / sigma, 0.0)

@@ -22,7 +22,8 @@ class Transformer(nn.Module):
         generator: torch.Generator,
     ) -> None:
         super().__init__()
-        self._heads, self._width = heads, width
+        self._heads = heads
+        self._width = width
 
         def layer(before: int, after: int) -> Layer:
             return Layer((members,), before, after, generator)
@@ -46,7 +47,8 @@ class Transformer(nn.Module):
             assert isinstance(block, nn.ModuleDict)
             everyone = askers = self._norm(tokens)
             if index == len(self.blocks) - 1:
-                tokens, askers = tokens[:, :, -1:], everyone[:, :, -1:]
+                tokens = tokens[:, :, -1:]
+                askers = everyone[:, :, -1:]
             query = self._by_head(_linear(block["query"], askers) * (self._width / self._heads) ** -0.5)
             key, value = map(self._by_head, _linear(block["key_value"], everyone).split(self._width, dim=3))
             if index == len(self.blocks) - 1:  # for one query, sums cost less than thousands of tiny products

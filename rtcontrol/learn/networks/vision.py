@@ -47,8 +47,11 @@ class Encoder(Network):
         self, image_shape: tuple[int, int, int], settings: VisionSettings, generator: torch.Generator
     ) -> None:
         super().__init__()
-        sizes, channels = sizes_after_layers(image_shape, settings), settings.conv_channels
-        self._image_shape, self._crop, self._strides = image_shape, sizes[0], settings.conv_strides
+        sizes = sizes_after_layers(image_shape, settings)
+        channels = settings.conv_channels
+        self._image_shape = image_shape
+        self._crop = sizes[0]
+        self._strides = settings.conv_strides
         self._features = settings.features
         inputs = [image_shape[0]] + [channels] * (len(self._strides) - 1)
         self.convolutions = nn.ModuleList(
@@ -65,7 +68,8 @@ class Encoder(Network):
 
     def forward(self, image: Tensor) -> Tensor:
         """Of the centre crop, as when acting."""
-        (_, height, width), (high, wide) = self._image_shape, self._crop
+        (_, height, width) = self._image_shape
+        (high, wide) = self._crop
         top, left = (height - high) // 2, (width - wide) // 2
         return self.encode(image[:, :, top : top + high, left : left + wide])
 
@@ -78,12 +82,15 @@ class Encoder(Network):
 
     def random_crops(self, image: Tensor, generator: torch.Generator) -> Tensor:
         """One offset for each image, shared by its frames. Every offset can be drawn, the last too."""
-        (channels, height, width), (high, wide), device = self._image_shape, self._crop, image.device
+        (channels, height, width) = self._image_shape
+        (high, wide) = self._crop
+        device = image.device
         top, left = (
             torch.randint(room + 1, (len(image), 1, 1), generator=generator, device=device)
             for room in (height - high, width - wide)
         )
-        rows, columns = torch.arange(high, device=device)[:, None], torch.arange(wide, device=device)
+        rows = torch.arange(high, device=device)[:, None]
+        columns = torch.arange(wide, device=device)
         places = (rows * width + columns).view(1, 1, -1) + (top * width + left)
         return image.flatten(2).gather(2, places.expand(-1, channels, -1)).view(-1, channels, high, wide)
 

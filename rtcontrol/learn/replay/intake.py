@@ -26,7 +26,8 @@ class Intake:
         whole = last[-1] + 1 if len(last) else 0
         records, self._unfinished = records[:whole], records[whole:] if whole < len(records) else None
         first = np.concatenate(([0], last + 1))[:-1]
-        ends, episode = ends[last], records["episode"][last].astype(np.int64)
+        ends = ends[last]
+        episode = records["episode"][last].astype(np.int64)
 
         finite = np.isfinite(records["reward"]) & np.isfinite(records["periods"]) & (records["periods"] > 0)
         for field in ("observation", "action", "next_observation"):

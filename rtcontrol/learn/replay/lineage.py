@@ -18,7 +18,8 @@ class Lineage:
         self._open_lines: dict[int, np.ndarray] = {}
 
     def add(self, stream: int, first: int, new: Transitions) -> None:
-        length, count = self._length, len(new.reward)
+        length = self._length
+        count = len(new.reward)
         before = self._open_lines.pop(stream, np.full(length - 1, -1))
         numbers = first + np.arange(count)
         lines = sliding_window_view(np.concatenate((before, numbers)), length)

@@ -48,7 +48,8 @@ class Transitions(NamedTuple):
     def plain(cls, *first_six: np.ndarray) -> "Transitions":
         """Steps of one period each, of which nothing more is known."""
         count, size = first_six[1].shape
-        zeros, unknown = np.zeros(count, np.int64), np.full((count, size + 1), np.nan, np.float32)
+        zeros = np.zeros(count, np.int64)
+        unknown = np.full((count, size + 1), np.nan, np.float32)
         columns: dict[str, np.ndarray] = dict.fromkeys(
             ("episode", "outcome", "policy_version", "top_level"), zeros
         )

@@ -38,7 +38,8 @@ class PrioritizedReplay(Replay):
 
     def __init__(self, shape: ReplayShape, exponent: float) -> None:
         super().__init__(shape, more_bytes_a_step=9)
-        capacity, device = shape.capacity, shape.device
+        capacity = shape.capacity
+        device = shape.device
         self._exponent = exponent
         self._tree = SumTree(capacity, device) if exponent else None
         self._highest = torch.ones((), device=device)
@@ -46,7 +47,8 @@ class PrioritizedReplay(Replay):
         self._earned = torch.empty(capacity, device=device)
 
     def add(self, stream: int, transitions: Transitions) -> None:
-        oldest, added = self._oldest, self._added
+        oldest = self._oldest
+        added = self._added
         super().add(stream, transitions)
         first = max(added, self._oldest)
         write_ring(self._earned, first, transitions.earned[first - added :])
@@ -57,7 +59,8 @@ class PrioritizedReplay(Replay):
         self, size: int, n_step: int, correction: float, generator: torch.Generator
     ) -> RankedBatch:
         if self._tree is None:
-            rows, weight = self.draw(size, generator), torch.ones(size, device=self._device)
+            rows = self.draw(size, generator)
+            weight = torch.ones(size, device=self._device)
         else:
             rows = self._tree.draw(size, generator)
             priorities = self._tree.weights.index_select(0, rows)

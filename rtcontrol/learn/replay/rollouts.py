@@ -40,7 +40,8 @@ class RolloutBatch(NamedTuple):
 
 def advantages(errors: np.ndarray, decay: np.ndarray, follows: np.ndarray) -> np.ndarray:
     """GAE: Aₜ = δₜ + γᵏλ·Aₜ₊₁, for as long as one row follows another."""
-    sums, factors = errors.tolist(), (decay[:-1] * follows[1:]).tolist()
+    sums = errors.tolist()
+    factors = (decay[:-1] * follows[1:]).tolist()
     for row in reversed(range(len(factors))):
         sums[row] += factors[row] * sums[row + 1]
     return np.array(sums)
@@ -54,9 +55,12 @@ class Rollouts(Memory):
         device: torch.device,
         value: Callable[[Tensor], Tensor],
     ) -> None:
-        self._settings, self._device, self._value = settings, device, value
+        self._settings = settings
+        self._device = device
+        self._value = value
         self._size = size = settings.rollout_steps
-        x, a = (size, spaces.observation_size), (size, spaces.action_size)
+        x = (size, spaces.observation_size)
+        a = (size, spaces.action_size)
         self._round = RolloutBatch(
             *(torch.zeros(shape, device=device) for shape in (x, a, x, a, *[(size,)] * 3))
         )
@@ -76,7 +80,8 @@ class Rollouts(Memory):
         count = len(transitions.reward)
         tags = np.column_stack([np.arange(self._added, self._added + count), np.full(count, stream)])
         self._waiting = transitions if self._waiting is None else self._waiting.joined(transitions)
-        self._tags, self._added = np.concatenate([self._tags, tags]), self._added + count
+        self._tags = np.concatenate([self._tags, tags])
+        self._added = self._added + count
         # Any more would have grown too old by their turn.
         self._drop(before=self._added - max(_FEWEST_KEPT, (self._settings.max_policy_lag + 2) * self._size))
 
@@ -103,7 +108,8 @@ class Rollouts(Memory):
 
     def load_state(self, state: Mapping[str, Tensor]) -> None:
         if "learned" in state:
-            self._learned, self._version = int(state["learned"]), int(state["version"])
+            self._learned = int(state["learned"])
+            self._version = int(state["version"])
             self._batches.clear()
             self._versions_before_rounds.clear()
             self._versions_before_rounds.extend(state["versions_before_rounds"].tolist())
@@ -118,12 +124,15 @@ class Rollouts(Memory):
             versions = self._versions_before_rounds
             too_old = versions[0] if len(versions) == versions.maxlen else -1
             kept = (self._tags[:, 0] >= before) & (self._waiting.policy_version > too_old)
-            self._waiting, self._tags = self._waiting.rows(kept), self._tags[kept]
+            self._waiting = self._waiting.rows(kept)
+            self._tags = self._tags[kept]
 
     @torch.no_grad()
     def _begin_round(self, random: np.random.Generator) -> None:
         assert self._waiting is not None
-        settings, size, tags = self._settings, self._size, self._tags[: self._size]
+        settings = self._settings
+        size = self._size
+        tags = self._tags[: self._size]
         order = np.argsort(tags[:, 1], kind="stable")
         steps = self._waiting.rows(order)
         follows = steps.follows & (np.diff(tags[order, 1], prepend=-1) == 0)

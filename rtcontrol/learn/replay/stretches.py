@@ -30,20 +30,27 @@ class Stretches(NamedTuple):
 
 def stretches(replay: Replay, rows: Tensor, kept: int, redrawn: int) -> Stretches:
     first = step = replay.gather(rows, 1)
-    reward, discount = torch.zeros_like(first.reward), torch.ones_like(first.reward)
+    reward = torch.zeros_like(first.reward)
+    discount = torch.ones_like(first.reward)
     for _ in range(kept):
-        (earned, fading), later = replay.outcomes(rows), replay.following(rows)
-        goes_on, rows = later != rows, later
+        (earned, fading) = replay.outcomes(rows)
+        later = replay.following(rows)
+        goes_on = later != rows
+        rows = later
         reward = torch.where(goes_on, reward.addcmul(discount, earned), reward)
         discount = torch.where(goes_on, discount * fading, discount)
     if kept:
         step = replay.gather(rows, 1)
 
-    steps, weights = [step], [discount]
-    reward, discount = reward.addcmul(discount, step.reward), discount * step.discount
+    steps = [step]
+    weights = [discount]
+    reward = reward.addcmul(discount, step.reward)
+    discount = discount * step.discount
     for _ in range(redrawn - 1):
         later = replay.following(rows)
-        goes_on, rows, step = later != rows, later, replay.gather(later, 1)
+        goes_on = later != rows
+        rows = later
+        step = replay.gather(later, 1)
         steps.append(step)
         weights.append(discount * goes_on)
         reward = reward.addcmul(weights[-1], step.reward)

@@ -27,7 +27,8 @@ class Successes:
     def __init__(
         self, capacity: int, gamma: float, least_return: float | None, spaces: Spaces, device: torch.device
     ) -> None:
-        self._gamma, self._least_return = gamma, np.inf if least_return is None else least_return
+        self._gamma = gamma
+        self._least_return = np.inf if least_return is None else least_return
         self._widths = [spaces.observation_size, spaces.action_size, 1]
         self._table = torch.zeros(capacity, sum(self._widths), device=device)
         self._unfinished: dict[int, Transitions] = {}
@@ -40,7 +41,8 @@ class Successes:
         starts = np.flatnonzero(np.diff(steps.episode, prepend=-1))
         for first, stop in zip(starts, [*starts[1:], len(steps.reward)], strict=True):
             episode = steps.rows(slice(max(first, stop - len(self._table)), stop))
-            outcome, total = episode.outcome[-1], episode.episode_return[-1]
+            outcome = episode.outcome[-1]
+            total = episode.episode_return[-1]
             if stop == len(steps.reward) and np.isnan(total):
                 self._unfinished[stream] = episode
             elif outcome != Outcome.FAILURE:
@@ -58,7 +60,8 @@ class Successes:
     def _keep(self, episode: Transitions, wanted: np.ndarray) -> None:
         if not wanted.any():
             return
-        returns, discounts = np.append(episode.reward, 0.0), episode.discount(self._gamma)
+        returns = np.append(episode.reward, 0.0)
+        discounts = episode.discount(self._gamma)
         for row in reversed(range(len(discounts))):
             returns[row] += discounts[row] * returns[row + 1]
         rows = np.column_stack([episode.observation, episode.action, returns[:-1]])[wanted]

@@ -64,7 +64,8 @@ class Replay(Memory):
     def __init__(self, shape: ReplayShape, more_bytes_a_step: int = 0, frame_bytes: int = 0) -> None:
         """The bytes are what a subclass will allocate, for each transition and for each observation."""
         capacity, self._gamma, spaces, device, budget_gb = shape
-        self.capacity, self._device = capacity, device
+        self.capacity = capacity
+        self._device = device
         self._reach = min(_REACH, 2 + capacity // 32) if frame_bytes else _REACH  # frames are dear
         self._slots = capacity + capacity // 16 + 2 * self._reach
         self.bytes = self._slots * (4 * spaces.observation_size + frame_bytes)
@@ -162,7 +163,8 @@ class Replay(Memory):
         stored = self._stored_observations
         for ring, before, after in self._rings(new):
             arranged = np.empty((next_numbers[-1] + 1 - stored, before.shape[1]), before.dtype)
-            arranged[next_numbers - stored], arranged[numbers[~shares] - stored] = after, before[~shares]
+            arranged[next_numbers - stored] = after
+            arranged[numbers[~shares] - stored] = before[~shares]
             write_ring(ring, stored, arranged)
 
         rows = np.arange(self._added, self._added + len(follows)) % self.capacity

@@ -56,16 +56,17 @@ def _check_shapes(path: Path, columns: dict[str, Any], description: Description)
 
 
 def _blocks(path: Path, columns: dict[str, Any], description: Description) -> Blocks:
-    session, total, width = (
-        Session.begin(description, 0, "data"),
-        columns["rewards"].shape[0],
-        description.observation.size,
-    )
-    count, episodes = max(1, BLOCK_BYTES // session.dtype.itemsize), 0
+    session = Session.begin(description, 0, "data")
+    total = columns["rewards"].shape[0]
+    width = description.observation.size
+    count = max(1, BLOCK_BYTES // session.dtype.itemsize)
+    episodes = 0
     for start in range(0, total, count):
-        rows, block = Rows(path, start, description), slice(start, min(start + count, total))
+        rows = Rows(path, start, description)
+        block = slice(start, min(start + count, total))
         seen = rows.numbers("observations", columns["observations"][start : block.stop + 1], width)
-        x, following = seen[: block.stop - start], np.vstack([seen[1:], seen[-1:]])[: block.stop - start]
+        x = seen[: block.stop - start]
+        following = np.vstack([seen[1:], seen[-1:]])[: block.stop - start]
         terminated = rows.flags("terminals", columns["terminals"][block])
         truncated = (
             rows.flags("timeouts", columns["timeouts"][block])
@@ -74,16 +75,12 @@ def _blocks(path: Path, columns: dict[str, Any], description: Description) -> Bl
         )
         truncated[-1] |= block.stop == total
         if "next_observations" in columns:
-            next_x, learnable = (
-                rows.numbers("next_observations", columns["next_observations"][block], width),
-                True,
-            )
+            next_x = rows.numbers("next_observations", columns["next_observations"][block], width)
+            learnable = True
             truncated |= (next_x != following).any(1)
         else:  # the next row is another episode's, so after a time limit there is nothing to bootstrap from
-            next_x, learnable = (
-                np.where((terminated | truncated)[:, None], x, following),
-                terminated | ~truncated,
-            )
+            next_x = np.where((terminated | truncated)[:, None], x, following)
+            learnable = terminated | ~truncated
         ends = terminated | truncated
         records = new_records(
             session,
@@ -133,7 +130,9 @@ class _Stream:
             raise UserError(
                 f"{name} is a pickled array, and is never opened: save it as one array of numbers"
             )
-        self._file, self._name, self._first = file, name, 0
+        self._file = file
+        self._name = name
+        self._first = 0
         self._rows = np.empty((0, *self.shape[1:]), self._dtype)
 
     def __getitem__(self, rows: slice) -> np.ndarray:
@@ -147,5 +146,6 @@ class _Stream:
                 count, *self.shape[1:], order="F" if self._by_columns else "C"
             )
             self._rows = np.concatenate((self._rows, new))
-        self._rows, self._first = self._rows[rows.start - self._first :], rows.start
+        self._rows = self._rows[rows.start - self._first :]
+        self._first = rows.start
         return self._rows[: rows.stop - rows.start]

@@ -19,7 +19,8 @@ TOLERANCE = 1e-4
 
 def check_contract(source: object, contract: Contract | None, description: Description) -> None:
     """Data without one counts as taken at delay 0."""
-    delay, wanted = contract.get("delay") if contract else 0, description.robot.delay
+    delay = contract.get("delay") if contract else 0
+    wanted = description.robot.delay
     if delay != wanted:
         taken = f"was taken at delay {delay}" if contract else "states no delay, and so counts as delay 0"
         raise UserError(f"{source} {taken}, but the robot has delay {wanted}: add --delay {delay}")
@@ -36,7 +37,9 @@ class Rows:
     """Checks the fields of some successive rows. Every refusal names the source, the field and the row."""
 
     def __init__(self, source: object, first: int, description: Description) -> None:
-        self._source, self._first, self._actions = source, first, description.actions
+        self._source = source
+        self._first = first
+        self._actions = description.actions
 
     def refuse_where(self, wrong: np.ndarray, field: str, problem: str) -> None:
         if wrong.any():
@@ -81,7 +84,8 @@ class Rows:
 
     def actions_from_targets(self, field: str, values: Any) -> np.ndarray:
         """From one value for each joint."""
-        targets, picks = self.numbers(field, values, self._actions.command_size), []
+        targets = self.numbers(field, values, self._actions.command_size)
+        picks = []
         for _, place, choices in self._actions.groups:
             picks.append(np.full(len(targets), -1))
             for number, choice in enumerate(choices):
@@ -92,7 +96,9 @@ class Rows:
 def new_records(session: Session, **fields: np.ndarray) -> Records:
     """Learnable steps of one period each, with these fields."""
     records = np.zeros(len(fields["reward"]), session.dtype)
-    records["learnable"], records["periods"], records["extras"] = True, 1, np.nan
+    records["learnable"] = True
+    records["periods"] = 1
+    records["extras"] = np.nan
     for name, values in fields.items():
         records[name] = values
     return records

@@ -48,7 +48,8 @@ def read_minari(name: str, description: Description) -> Blocks:
         if ours and ours["format"] != FORMAT:
             raise UserError(f"{name} has dataset format {ours['format']}, not {FORMAT}: upgrade rtcontrol")
         check_contract(name, ours and ours["contract"], description)
-        dataset, session = minari.MinariDataset(data), Session.begin(description, 0, "data")
+        dataset = minari.MinariDataset(data)
+        session = Session.begin(description, 0, "data")
         for number, episode in enumerate(_episodes(dataset)):
             records = _records(
                 f"{name}, episode {episode.id}", episode, dataset, session, description, bool(ours)
@@ -71,10 +72,13 @@ def _episodes(dataset: Any) -> Iterator[Any]:
 def _records(
     source: str, episode: Any, dataset: Any, session: Session, description: Description, ours: bool
 ) -> Records:
-    rows, count, seen = Rows(source, 0, description), len(episode.rewards), episode.observations
+    rows = Rows(source, 0, description)
+    count = len(episode.rewards)
+    seen = episode.observations
     fields = {name: episode.infos[name][1:] for name in _INFOS} if ours else {}
     if ours and description.images:
-        frames, seen = seen["frame"].reshape(count + 1, -1), [seen["state"]]
+        frames = seen["frame"].reshape(count + 1, -1)
+        seen = [seen["state"]]
         fields |= {"frame": frames[:-1], "next_frame": frames[1:]}
     else:
         seen = [
@@ -131,7 +135,8 @@ def write_minari(
     run: RunFolder, description: Description, folder: Path, notify: Callable[[str], None]
 ) -> int:
     """Every unbroken run of learnable steps becomes an episode. Returns the number of steps."""
-    actions, size = description.actions, description.observation.size
+    actions = description.actions
+    size = description.observation.size
     bounds = (actions.offset + side * np.abs(actions.scale) for side in (-1, 1))
     parts: list[Any] = [spaces.Box(*bounds, dtype=np.float64)] if len(actions.continuous) else []
     parts += map(spaces.Discrete, actions.choices)
@@ -173,7 +178,8 @@ def _episode(steps: Records, description: Description) -> EpisodeBuffer:
     def with_the_last(field: str) -> np.ndarray:
         return np.concatenate((steps[field], steps[f"next_{field}"][-1:]))
 
-    actions, seen = description.actions, with_the_last("observation")
+    actions = description.actions
+    seen = with_the_last("observation")
     count = len(actions.continuous)
     parts = [actions.offset + actions.scale * steps["action"][:, :count]] if count else []
     parts += [steps["action"][:, group].argmax(1) for group, _, _ in actions.groups]

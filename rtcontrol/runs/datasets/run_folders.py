@@ -28,7 +28,8 @@ def read_run(run: RunFolder, description: Description, notify: Callable[[str], N
         _, earlier = open_episodes.setdefault(session.id, (session, []))
         ends = np.flatnonzero(records["terminated"] | records["truncated"])
         if len(ends):
-            whole, records = np.concatenate((*earlier, records[: ends[-1] + 1])), records[ends[-1] + 1 :]
+            whole = np.concatenate((*earlier, records[: ends[-1] + 1]))
+            records = records[ends[-1] + 1 :]
             earlier.clear()
             yield (
                 session,
@@ -48,7 +49,8 @@ def _stored(run: RunFolder, description: Description, notify: Callable[[str], No
         check_contract(run.path, contract_of(Description(read_robot_file(run.robot_file))), description)
         journal = Journal(run.journal_file, notify, writable=False)
         yield from ((session, records, journal.share_loaded) for session, records in journal.load())
-        share, steps = journal.share_loaded, sum(journal.counts.values())
+        share = journal.share_loaded
+        steps = sum(journal.counts.values())
         journal.close()
         if journal.is_damaged:
             raise UserError(
@@ -58,7 +60,8 @@ def _stored(run: RunFolder, description: Description, notify: Callable[[str], No
             notify(
                 f"{run.journal_file} is cut, as after a kill: its first {steps:,} steps, {share:.0%} of it, are used"
             )
-    total, done = sum(path.stat().st_size for path in files), 0
+    total = sum(path.stat().st_size for path in files)
+    done = 0
     counts: dict[int, int] = {}
     try:
         for path in files:
@@ -74,7 +77,8 @@ def _stored(run: RunFolder, description: Description, notify: Callable[[str], No
                     f"{path} begins at step {heading.first}, and those from {counts[session.id]} are missing"
                 )
             for records in _in_blocks(read_records(path), session):
-                counts[session.id], done = counts[session.id] + len(records), done + records.nbytes
+                counts[session.id] = counts[session.id] + len(records)
+                done = done + records.nbytes
                 yield session, records, done / total
     except DamagedStepsError as error:
         raise UserError(str(error)) from None

@@ -19,7 +19,7 @@ from rtcontrol.config.description import Description
 from rtcontrol.config.field_paths import message_class
 from rtcontrol.control.step import Session
 from rtcontrol.launcher import pulse
-from rtcontrol.launcher.graph import RobotPlan
+from rtcontrol.launcher.graph import NodeConfig
 from rtcontrol.launcher.step_queue import LoggerSide
 from rtcontrol.link.reports import Reporter
 from rtcontrol.ros import node as ros
@@ -79,7 +79,7 @@ def measure(robot: str, changes: dict[str, Any], model: onnx.ModelProto, rate_hz
     with common.scratch() as folder, ros.open_node("tick", "/tick") as node:
         del model.metadata_props[:]  # its contract would hold it to 50 Hz
         onnx.save(model, folder / "policy.onnx")
-        plan = RobotPlan(
+        plan = NodeConfig(
             robot=description.robot.to_values(),
             name=robot,
             policy_file=str(folder / "policy.onnx"),

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 __all__ = ["Policy", "RunError", "State", "Task", "UserError", "evaluate", "load_policy", "make_env", "train"]
 
-_HOMES = {"State": "robot.task", "Task": "robot.task", "RunError": "errors", "UserError": "errors"}
+_HOMES = {"State": "tasks.task", "Task": "tasks.task", "RunError": "errors", "UserError": "errors"}
 
 __version__ = "0.1.0"
 

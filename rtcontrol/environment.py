@@ -9,7 +9,7 @@ from gymnasium import spaces
 from rtcontrol.actions.given_actions import as_vector
 from rtcontrol.config.description import Description
 from rtcontrol.config.values import Pixels, Vector, Vector32
-from rtcontrol.control.plan import Plan
+from rtcontrol.control.options import LoopOptions
 from rtcontrol.control.recorder import Recorder
 from rtcontrol.control.step import Outcome, Session
 from rtcontrol.control.stepper import CodeFault, Fault, Moment, Stepper
@@ -72,7 +72,7 @@ class RobotEnv(gymnasium.Env[Any, Any]):
             raise UserError(unknown("level", level, levels))
         self._recorder = Recorder(Session.begin(description, 0, description.robot.name), 0, None)
         self._stepper = stepper = Stepper(
-            description, self._task, self._given, self._recorder, Plan(time_limit=True), self._send
+            description, self._task, self._given, self._recorder, LoopOptions(time_limit=True), self._send
         )
         stepper.curriculum.level = (
             levels.index(level) if level else int(self.np_random.integers(len(levels) or 1))

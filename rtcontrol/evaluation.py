@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from rtcontrol.config.description import Description
 from rtcontrol.config.values import Pixels
-from rtcontrol.control.plan import Plan
+from rtcontrol.control.options import LoopOptions
 from rtcontrol.control.recorder import Recorder
 from rtcontrol.control.step import Session
 from rtcontrol.errors import UserError
@@ -43,8 +43,8 @@ def evaluate(
         raise UserError(f"the episodes of '{robot.name}' have no time limit: add --set episode_seconds=10")
     description = description.changed({"safety.blend_seconds": 0})
     recorder = recorder or Recorder(Session.begin(description, 0, robot.name), 0, None)
-    plan = Plan(time_limit=True, arm=True, simulated=True, clear_faults=True)
-    lockstep = Lockstep(description, policy, recorder, plan, seed, notify, view, bool(film))
+    options = LoopOptions(time_limit=True, arm=True, simulated=True, clear_faults=True)
+    lockstep = Lockstep(description, policy, recorder, options, seed, notify, view, bool(film))
     due = time.monotonic()
     scores: list[Score] = []
     try:

@@ -7,7 +7,7 @@ from rtcontrol.config.description import Description
 from rtcontrol.config.values import Vector
 from rtcontrol.control.latency import LatencyHistogram
 from rtcontrol.control.loop import ControlLoop
-from rtcontrol.control.plan import Plan
+from rtcontrol.control.options import LoopOptions
 from rtcontrol.control.recorder import Recorder
 from rtcontrol.errors import RunError
 from rtcontrol.policies.source import ActionSource
@@ -25,7 +25,7 @@ class Lockstep:
         description: Description,
         policy: ActionSource,
         recorder: Recorder,
-        plan: Plan,
+        options: LoopOptions,
         seed: int,
         notify: Notify,
         view: bool = False,
@@ -34,7 +34,7 @@ class Lockstep:
         self.simulator = SimulatedRobot(description, seed, view, films)
         task = load_task(description.robot)
         self.levels = task.levels
-        self.loop = ControlLoop(description, task, policy, recorder, plan, self)
+        self.loop = ControlLoop(description, task, policy, recorder, options, self)
         self.latency = LatencyHistogram()
         self._notify = notify
         self._period = description.robot.period

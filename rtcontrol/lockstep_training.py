@@ -6,7 +6,7 @@ from typing import Any
 
 from rtcontrol.config.contract import contract_of
 from rtcontrol.config.description import Description
-from rtcontrol.control.plan import Plan
+from rtcontrol.control.options import LoopOptions
 from rtcontrol.control.recorder import Recorder
 from rtcontrol.control.seeds import session_seed
 from rtcontrol.control.step import Session
@@ -46,7 +46,7 @@ class LockstepTraining:
         ageless = description.changed({"safety.max_weights_age_seconds": None})  # weights do not age here
         self._policy = TrainingPolicy(ageless, seed)
         self._recorder = Recorder(session, time.time_ns(), self._log.append)
-        plan = Plan(
+        options = LoopOptions(
             training=True,
             time_limit=True,
             max_steps=self._remaining,
@@ -56,7 +56,7 @@ class LockstepTraining:
             top_level=self._log.top_level,
             seed=seed,
         )
-        self._lockstep = Lockstep(description, self._policy, self._recorder, plan, seed, notify)
+        self._lockstep = Lockstep(description, self._policy, self._recorder, options, seed, notify)
 
     def run(
         self, stop: StopRequest, report: Callable[[dict[str, Any]], None], watch: Watch | None = None

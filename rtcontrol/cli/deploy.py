@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 from rtcontrol.catalog import find_policy
-from rtcontrol.cli.graph_run import plan_of_one_robot, run_graph
+from rtcontrol.cli.graph_run import config_of_one_robot, run_graph
 from rtcontrol.cli.options import assignments, refuse
 from rtcontrol.cli.printing import say, warn
 from rtcontrol.cli.rehearsal import rehearse
@@ -25,7 +25,7 @@ def run(args: Namespace) -> None:
         load_policy(path, description)
     rehearse(description, args.sim, args.view, over_ros=True)
     folder = RunFolder.fresh(args.record, description.robot.name) if args.record else None
-    plan = plan_of_one_robot(
+    config = config_of_one_robot(
         args,
         description,
         policy_file=str(path),
@@ -34,10 +34,10 @@ def run(args: Namespace) -> None:
     )
     stop = StopRequest()
     if folder:
-        folder.save(description, RunSettings(seed=plan.seed, simulated=args.sim))
+        folder.save(description, RunSettings(seed=config.seed, simulated=args.sim))
         say(f"recording into {folder.path}")
     try:
-        run_graph([plan], None, folder, [0], args.steps, stop)
+        run_graph([config], None, folder, [0], args.steps, stop)
     except UserError:
         if folder:
             folder.undo()

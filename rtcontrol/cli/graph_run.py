@@ -9,7 +9,7 @@ from rtcontrol.cli.keys import keyboard
 from rtcontrol.cli.printing import command, say
 from rtcontrol.config.description import Description
 from rtcontrol.errors import RunError
-from rtcontrol.launcher.graph import RobotPlan, given_namespace, own_namespace
+from rtcontrol.launcher.graph import NodeConfig, given_namespace, own_namespace
 from rtcontrol.launcher.pulse import ENTER, MARK_KEYS
 from rtcontrol.launcher.summary import summarize
 from rtcontrol.launcher.supervisor import Statuses, Supervisor
@@ -18,9 +18,9 @@ from rtcontrol.runs.folder import RunFolder
 from rtcontrol.runs.step_log import StepLog, new_session_id
 
 
-def plan_of_one_robot(args: Namespace, description: Description, **rest: Any) -> RobotPlan:
+def config_of_one_robot(args: Namespace, description: Description, **rest: Any) -> NodeConfig:
     """From the flags that `deploy` and `record` share."""
-    return RobotPlan(
+    return NodeConfig(
         robot=description.robot.to_values(),
         name=description.robot.name,
         namespace=own_namespace() if args.sim else given_namespace(args.namespace),
@@ -35,7 +35,7 @@ def plan_of_one_robot(args: Namespace, description: Description, **rest: Any) ->
 
 
 def run_graph(
-    plans: list[RobotPlan],
+    configs: list[NodeConfig],
     device: str | None,
     run: RunFolder | None,
     steps_before: list[int],
@@ -43,17 +43,17 @@ def run_graph(
     stop: StopRequest,
 ) -> None:
     """With a `device`, the run has its own learner."""
-    for plan in plans:
-        if plan.simulated:
-            say(f"simulating {plan.name} in the namespace {plan.namespace}")
-        elif not plan.loop_plan.arm:
-            where = ["--namespace", plan.namespace] if plan.namespace else []
+    for config in configs:
+        if config.simulated:
+            say(f"simulating {config.name} in the namespace {config.namespace}")
+        elif not config.loop_options.arm:
+            where = ["--namespace", config.namespace] if config.namespace else []
             say(f"the robot starts disarmed. Arm it with: {command('arm', *where)}")
     before: dict[str, Any] = run.summary() if run else {}
-    title = plans[0].robot["name"]
-    rate_hz = plans[0].robot["rate_hz"] * len(plans)
-    keys = {*MARK_KEYS} if plans[0].records else set()
-    keys |= {ENTER} if "prompt" in plans[0].robot["reset"] and not plans[0].simulated else set()
+    title = configs[0].robot["name"]
+    rate_hz = configs[0].robot["rate_hz"] * len(configs)
+    keys = {*MARK_KEYS} if configs[0].records else set()
+    keys |= {ENTER} if "prompt" in configs[0].robot["reset"] and not configs[0].simulated else set()
     with (
         keyboard() if keys else nullcontext(str) as typed,
         Display(title, rate_hz, run, total_steps) as display,
@@ -67,11 +67,11 @@ def run_graph(
             if (key := text.strip() or text[:1]) in keys:  # alone, as an arrow key's code ends in a letter
                 supervisor.press(key)
 
-        supervisor = Supervisor(plans, device, display.notify)
+        supervisor = Supervisor(configs, device, display.notify)
         try:
             supervisor.run(stop, report, poll)
         except RunError:
             if run:  # a logger that was killed may have written more than it reported
-                logs = [StepLog(run.log_folder(plan.index), lambda text: None) for plan in plans]
+                logs = [StepLog(run.log_folder(config.index), lambda text: None) for config in configs]
                 display.report(run.summary() | {"steps": sum(log.steps for log in logs)})
             raise

@@ -5,7 +5,7 @@ from argparse import Namespace
 from statistics import fmean
 
 from rtcontrol.catalog import find_policy, find_robot, known_name
-from rtcontrol.cli.graph_run import plan_of_one_robot, run_graph
+from rtcontrol.cli.graph_run import config_of_one_robot, run_graph
 from rtcontrol.cli.options import assignments, refuse
 from rtcontrol.cli.printing import command, say, warn
 from rtcontrol.cli.rehearsal import rehearse
@@ -91,7 +91,7 @@ def _record_in_real_time(args: Namespace) -> RunFolder:
         )
     rehearse(description, args.sim, args.view, over_ros=True)
     folder = RunFolder.fresh(args.out, description.robot.name)
-    plan = plan_of_one_robot(
+    config = config_of_one_robot(
         args,
         description,
         records="controller" if args.listen else "person",
@@ -101,13 +101,13 @@ def _record_in_real_time(args: Namespace) -> RunFolder:
     )
     stop = StopRequest()
     folder.save(
-        description, RunSettings(known_robot=known_name(args.robot), seed=plan.seed, simulated=args.sim)
+        description, RunSettings(known_robot=known_name(args.robot), seed=config.seed, simulated=args.sim)
     )
     say(
         f"recording into {folder.path}. A key ends the episode: s as a success, f as a failure, d to discard it"
     )
     try:
-        run_graph([plan], None, folder, [0], args.steps, stop)
+        run_graph([config], None, folder, [0], args.steps, stop)
     except UserError:
         folder.undo()
         raise

@@ -8,7 +8,7 @@ from rtcontrol.cli.options import assignments
 from rtcontrol.cli.printing import say, warn
 from rtcontrol.cli.rehearsal import rehearse
 from rtcontrol.extras import require
-from rtcontrol.launcher.graph import RobotPlan, environment, given_namespace
+from rtcontrol.launcher.graph import NodeConfig, environment, given_namespace
 from rtcontrol.process import StopRequest
 
 
@@ -22,10 +22,10 @@ def run(args: Namespace) -> None:
     robot = description.robot
     stop = StopRequest()
     say(f"simulating {robot.name} in the namespace {namespace or '/'}, until Ctrl-C")
-    plan = RobotPlan(
+    config = NodeConfig(
         robot=robot.to_values(), name=robot.name, namespace=namespace, view=args.view, seed=args.seed or 0
     )
     os.environ.update(
         environment(simulated=True) | dict(os.environ)
     )  # off the network, unless told otherwise
-    simulate(plan, warn, stop)
+    simulate(config, warn, stop)

@@ -14,7 +14,7 @@ from rtcontrol.config.description import Description
 from rtcontrol.control.seeds import session_seed
 from rtcontrol.errors import RunError, UserError
 from rtcontrol.extras import require
-from rtcontrol.launcher.graph import RobotPlan, given_namespace, own_namespace
+from rtcontrol.launcher.graph import NodeConfig, given_namespace, own_namespace
 from rtcontrol.link.address import endpoint
 from rtcontrol.link.keys import robot_keys
 from rtcontrol.process import StopRequest
@@ -120,8 +120,8 @@ def _in_real_time(
     logs = [StepLog(folder.log_folder(index), lambda text: None) for index in range(settings.robots)]
     logged = [log.steps for log in logs]
     remaining = max(0, (settings.steps or 0) - sum(logged))
-    plans = [
-        RobotPlan(
+    configs = [
+        NodeConfig(
             robot=description.robot.to_values(),
             name=description.robot.name + (f"-{index + 1}" if settings.robots > 1 else ""),
             namespace=own_namespace() if settings.simulated else settings.namespace,
@@ -140,5 +140,5 @@ def _in_real_time(
         for index, steps in enumerate(logged)
     ]
     run_graph(
-        plans, None if settings.learner else args.device or "auto", folder, logged, settings.steps, stop
+        configs, None if settings.learner else args.device or "auto", folder, logged, settings.steps, stop
     )

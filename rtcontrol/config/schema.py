@@ -167,6 +167,8 @@ class Safety(CommandSafety):
     estop_topic: RosName = "estop"
     ready_topic: RosName | None = None
     max_following_error: Numbers | None = None
+    max_joint_speed: Numbers | None = None
+    max_swings: int = Field(default=6, ge=0)
 
 
 class Home(Settings):

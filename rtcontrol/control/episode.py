@@ -16,11 +16,11 @@ class Episode:
         self.standing_still = standing_still
         """As a target."""
         self.at_rest = at_rest = description.actions.action_for(standing_still)
-        self._plan = description.observation
+        self._layout = description.observation
         self._actions = description.actions
-        self._observer = Observer(self._plan)
+        self._observer = Observer(self._layout)
         self._delay = description.robot.delay
-        length = max(self._delay, self._plan.past_actions)
+        length = max(self._delay, self._layout.past_actions)
         self._queue = deque([at_rest] * length, maxlen=length)  # newest first
         self._previous_action = np.zeros_like(at_rest)  # what other trainers start this term from
         self.frames = FrameStack(description.spaces.frames)
@@ -30,8 +30,8 @@ class Episode:
 
     def observe(self, readings: Vector, last_command: Vector) -> Vector32:
         """xₜ, from sₜ and cₜ₋₁. Call it once a tick."""
-        memory: list[Vector | Vector32] = list(islice(self._queue, self._plan.past_actions))
-        if self._plan.reads_last_command:
+        memory: list[Vector | Vector32] = list(islice(self._queue, self._layout.past_actions))
+        if self._layout.reads_last_command:
             memory.append(self._actions.normalized(last_command))
         return self._observer.observe(readings, self._previous_action, self.ticks, memory)
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from rtcontrol.config.description import Description
-from rtcontrol.control.plan import Plan
+from rtcontrol.control.options import LoopOptions
 from rtcontrol.control.port import Port
 from rtcontrol.control.recorder import Recorder
 from rtcontrol.control.reset_sequence import ResetSequence
@@ -31,15 +31,15 @@ class ControlLoop:
         task: Task,
         policy: ActionSource,
         recorder: Recorder,
-        plan: Plan,
+        options: LoopOptions,
         port: Port,
     ) -> None:
         self._description = description
         self._robot = description.robot
         self._policy = policy
-        self._plan = plan
+        self._options = options
         self._port = port
-        self._stepper = Stepper(description, task, policy, recorder, plan, port.send)
+        self._stepper = Stepper(description, task, policy, recorder, options, port.send)
         self.safety = self._stepper.safety
         self.readings = self._stepper.readings
         self.recorder = recorder
@@ -53,7 +53,7 @@ class ControlLoop:
         self.finished = False
         self.failure: str | None = None
         """Why the run cannot go on, if it cannot."""
-        self._wants_arming = plan.arm
+        self._wants_arming = options.arm
         self._missed_in_a_row = self._faults_in_a_row = self._steps_at_fault = 0
         self._clear_at = self._next_stop = self._last_stop = math.inf
         self._next_arming = -math.inf
@@ -71,9 +71,9 @@ class ControlLoop:
     def progress(self) -> dict[str, Any]:
         """For the run's summary."""
         progress: dict[str, Any] = {"stops": list(self._stops)} if self._stops else {}
-        if self._levels and self._plan.training:
+        if self._levels and self._options.training:
             progress["level"] = self._levels[self.curriculum.top]
-        if self._plan.records:
+        if self._options.records:
             progress["episodes"] = self.recorder.kept_episodes
         elif self._robot.operator.can_drive:
             progress["taken_over"] = round(self.recorder.steps_by_person / max(1, self.recorder.steps), 4)
@@ -85,7 +85,7 @@ class ControlLoop:
         """End the episode with a person's verdict. Returns the reason for a refusal."""
         if not self.in_episode:
             return "no episode is under way"
-        if outcome is Outcome.DISCARD and self._plan.training and not self._plan.records:
+        if outcome is Outcome.DISCARD and self._options.training and not self._options.records:
             return "the learner already has its steps, so it cannot be discarded"
         self._stepper.mark = outcome
         return None
@@ -102,19 +102,19 @@ class ControlLoop:
             ending = self._stepper.tick(now, after_gap=missed > 0)
         except Fault as fault:
             self.fault(str(fault), now)
-            if isinstance(fault, CodeFault) and self._plan.clear_faults and not self._plan.training:
+            if isinstance(fault, CodeFault) and self._options.clear_faults and not self._options.training:
                 # An evaluation that went on would report a score that means nothing.
                 self.failure = str(fault)
             return
         if ending:
-            if self._plan.records:
+            if self._options.records:
                 self._port.notify(f"episode {self.recorder.episodes} is over, as {ending}")
             if (
-                self.recorder.steps == self._plan.max_steps
-                or self.recorder.kept_episodes == self._plan.max_episodes
+                self.recorder.steps == self._options.max_steps
+                or self.recorder.kept_episodes == self._options.max_episodes
             ):
                 self.finish()
-            elif not self._reset(now) and not self._plan.training:
+            elif not self._reset(now) and not self._options.training:
                 self.fault(ending, now)
 
     def watch(self, now: float) -> None:
@@ -225,7 +225,7 @@ class ControlLoop:
                 now + _REPEAT_A_POSE_SECONDS if self._description.stance.commands_poses else math.inf
             )
         self._tell_of_stop(f"stopped: {self.safety.reason}")
-        if self._plan.clear_faults and not by_operator:
+        if self._options.clear_faults and not by_operator:
             self._faults_in_a_row = (
                 1 if self.recorder.steps > self._steps_at_fault else self._faults_in_a_row + 1
             )
@@ -256,9 +256,9 @@ class ControlLoop:
     def _reset(self, now: float, pause: float | None = None) -> bool:
         """Get ready for the next episode. False if the robot has no reset, and only gets a pause."""
         self._pause = self._robot.reset.pause_seconds if pause is None else pause
-        if not self._plan.shadow:
+        if not self._options.shadow:
             self._resetting.start(
-                now, self._plan.training and not self._port.is_simulator(self.curriculum.level)
+                now, self._options.training and not self._port.is_simulator(self.curriculum.level)
             )
         if not self._resetting:
             self._after_reset(now)
@@ -287,14 +287,14 @@ class ControlLoop:
             return False
         problem = self._stepper.inspect(now)
         outside = self._description.soft_limits.violation(self.readings.values)
-        if problem or (outside and (self._plan.simulated or not self._plan.training)):
+        if problem or (outside and (self._options.simulated or not self._options.training)):
             raise Fault(problem or outside)
         if outside:  # someone has to put it back, and needs time to let go
             self._not_begun = outside
             self._begin_after = now + self._robot.reset.pause_seconds
         if outside or now < self._begin_after:
             return False
-        if self._plan.records == "person" and not self.takeover.is_active(now):
+        if self._options.records == "person" and not self.takeover.is_active(now):
             self._begin_by = now + self._robot.reset.timeout_seconds  # they may take their time
             return False
         self._missed_in_a_row = 0
@@ -326,7 +326,7 @@ class ControlLoop:
             or self._policy.why_not_ready(now)
             or self.readings.silence(now)
             or (self.listener.problem() if self.listener else None)
-            or (None if self._plan.simulated else self._unsafe_start(now))
+            or (None if self._options.simulated else self._unsafe_start(now))
             or self._port.why_not_ready()
         )
 

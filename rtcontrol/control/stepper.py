@@ -10,7 +10,7 @@ from rtcontrol.config.description import Description
 from rtcontrol.config.values import Vector, Vector32, all_finite
 from rtcontrol.control.episode import Episode
 from rtcontrol.control.listener import CommandListener
-from rtcontrol.control.plan import Plan
+from rtcontrol.control.options import LoopOptions
 from rtcontrol.control.recorder import Recorder
 from rtcontrol.control.safety import Mode, Safety
 from rtcontrol.control.step import Outcome, Step
@@ -52,7 +52,7 @@ class Stepper:
         task: Task,
         policy: ActionSource,
         recorder: Recorder,
-        plan: Plan,
+        options: LoopOptions,
         send: Callable[[Vector], None],
     ) -> None:
         self._description = description
@@ -61,19 +61,19 @@ class Stepper:
         self._task = task
         self._policy = policy
         self._recorder = recorder
-        self._plan = plan
+        self._options = options
         self._send = send
-        self._episode_steps = description.robot.episode_steps if plan.time_limit else None
+        self._episode_steps = description.robot.episode_steps if options.time_limit else None
         self._max_action_ticks = description.robot.max_action_ticks
-        self.records_a_person = plan.records == "person"
+        self.records_a_person = options.records == "person"
         self._reported_periods = description.gymnasium_sensor and f"{description.gymnasium_sensor}.duration"
         self.curriculum = Curriculum(
-            task.levels, description.robot.curriculum, plan.training, plan.top_level, plan.seed
+            task.levels, description.robot.curriculum, options.training, options.top_level, options.seed
         )
         robot = description.robot
         self.takeover = Takeover(description)
-        self._takes_over = robot.operator.can_drive and not plan.shadow
-        self.listener = CommandListener(self._actions) if plan.records == "controller" else None
+        self._takes_over = robot.operator.can_drive and not options.shadow
+        self.listener = CommandListener(self._actions) if options.records == "controller" else None
         self.mark = Outcome.NONE
         """What a person has said of this episode, which ends it at the next tick."""
         stated = robot.operator.success_reward
@@ -135,7 +135,7 @@ class Stepper:
         episode = self._episode
         assert episode is not None
         problem = self.inspect(now)
-        if not (problem or self._plan.shadow):
+        if not (problem or self._options.shadow):
             problem = self._stance.following_error(self.readings.values, self.safety.last_command)
         if problem:
             raise Fault(problem)
@@ -162,7 +162,9 @@ class Stepper:
         episode = self._episode
         (now, values, state, observation, _, _) = moment
         assert episode is not None
-        learnable = self.safety.mode is Mode.RUNNING and (not self._plan.shadow or self.listener is not None)
+        learnable = self.safety.mode is Mode.RUNNING and (
+            not self._options.shadow or self.listener is not None
+        )
         delayed = episode.delayed_action()
         if delayed is not None:  # sent first, so that inference cannot jitter it
             command = self._command(episode, delayed, values)
@@ -225,7 +227,7 @@ class Stepper:
         if step.terminated or step.truncated:
             step.outcome = Outcome(bool(self._guarded("the task", self._task.succeeded, state)))
             return outside or "the task ended the episode"
-        return "the last step" if self._recorder.steps + 1 == self._plan.max_steps else None
+        return "the last step" if self._recorder.steps + 1 == self._options.max_steps else None
 
     def lasting_step(self, state: State) -> Step | None:
         """The open step, if its action lasts for this tick too."""

@@ -13,7 +13,7 @@ from rtcontrol.control.episode import Episode
 from rtcontrol.doctor.commands import check_commands
 from rtcontrol.doctor.finding import Finding, error, ok, warning
 from rtcontrol.doctor.sensors import SensorWatch
-from rtcontrol.launcher.graph import CLOCK_TOPIC, RobotPlan
+from rtcontrol.launcher.graph import CLOCK_TOPIC, NodeConfig
 from rtcontrol.ros.clock import clock_for
 from rtcontrol.ros.survey import Survey
 from rtcontrol.sensing.readings import Readings
@@ -31,7 +31,7 @@ class Examination:
         self._survey = survey
         self._description = description
         self._robot = description.robot
-        plan = RobotPlan(robot=self._robot.to_values(), name=self._robot.name, namespace=namespace)
+        plan = NodeConfig(robot=self._robot.to_values(), name=self._robot.name, namespace=namespace)
         self._resolve = plan.resolve
         self._clock = clock_for(survey.node, plan, self._robot.period)
         self._readings = Readings(self._robot, description.layout, description.images)

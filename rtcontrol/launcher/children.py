@@ -14,12 +14,12 @@ from rtcontrol.process import PARENT_VARIABLE
 
 class Child:
     def __init__(
-        self, role: str, name: str, plan: dict[str, Any], folder: Path, environment: dict[str, str]
+        self, role: str, name: str, config: dict[str, Any], folder: Path, environment: dict[str, str]
     ) -> None:
         self.role = role
         self.name = name
-        self._plan_file = folder / f"{name}.json"
-        self._plan_file.write_text(json.dumps(plan))
+        self._config_file = folder / f"{name}.json"
+        self._config_file.write_text(json.dumps(config))
         self._environment = environment | {PARENT_VARIABLE: str(os.getpid())}
         self.start()
 
@@ -29,7 +29,7 @@ class Child:
         self._kill_at: float | None = None
         # In a session of its own Ctrl-C does not reach it, so that processes end in order: the robot first.
         self._process = subprocess.Popen(
-            [sys.executable, "-m", MODULES[self.role], str(self._plan_file)],
+            [sys.executable, "-m", MODULES[self.role], str(self._config_file)],
             env=self._environment,
             stdin=subprocess.DEVNULL,
             start_new_session=True,

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from rtcontrol.config.description import Description
 from rtcontrol.config.values import ros_name
-from rtcontrol.control.plan import Plan
+from rtcontrol.control.options import LoopOptions
 from rtcontrol.control.step import Outcome
 from rtcontrol.errors import UserError
 from rtcontrol.settings import Settings
@@ -33,7 +33,7 @@ DIAGNOSTICS_TOPIC = "/diagnostics"
 CLOCK_TOPIC = "/clock"
 
 
-class RobotPlan(Settings):
+class NodeConfig(Settings):
     """What the processes of one robot are told."""
 
     robot: dict[str, Any]
@@ -69,9 +69,9 @@ class RobotPlan(Settings):
         return [*(role for role, reason in needed.items() if reason), "watchdog", "policy"]
 
     @property
-    def loop_plan(self) -> Plan:
+    def loop_options(self) -> LoopOptions:
         training = self.policy_file is None
-        return Plan(
+        return LoopOptions(
             training=training,
             time_limit=training,
             max_steps=self.max_steps,

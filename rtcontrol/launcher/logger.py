@@ -14,7 +14,7 @@ import numpy as np
 from rtcontrol.config.contract import contract_of
 from rtcontrol.control.step import Session
 from rtcontrol.errors import RunError
-from rtcontrol.launcher.graph import RobotPlan
+from rtcontrol.launcher.graph import NodeConfig
 from rtcontrol.launcher.step_queue import LoggerSide
 from rtcontrol.launcher.weights_gate import WeightsGate
 from rtcontrol.link.keys import robot_keys
@@ -32,25 +32,25 @@ _LAST_ACK_SECONDS = 2.0
 
 
 class Logger:
-    def __init__(self, plan: RobotPlan, reporter: Reporter) -> None:
-        description = plan.description()
-        self._run = RunFolder(Path(plan.run or ""))
+    def __init__(self, config: NodeConfig, reporter: Reporter) -> None:
+        description = config.description()
+        self._run = RunFolder(Path(config.run or ""))
         self._reporter = reporter
-        self._run.lock(f"logger-{plan.index}", wait=10)
-        self._session = Session.begin(description, plan.session, plan.name)
+        self._run.lock(f"logger-{config.index}", wait=10)
+        self._session = Session.begin(description, config.session, config.name)
         contract = contract_of(description)
-        self._log = StepLog(self._run.log_folder(plan.index), reporter.notify)
+        self._log = StepLog(self._run.log_folder(config.index), reporter.notify)
         self._log.finish_cut_files()
         self._log.begin(self._session, contract)
-        self._queue = LoggerSide(plan.queue_file, self._session)
-        self._recording = "policy" in plan.roles
+        self._queue = LoggerSide(config.queue_file, self._session)
+        self._recording = "policy" in config.roles
         self._link: RobotLink | None = None
         self._gate: WeightsGate | None = None
-        if plan.learner:
-            keeps = not plan.learner_is_ours and plan.index == 0
+        if config.learner:
+            keeps = not config.learner_is_ours and config.index == 0
             self._gate = WeightsGate(description, self._run, keeps, self._queue.offer, reporter.notify)
-            keys = robot_keys(Path(plan.keys)) if plan.keys else None
-            self._link = RobotLink(plan.learner, keys, self._session, contract, self._log, reporter.notify)
+            keys = robot_keys(Path(config.keys)) if config.keys else None
+            self._link = RobotLink(config.learner, keys, self._session, contract, self._log, reporter.notify)
             self._link.weights.policy_version = self._gate.version
         self._next_flush = 0.0
 
@@ -127,13 +127,14 @@ class Logger:
 
 def main(values: dict[str, Any], reporter: Reporter, stop: StopRequest) -> None:
     give_way()
-    plan = RobotPlan.model_validate(values)
+    config = NodeConfig.model_validate(values)
     try:
-        with contextlib.closing(Logger(plan, reporter)) as logger:
+        with contextlib.closing(Logger(config, reporter)) as logger:
             logger.run(stop)
     except OSError as error:
         raise RunError(
-            f"cannot write the log in {plan.run}: {error.strerror}. The robot was stopped, and what was written is kept"
+            f"cannot write the log in {config.run}: {error.strerror}. "
+            "The robot was stopped, and what was written is kept"
         ) from None
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from rtcontrol.errors import RunError, UserError
 from rtcontrol.launcher.children import Child
-from rtcontrol.launcher.graph import RobotPlan, environment
+from rtcontrol.launcher.graph import NodeConfig, environment
 from rtcontrol.launcher.pulse import Pulse
 from rtcontrol.link.reports import Inbox
 from rtcontrol.process import StopRequest
@@ -31,7 +31,7 @@ Statuses = dict[str, list[dict[str, Any]]]
 
 
 class Supervisor:
-    def __init__(self, robots: list[RobotPlan], device: str | None, notify: Callable[[str], None]) -> None:
+    def __init__(self, robots: list[NodeConfig], device: str | None, notify: Callable[[str], None]) -> None:
         """With a `device`, the run has its own learner."""
         self._robots = robots
         self._device = device
@@ -79,8 +79,8 @@ class Supervisor:
         changes: dict[str, Any] = {"private_folder": str(folder)}
         if self._device:
             changes |= {"learner": f"ipc://{folder}/learner", "learner_is_ours": True}
-            plan = {"run": self._robots[0].run, "address": changes["learner"], "device": self._device}
-            self._learner = self._children["learner"] = Child("learner", "learner", plan, folder, variables)
+            config = {"run": self._robots[0].run, "address": changes["learner"], "device": self._device}
+            self._learner = self._children["learner"] = Child("learner", "learner", config, folder, variables)
         for robot in self._robots:
             suffix = f"-{robot.index + 1}" if len(self._robots) > 1 else ""
             team: dict[str, Child] = {}

@@ -62,13 +62,13 @@ def learn_offline(learner: Learner, stop: StopRequest, report: Callable[[dict[st
             report(learner.status())
 
 
-def main(plan: dict[str, Any], reporter: Reporter, stop: StopRequest) -> None:
+def main(config: dict[str, Any], reporter: Reporter, stop: StopRequest) -> None:
     give_way()
     tune_process()
-    run = RunFolder(Path(plan["run"]))
+    run = RunFolder(Path(config["run"]))
     description = Description(read_robot_file(run.robot_file))
-    learner = Learner(run, description, plan["device"], reporter.notify)
-    link = LearnerEnd(plan["address"], None, contract_of(description), reporter.notify)
+    learner = Learner(run, description, config["device"], reporter.notify)
+    link = LearnerEnd(config["address"], None, contract_of(description), reporter.notify)
     try:
         serve(learner, link, stop, reporter.status)
     finally:

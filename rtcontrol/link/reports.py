@@ -58,7 +58,7 @@ class Inbox:
 
 
 def run_child(main: Callable[[Values, Reporter, StopRequest], None]) -> None:
-    """The entry point of a process that is given the path of its plan. Exits as a command would."""
+    """The entry point of a process that is given the path of its configuration. Exits as a command would."""
     stop = StopRequest()
     path = Path(sys.argv[1])
     reporter = Reporter(path.parent, path.stem)

@@ -8,7 +8,7 @@ from typing import Any
 from std_msgs.msg import UInt8MultiArray
 
 from rtcontrol.config.field_paths import message_class
-from rtcontrol.launcher.graph import CAMERA_NODE, RobotPlan
+from rtcontrol.launcher.graph import CAMERA_NODE, NodeConfig
 from rtcontrol.link.reports import Reporter, run_child
 from rtcontrol.process import StopRequest
 from rtcontrol.ros import node as ros
@@ -17,8 +17,8 @@ from rtcontrol.sensing.images import pack_frame
 
 
 def main(values: dict[str, Any], reporter: Reporter, stop: StopRequest) -> None:
-    plan = RobotPlan.model_validate(values)
-    description = plan.description()
+    config = NodeConfig.model_validate(values)
+    description = config.description()
     robot = description.robot
     images = description.images
     assert images
@@ -38,15 +38,15 @@ def main(values: dict[str, Any], reporter: Reporter, stop: StopRequest) -> None:
             publisher.publish(UInt8MultiArray(data=array("B", pack_frame(pixels, taken_at))))
 
     wake_promptly()
-    with ros.open_node(plan.own(CAMERA_NODE), plan.namespace) as node:
+    with ros.open_node(config.own(CAMERA_NODE), config.namespace) as node:
         spinner = ros.Spinner(node)
         priority = robot.realtime.priority
         for name in images.channels:
             sensor = robot.sensors[name]
-            publisher = node.create_publisher(UInt8MultiArray, plan.frames_topic(name), ros.NEWEST_ONLY)
+            publisher = node.create_publisher(UInt8MultiArray, config.frames_topic(name), ros.NEWEST_ONLY)
             kind = message_class(sensor.kind.ros_type)
             spinner.subscribe(
-                kind, plan.resolve(sensor.topic), ros.NEWEST_ONLY, partial(pass_on, name, publisher)
+                kind, config.resolve(sensor.topic), ros.NEWEST_ONLY, partial(pass_on, name, publisher)
             )
         raise_priority(priority - 1 if priority and priority > 1 else None)  # never in the policy node's way
         while not stop:

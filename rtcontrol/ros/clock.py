@@ -6,7 +6,7 @@ from typing import Any
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from rosgraph_msgs.msg import Clock as ClockMessage
 
-from rtcontrol.launcher.graph import CLOCK_TOPIC, RobotPlan
+from rtcontrol.launcher.graph import CLOCK_TOPIC, NodeConfig
 
 _STANDSTILL_SECONDS = 1.0
 _SHORTEST_NAP_SECONDS = 0.001
@@ -86,10 +86,10 @@ class SimClock(Clock):
             self._moved_at = time.monotonic()
 
 
-def clock_for(node: Any, plan: RobotPlan, period: float) -> Clock:
+def clock_for(node: Any, config: NodeConfig, period: float) -> Clock:
     """A run's own simulator keeps the computer's time."""
-    follows = plan.robot.get("use_sim_time") and not plan.simulated
-    return SimClock(node, plan.resolve(CLOCK_TOPIC), period) if follows else Clock()
+    follows = config.robot.get("use_sim_time") and not config.simulated
+    return SimClock(node, config.resolve(CLOCK_TOPIC), period) if follows else Clock()
 
 
 def _ns(stamp: Any) -> int:

@@ -6,18 +6,18 @@ from typing import Any
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 
 from rtcontrol.control.safety import Mode
-from rtcontrol.launcher.graph import DIAGNOSTICS_TOPIC, RobotPlan
+from rtcontrol.launcher.graph import DIAGNOSTICS_TOPIC, NodeConfig
 from rtcontrol.ros.node import RELIABLE
 
 _LEVELS = {Mode.DISARMED: DiagnosticStatus.WARN, Mode.STOPPED: DiagnosticStatus.ERROR}
 
 
 class Diagnostics:
-    def __init__(self, node: Any, plan: RobotPlan) -> None:
+    def __init__(self, node: Any, config: NodeConfig) -> None:
         self._clock = node.get_clock()
-        self._robot = plan.name
-        self._publisher = node.create_publisher(DiagnosticArray, plan.resolve(DIAGNOSTICS_TOPIC), RELIABLE)
-        self._name = f"rtcontrol: {plan.own('safety')}"
+        self._robot = config.name
+        self._publisher = node.create_publisher(DiagnosticArray, config.resolve(DIAGNOSTICS_TOPIC), RELIABLE)
+        self._name = f"rtcontrol: {config.own('safety')}"
         self._last: tuple[Mode, str] | None = None
         self._next = -math.inf
 

@@ -17,7 +17,7 @@ from std_srvs.srv import Trigger
 from rtcontrol.actions.command_types import Channel
 from rtcontrol.config.field_paths import message_class
 from rtcontrol.config.values import Vector
-from rtcontrol.launcher.graph import RobotPlan
+from rtcontrol.launcher.graph import NodeConfig
 from rtcontrol.ros.clock import Clock
 
 # A best-effort subscription and a reliable publisher each match any peer.
@@ -52,13 +52,13 @@ def open_node(name: str, namespace: str) -> Iterator[Any]:
 class CommandPublisher:
     """Sends each part of a command on its topic."""
 
-    def __init__(self, node: Any, plan: RobotPlan, channels: list[Channel], clock: Clock) -> None:
+    def __init__(self, node: Any, config: NodeConfig, channels: list[Channel], clock: Clock) -> None:
         self._outputs = []
         self._clock = clock
         self._headers = []
         for channel in channels:
             message = message_class(channel.ros_type)()
-            publisher = node.create_publisher(type(message), plan.resolve(channel.topic), RELIABLE)
+            publisher = node.create_publisher(type(message), config.resolve(channel.topic), RELIABLE)
             self._outputs.append((publisher, message, channel.filler(message), channel.places.tolist()))
             if channel.wants_stamp and hasattr(getattr(message, "header", None), "stamp"):
                 self._headers.append(message.header)

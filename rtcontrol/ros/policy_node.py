@@ -18,7 +18,7 @@ from rtcontrol.control.step import Outcome, Session
 from rtcontrol.control.ticks import ticks_for
 from rtcontrol.errors import RunError
 from rtcontrol.launcher import pulse as slot
-from rtcontrol.launcher.graph import MARK_SERVICES, OPERATOR_SERVICES, POLICY_NODE, RobotPlan
+from rtcontrol.launcher.graph import MARK_SERVICES, OPERATOR_SERVICES, POLICY_NODE, NodeConfig
 from rtcontrol.launcher.step_queue import PolicySide
 from rtcontrol.link.reports import Reporter, run_child
 from rtcontrol.policies.policy_file import load_policy
@@ -38,26 +38,28 @@ _WARM_LEAD_SECONDS = 0.002
 
 
 class PolicyNode:
-    def __init__(self, node: Any, plan: RobotPlan, reporter: Reporter) -> None:
-        description = plan.description()
+    def __init__(self, node: Any, config: NodeConfig, reporter: Reporter) -> None:
+        description = config.description()
         self._robot = robot = description.robot
         self._reporter = reporter
         self._spinner = ros.Spinner(node)
-        session = Session.begin(description, plan.session, plan.name)
-        self._queue = PolicySide(plan.queue_file, session) if plan.run else None
+        session = Session.begin(description, config.session, config.name)
+        self._queue = PolicySide(config.queue_file, session) if config.run else None
         self._policy: ActionSource
-        if plan.policy_file:
-            self._policy = load_policy(Path(plan.policy_file), description)
+        if config.policy_file:
+            self._policy = load_policy(Path(config.policy_file), description)
         else:
             self._policy = (
-                NoPolicy(description.actions.size) if plan.records else TrainingPolicy(description, plan.seed)
+                NoPolicy(description.actions.size)
+                if config.records
+                else TrainingPolicy(description, config.seed)
             )
         task = load_task(robot)
-        self._clock = clock_for(node, plan, robot.period)
+        self._clock = clock_for(node, config, robot.period)
         self._port = RobotPort(
             node,
             self._spinner,
-            plan,
+            config,
             description,
             task.levels,
             self._queue,
@@ -69,9 +71,9 @@ class PolicyNode:
         recorder = Recorder(
             session, time.time_ns() - time.monotonic_ns(), self._queue.put if self._queue else None
         )
-        self._loop = ControlLoop(description, task, self._policy, recorder, plan.loop_plan, self._port)
+        self._loop = ControlLoop(description, task, self._policy, recorder, config.loop_options, self._port)
         self._ticks = ticks_for(description, self._loop.readings)
-        self._diagnostics = Diagnostics(node, plan)
+        self._diagnostics = Diagnostics(node, config)
         self._now = self._wall = time.monotonic()
         """The loop's time, and the computer's. They differ under use_sim_time."""
         self._fresh = False
@@ -83,15 +85,15 @@ class PolicyNode:
             kind = sensor.kind
             self._spinner.subscribe(
                 UInt8MultiArray if kind.picture else message_class(kind.ros_type),
-                plan.frames_topic(name) if kind.picture else plan.resolve(sensor.topic),
+                config.frames_topic(name) if kind.picture else config.resolve(sensor.topic),
                 ros.BEST_EFFORT if sensor.type == "JointState" or sensor.events else ros.NEWEST_ONLY,
                 partial(self._on_sensor, name, name == robot.ticking_sensor),
             )
         for name in OPERATOR_SERVICES:
-            self._spinner.serve(plan.own(name), partial(self._answer, getattr(self, f"_{name}")))
-        for name, outcome in MARK_SERVICES.items() if plan.run else ():
-            self._spinner.serve(plan.own(name), partial(self._answer, partial(self._loop.mark, outcome)))
-        takeover_topics.listen(self._spinner, plan, description, self._loop, lambda: self._now)
+            self._spinner.serve(config.own(name), partial(self._answer, getattr(self, f"_{name}")))
+        for name, outcome in MARK_SERVICES.items() if config.run else ():
+            self._spinner.serve(config.own(name), partial(self._answer, partial(self._loop.mark, outcome)))
+        takeover_topics.listen(self._spinner, config, description, self._loop, lambda: self._now)
         self._marks_seen = self._enters_seen = 0.0
 
     def run(self, stop: StopRequest) -> None:
@@ -270,12 +272,12 @@ class PolicyNode:
 
 
 def main(values: dict[str, Any], reporter: Reporter, stop: StopRequest) -> None:
-    plan = RobotPlan.model_validate(values)
+    config = NodeConfig.model_validate(values)
     wake_promptly()
-    with ros.open_node(plan.own(POLICY_NODE), plan.namespace) as node:
-        policy_node = PolicyNode(node, plan, reporter)
+    with ros.open_node(config.own(POLICY_NODE), config.namespace) as node:
+        policy_node = PolicyNode(node, config, reporter)
         try:
-            prepare_control_process(plan.description().robot.realtime)
+            prepare_control_process(config.description().robot.realtime)
             policy_node.run(stop)
         finally:
             policy_node.close()

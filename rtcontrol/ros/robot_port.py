@@ -10,7 +10,7 @@ from rtcontrol.config.description import Description
 from rtcontrol.config.values import Vector
 from rtcontrol.control.latency import LatencyHistogram
 from rtcontrol.launcher import pulse as slot
-from rtcontrol.launcher.graph import POLICY_NODE, WATCHDOG_NODE, RobotPlan, sim_reset_services
+from rtcontrol.launcher.graph import POLICY_NODE, WATCHDOG_NODE, NodeConfig, sim_reset_services
 from rtcontrol.launcher.pulse import Pulse
 from rtcontrol.launcher.step_queue import PolicySide
 from rtcontrol.ros.clock import Clock
@@ -28,7 +28,7 @@ class RobotPort:
         self,
         node: Any,
         spinner: Spinner,
-        plan: RobotPlan,
+        config: NodeConfig,
         description: Description,
         levels: Sequence[str],
         queue: PolicySide | None,
@@ -40,26 +40,29 @@ class RobotPort:
         robot = description.robot
         actions = description.actions
         self._node = node
-        self._plan = plan
+        self._config = config
         self._robot = robot
         self._queue = queue
         self._on_reset = on_reset
         self._clock = clock
         self._notify = notify
         self._is_ready = True
-        self._switches = [SwitchListener(node, spinner, plan.resolve(robot.safety.estop_topic), on_estop)]
-        if robot.safety.ready_topic and not (plan.simulated or plan.shadow):
+        self._switches = [SwitchListener(node, spinner, config.resolve(robot.safety.estop_topic), on_estop)]
+        if robot.safety.ready_topic and not (config.simulated or config.shadow):
             self._is_ready = False
             self._switches.append(
                 SwitchListener(
-                    node, spinner, plan.resolve(robot.safety.ready_topic), partial(setattr, self, "_is_ready")
+                    node,
+                    spinner,
+                    config.resolve(robot.safety.ready_topic),
+                    partial(setattr, self, "_is_ready"),
                 )
             )
-        self._commands = None if plan.shadow else CommandPublisher(node, plan, actions.channels, clock)
+        self._commands = None if config.shadow else CommandPublisher(node, config, actions.channels, clock)
         # A deployed robot is never reset behind its operator's back, unless it is the run's own simulator.
-        trains_hardware = plan.policy_file is None and not plan.simulated
+        trains_hardware = config.policy_file is None and not config.simulated
         self._own_reset = (
-            plan.resolve(robot.reset.service) if robot.reset.service and trains_hardware else None
+            config.resolve(robot.reset.service) if robot.reset.service and trains_hardware else None
         )
         services = [self._own_reset] if self._own_reset else sim_reset_services(levels)
         self._resets = [spinner.client(name, partial(self._reset_answered, name)) for name in services]
@@ -69,7 +72,7 @@ class RobotPort:
         ) or robot.sim.gymnasium is not None
         self._reset_call: tuple[str, int] | None = None
         self._started = time.monotonic()
-        self.pulse = Pulse(plan.pulse_file, actions.command_size)
+        self.pulse = Pulse(config.pulse_file, actions.command_size)
         self.latency = LatencyHistogram()
         self.tick_began: float | None = None
 
@@ -98,10 +101,10 @@ class RobotPort:
         unheard = self._commands.unheard
         if unheard or not self.pulse.slots[slot.WATCHDOG_HEARD]:
             return f"nothing subscribes to {unheard or self._commands.topics[0]}: is the robot's controller active?"
-        for client in self._resets if self._plan.simulated or self._own_reset else ():
+        for client in self._resets if self._config.simulated or self._own_reset else ():
             if not client.service_is_ready():
                 return f"the reset service {client.srv_name} is not offered"
-        if not self._plan.simulated and now - self._started < _DISCOVERY_SECONDS:
+        if not self._config.simulated and now - self._started < _DISCOVERY_SECONDS:
             return "still discovering the robot's other nodes"
         return self._other_publisher() or self._unread_switch(now) or self.loss(now)
 
@@ -109,7 +112,7 @@ class RobotPort:
         """What has gone that an armed robot needs. A controller that came back would jump to our newest command."""
         if not self._is_ready:
             return f"the robot is not ready: {self._robot.safety.ready_topic} has not said true"
-        unheard = self._commands and not self._plan.simulated and self._commands.unheard
+        unheard = self._commands and not self._config.simulated and self._commands.unheard
         return (
             f"the controller has gone: nothing subscribes to {unheard}"
             if unheard
@@ -118,7 +121,7 @@ class RobotPort:
 
     def late_publisher(self, now: float) -> str | None:
         """A stranger that was there before arming, and that discovery has only now turned up."""
-        if self._plan.simulated or now - self._started > _SLOWEST_DISCOVERY_SECONDS:
+        if self._config.simulated or now - self._started > _SLOWEST_DISCOVERY_SECONDS:
             return None
         self._unread_switch(now)
         # A name arrives after its publisher does, so count first: ours may still be nameless.
@@ -127,12 +130,12 @@ class RobotPort:
 
     def is_simulator(self, level: int) -> bool:
         offered = not self._own_reset and self._takes_any_simulator and self._resets[level].service_is_ready()
-        return bool(self._plan.simulated or offered)
+        return bool(self._config.simulated or offered)
 
     def request_reset(self, level: int) -> bool:
         client = self._resets[0 if self._own_reset else level]
         is_simulator = self.is_simulator(level)
-        if self._levels and not is_simulator and self._plan.policy_file is None:
+        if self._levels and not is_simulator and self._config.policy_file is None:
             self._notify(f"set up the level '{self._levels[level]}' for the next episode")
         if not (is_simulator or self._own_reset):
             return False

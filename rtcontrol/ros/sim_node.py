@@ -11,7 +11,7 @@ import numpy as np
 from rtcontrol.actions.command_types import Channel
 from rtcontrol.config.field_paths import message_class
 from rtcontrol.config.values import Vector
-from rtcontrol.launcher.graph import SIM_NODE, RobotPlan, sim_reset_services
+from rtcontrol.launcher.graph import SIM_NODE, NodeConfig, sim_reset_services
 from rtcontrol.link.reports import Reporter, run_child
 from rtcontrol.process import StopRequest
 from rtcontrol.ros import node as ros
@@ -25,10 +25,10 @@ _MOST_CATCHING_UP_SECONDS = 0.5
 class SimNode:
     """It sleeps until a sensor is due, then simulates up to the present with each command at its arrival time."""
 
-    def __init__(self, node: Any, plan: RobotPlan, notify: Callable[[str], None]) -> None:
-        self._description = description = plan.description()
+    def __init__(self, node: Any, config: NodeConfig, notify: Callable[[str], None]) -> None:
+        self._description = description = config.description()
         robot = description.robot
-        self._robot = SimulatedRobot(description, plan.seed, plan.view)
+        self._robot = SimulatedRobot(description, config.seed, config.view)
         self._clock = node.get_clock()
         self._spinner = ros.Spinner(node)
         self._notify = notify
@@ -37,13 +37,13 @@ class SimNode:
             sensor = robot.sensors[name]
             kind = message_class(sensor.kind.ros_type)
             self._outputs[name] = (
-                node.create_publisher(kind, plan.resolve(sensor.topic), ros.RELIABLE),
+                node.create_publisher(kind, config.resolve(sensor.topic), ros.RELIABLE),
                 kind(),
             )
         for channel in description.actions.channels:
             kind = message_class(channel.ros_type)
             self._spinner.subscribe(
-                kind, plan.resolve(channel.topic), ros.RELIABLE, partial(self._on_command, channel)
+                kind, config.resolve(channel.topic), ros.RELIABLE, partial(self._on_command, channel)
             )
         for level, service in enumerate(sim_reset_services(load_task(robot).levels)):
             self._spinner.serve(service, partial(self._reset, level))
@@ -105,12 +105,12 @@ class SimNode:
         publisher.publish(message)
 
 
-def simulate(plan: RobotPlan, notify: Callable[[str], None], stop: StopRequest) -> None:
+def simulate(config: NodeConfig, notify: Callable[[str], None], stop: StopRequest) -> None:
     wake_promptly()
-    with ros.open_node(SIM_NODE, plan.namespace) as node:
-        sim_node = SimNode(node, plan, notify)
+    with ros.open_node(SIM_NODE, config.namespace) as node:
+        sim_node = SimNode(node, config, notify)
         try:
-            raise_priority(None if plan.view else plan.description().robot.realtime.priority)
+            raise_priority(None if config.view else config.description().robot.realtime.priority)
             gc.collect()
             gc.freeze()  # a full collection takes several periods
             sim_node.run(stop)
@@ -119,7 +119,7 @@ def simulate(plan: RobotPlan, notify: Callable[[str], None], stop: StopRequest) 
 
 
 def main(values: dict[str, Any], reporter: Reporter, stop: StopRequest) -> None:
-    simulate(RobotPlan.model_validate(values), reporter.notify, stop)
+    simulate(NodeConfig.model_validate(values), reporter.notify, stop)
 
 
 if __name__ == "__main__":

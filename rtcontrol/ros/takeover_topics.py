@@ -11,13 +11,13 @@ from rtcontrol.actions.command_types import Channel
 from rtcontrol.config.description import Description
 from rtcontrol.config.field_paths import message_class
 from rtcontrol.control.loop import ControlLoop
-from rtcontrol.launcher.graph import RobotPlan
+from rtcontrol.launcher.graph import NodeConfig
 from rtcontrol.ros import node as ros
 
 
 def listen(
     spinner: ros.Spinner,
-    plan: RobotPlan,
+    config: NodeConfig,
     description: Description,
     loop: ControlLoop,
     now: Callable[[], float],
@@ -34,11 +34,11 @@ def listen(
 
     operator = description.robot.operator
     if operator.joy:
-        spinner.subscribe(Joy, plan.resolve(operator.joy.topic), ros.NEWEST_ONLY, on_joy)
+        spinner.subscribe(Joy, config.resolve(operator.joy.topic), ros.NEWEST_ONLY, on_joy)
     if operator.override_topic:
         spinner.subscribe(
-            Float64MultiArray, plan.resolve(operator.override_topic), ros.NEWEST_ONLY, on_override
+            Float64MultiArray, config.resolve(operator.override_topic), ros.NEWEST_ONLY, on_override
         )
     for channel in description.actions.channels if loop.listener else ():
         kind = message_class(channel.ros_type)
-        spinner.subscribe(kind, plan.resolve(channel.topic), ros.BEST_EFFORT, partial(on_command, channel))
+        spinner.subscribe(kind, config.resolve(channel.topic), ros.BEST_EFFORT, partial(on_command, channel))

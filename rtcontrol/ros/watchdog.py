@@ -6,7 +6,7 @@ from typing import Any
 
 from rtcontrol.control.safety import Mode
 from rtcontrol.launcher import pulse as slot
-from rtcontrol.launcher.graph import WATCHDOG_NODE, RobotPlan
+from rtcontrol.launcher.graph import WATCHDOG_NODE, NodeConfig
 from rtcontrol.launcher.pulse import Pulse
 from rtcontrol.link.reports import Reporter, run_child
 from rtcontrol.process import StopRequest
@@ -21,22 +21,22 @@ _LINGER_SECONDS = 0.3
 
 
 def main(values: dict[str, Any], reporter: Reporter, stop: StopRequest) -> None:
-    plan = RobotPlan.model_validate(values)
-    description = plan.description()
+    config = NodeConfig.model_validate(values)
+    description = config.description()
     robot = description.robot
     actions = description.actions
-    pulse = Pulse(plan.pulse_file, actions.command_size)
+    pulse = Pulse(config.pulse_file, actions.command_size)
     limit = robot.stale_after()
     slots = pulse.slots
     wake_promptly()
-    with open_node(plan.own(WATCHDOG_NODE), plan.namespace) as node:
+    with open_node(config.own(WATCHDOG_NODE), config.namespace) as node:
         raise_priority(robot.realtime.priority)
         commands = (
             None
-            if plan.shadow
-            else CommandPublisher(node, plan, actions.channels, clock_for(node, plan, robot.period))
+            if config.shadow
+            else CommandPublisher(node, config, actions.channels, clock_for(node, config, robot.period))
         )
-        diagnostics = Diagnostics(node, plan)
+        diagnostics = Diagnostics(node, config)
         next_stop = 0.0
         leave_at = None
         while leave_at is None or (pulse.tripped and time.monotonic() < leave_at):
@@ -62,7 +62,7 @@ def main(values: dict[str, Any], reporter: Reporter, stop: StopRequest) -> None:
         if commands and slots[slot.TRIPS]:
             commands.wait_until_delivered()
     if stop.orphaned:  # the command was killed, and cannot tidy up
-        shutil.rmtree(plan.private_folder, ignore_errors=True)
+        shutil.rmtree(config.private_folder, ignore_errors=True)
 
 
 if __name__ == "__main__":

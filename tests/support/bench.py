@@ -5,7 +5,7 @@ from support.robots import joint_state, session_of, two_joints
 
 from rtcontrol import Task
 from rtcontrol.control.loop import ControlLoop
-from rtcontrol.control.plan import Plan
+from rtcontrol.control.options import LoopOptions
 from rtcontrol.control.recorder import Recorder
 
 
@@ -22,7 +22,7 @@ class Bench:
         self.actions = self.resets = self.policy_resets = 0
         self.can_reset, self.policy_not_ready = True, None
         recorder = Recorder(self.session, 0, self.data.extend)
-        plan = Plan(**{"training": True, "time_limit": True, "arm": True} | plan)
+        plan = LoopOptions(**{"training": True, "time_limit": True, "arm": True} | plan)
         self.simulated = plan.simulated
         self.loop = ControlLoop(description, task(description.robot), self, recorder, plan, self)
         self.tick()

@@ -5,7 +5,7 @@ from typing import Literal
 
 
 @dataclass(frozen=True)
-class Plan:
+class LoopOptions:
     training: bool = False
     """Whether episodes end in a reset on a real robot too. Without it their end is a latched stop there."""
     time_limit: bool = False

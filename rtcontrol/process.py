@@ -18,6 +18,7 @@ class StopRequest:
         """`interruptible`: the third signal raises KeyboardInterrupt. Only for a process that moves no robot."""
         self._interruptible = interruptible
         self.signals = 0
+        self._interrupts = 0
         self._parent = int(os.environ.pop(PARENT_VARIABLE, 0))
         # Ctrl-Z counts too: a suspended command would leave its robot moving.
         for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGTSTP"):
@@ -33,11 +34,18 @@ class StopRequest:
     def orphaned(self) -> bool:
         return self._parent != 0 and os.getppid() != self._parent
 
+    @property
+    def repeated(self) -> bool:
+        """Whether Ctrl-C came a second time, so that the user wants no more waiting."""
+        return self._interrupts >= 2
+
     def __bool__(self) -> bool:
         return self.signals > 0 or self.orphaned
 
     def _count(self, number: int, frame: FrameType | None) -> None:
         self.signals += 1
+        if number == signal.SIGINT:
+            self._interrupts += 1
         if self._interruptible and self.signals >= 3:
             raise KeyboardInterrupt
 

@@ -1,0 +1,18 @@
+"""Requests to end a process."""
+
+import subprocess
+import sys
+
+
+def test_only_a_second_interrupt_repeats_a_stop_request():
+    program = """
+import signal
+from rtcontrol.process import StopRequest
+
+stop = StopRequest()
+for number in (signal.SIGINT, signal.SIGTERM, signal.SIGINT):
+    signal.raise_signal(number)
+    print(bool(stop), stop.repeated)
+"""
+    output = subprocess.check_output([sys.executable, "-c", program], text=True)
+    assert output.splitlines() == ["True False", "True False", "True True"]

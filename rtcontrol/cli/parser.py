@@ -145,6 +145,9 @@ def build_parser() -> argparse.ArgumentParser:
     add("--out", type=Path, required=True, metavar="FILE", help="ending in .onnx, or in .pt for TorchScript")
     add("--format", choices=["minari"], help="write the steps as a Minari dataset, into the folder --out")
 
+    add = command("repair", "finish the log of a run that was killed, for other tools", "runs/first")
+    add("runs", type=Path, nargs="+", metavar="RUN")
+
     job = "log a person, another controller or a policy driving a robot"
     options: tuple[str, ...] = ("--out", "--arm", *_NAMES, "--seed", "--view", *_CHANGES)
     add = command("record", job, "my_robot.yaml --out runs/demos", *options)

@@ -1,7 +1,5 @@
 """`rtcontrol deploy`."""
 
-from argparse import Namespace
-
 from rtcontrol.catalog import find_policy
 from rtcontrol.cli.graph_run import config_of_one_robot, run_graph
 from rtcontrol.cli.options import assignments, refuse
@@ -9,12 +7,13 @@ from rtcontrol.cli.printing import say, warn
 from rtcontrol.cli.rehearsal import rehearse
 from rtcontrol.errors import UserError
 from rtcontrol.extras import require
+from rtcontrol.launcher.run_options import RunOptions
 from rtcontrol.policies.policy_file import is_torchscript, load_policy
 from rtcontrol.process import StopRequest
 from rtcontrol.runs.folder import RunFolder, RunSettings
 
 
-def run(args: Namespace) -> None:
+def run(args: RunOptions) -> None:
     require("ros", "deploying")
     if args.sim:
         refuse(args, "with --sim, which makes its own", "--namespace")

@@ -1,6 +1,5 @@
 """Running the graph from the command line, for `train`, `deploy` and `record`."""
 
-from argparse import Namespace
 from contextlib import nullcontext
 from typing import Any
 
@@ -11,6 +10,7 @@ from rtcontrol.config.description import Description
 from rtcontrol.errors import RunError
 from rtcontrol.launcher.graph import NodeConfig, given_namespace, own_namespace
 from rtcontrol.launcher.pulse import ENTER, MARK_KEYS
+from rtcontrol.launcher.run_options import RunOptions
 from rtcontrol.launcher.summary import summarize
 from rtcontrol.launcher.supervisor import Statuses, Supervisor
 from rtcontrol.process import StopRequest
@@ -18,7 +18,7 @@ from rtcontrol.runs.folder import RunFolder
 from rtcontrol.runs.step_log import StepLog, new_session_id
 
 
-def config_of_one_robot(args: Namespace, description: Description, **rest: Any) -> NodeConfig:
+def config_of_one_robot(args: RunOptions, description: Description, **rest: Any) -> NodeConfig:
     """From the flags that `deploy` and `record` share."""
     return NodeConfig(
         robot=description.robot.to_values(),

@@ -1,7 +1,6 @@
 """`rtcontrol record`."""
 
 import time
-from argparse import Namespace
 from statistics import fmean
 
 from rtcontrol.catalog import find_policy, find_robot, known_name
@@ -16,15 +15,15 @@ from rtcontrol.control.step import Session
 from rtcontrol.errors import RunError, UserError
 from rtcontrol.evaluation import evaluate
 from rtcontrol.extras import require
+from rtcontrol.launcher.run_commands import DEFAULT_EPISODES
+from rtcontrol.launcher.run_options import RunOptions
 from rtcontrol.policies.policy_file import load_policy
 from rtcontrol.process import StopRequest
 from rtcontrol.runs.folder import RunFolder, RunSettings
 from rtcontrol.runs.step_log import StepLog, new_session_id
 
-_DEFAULT_EPISODES = 10
 
-
-def run(args: Namespace) -> None:
+def run(args: RunOptions) -> None:
     if bool(args.policy) != args.lockstep:
         raise UserError(
             "--policy and --lockstep go together. To log a policy in real time, use `deploy --record`"
@@ -33,12 +32,12 @@ def run(args: Namespace) -> None:
     say(f"learn from it: {command('train', args.robot, *_as_recorded(args), '--demos', folder.path)}")
 
 
-def _as_recorded(args: Namespace) -> list[str]:
+def _as_recorded(args: RunOptions) -> list[str]:
     delay = 0 if args.listen else args.delay
     return [f"--set={change}" for change in args.set] + ([] if delay is None else [f"--delay={delay}"])
 
 
-def _record_a_policy(args: Namespace) -> RunFolder:
+def _record_a_policy(args: RunOptions) -> RunFolder:
     refuse(args, "with --lockstep", "--listen", "--sim", "--arm", "--namespace", "--view", "--steps")
     path, description = find_policy(args.policy, args.robot, assignments(args)[0], warn)
     policy = load_policy(path, description)
@@ -60,7 +59,7 @@ def _record_a_policy(args: Namespace) -> RunFolder:
         log.begin(session, contract_of(description))
         try:
             scores = evaluate(
-                description, policy, args.episodes or _DEFAULT_EPISODES, args.seed or 0, warn, recorder
+                description, policy, args.episodes or DEFAULT_EPISODES, args.seed or 0, warn, recorder
             )
         finally:
             log.finish_file()
@@ -75,7 +74,7 @@ def _record_a_policy(args: Namespace) -> RunFolder:
     return folder
 
 
-def _record_in_real_time(args: Namespace) -> RunFolder:
+def _record_in_real_time(args: RunOptions) -> RunFolder:
     require("ros", "recording in real time")
     if args.sim:
         refuse(args, "with --sim", "--namespace", "--listen")
@@ -114,7 +113,7 @@ def _record_in_real_time(args: Namespace) -> RunFolder:
     return folder
 
 
-def _for_listening(args: Namespace, description: Description) -> Description:
+def _for_listening(args: RunOptions, description: Description) -> Description:
     refuse(args, "with --listen, which commands nothing and gives data at delay 0", "--arm", "--delay")
     if any(part.gains for part in description.actions.parts):
         raise UserError(

@@ -1,6 +1,5 @@
 """`rtcontrol train`."""
 
-from argparse import Namespace
 from typing import Any
 
 from rtcontrol.cli.data import bring_in
@@ -15,16 +14,16 @@ from rtcontrol.control.seeds import session_seed
 from rtcontrol.errors import RunError, UserError
 from rtcontrol.extras import require
 from rtcontrol.launcher.graph import NodeConfig, given_namespace, own_namespace
+from rtcontrol.launcher.run_commands import DEFAULT_STEPS
+from rtcontrol.launcher.run_options import RunOptions
 from rtcontrol.link.address import endpoint
 from rtcontrol.link.keys import robot_keys
 from rtcontrol.process import StopRequest
 from rtcontrol.runs.folder import RunFolder, RunSettings
 from rtcontrol.runs.step_log import StepLog, new_session_id
 
-DEFAULT_STEPS = 10_000
 
-
-def run(args: Namespace) -> None:
+def run(args: RunOptions) -> None:
     resumed = run_to_resume(args)
     if resumed and resumed.settings().offline_updates:
         raise UserError(
@@ -63,7 +62,7 @@ def run(args: Namespace) -> None:
         )
 
 
-def _shape(args: Namespace, before: RunSettings) -> dict[str, Any]:
+def _shape(args: RunOptions, before: RunSettings) -> dict[str, Any]:
     """Which processes run, and for how long. A resumed run keeps the shape that it had."""
     lockstep = args.lockstep or before.lockstep
     simulated = before.simulated and not args.no_sim
@@ -103,7 +102,7 @@ def _shape(args: Namespace, before: RunSettings) -> dict[str, Any]:
 
 
 def _in_lockstep(
-    args: Namespace, folder: RunFolder, description: Description, settings: RunSettings, stop: StopRequest
+    args: RunOptions, folder: RunFolder, description: Description, settings: RunSettings, stop: StopRequest
 ) -> None:
     from rtcontrol.learn.accelerate.machine import tune_process
     from rtcontrol.lockstep_training import LockstepTraining
@@ -115,7 +114,7 @@ def _in_lockstep(
 
 
 def _in_real_time(
-    args: Namespace, folder: RunFolder, description: Description, settings: RunSettings, stop: StopRequest
+    args: RunOptions, folder: RunFolder, description: Description, settings: RunSettings, stop: StopRequest
 ) -> None:
     logs = [StepLog(folder.log_folder(index), lambda text: None) for index in range(settings.robots)]
     logged = [log.steps for log in logs]

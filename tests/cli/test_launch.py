@@ -1,26 +1,63 @@
 import runpy
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 from support.commands import summary
 
-from rtcontrol.cli.parser import build_parser
+from rtcontrol.cli.parser import build_parser, typed
+from rtcontrol.cli.ros_args import translated
 from rtcontrol.errors import UserError
 from rtcontrol.launcher.launch_arguments import ARGUMENTS, command_line
+from rtcontrol.launcher.run_commands import RUN_COMMANDS
+from rtcontrol.launcher.run_options import OPTIONS, RunOptions
 
 
 def parsed(command, **values):
-    return build_parser().parse_args(command_line(command, dict.fromkeys(ARGUMENTS[command], "") | values))
+    words = command_line(command, dict.fromkeys(ARGUMENTS[command], "") | values)
+    return typed(build_parser().parse_args(words))
 
 
 @pytest.mark.parametrize("command", ARGUMENTS)
-def test_every_launch_argument_reaches_the_command(command):
+def test_every_launch_argument_and_ros_parameter_reaches_the_command(command):
     required = {name: "given" for name, argument in ARGUMENTS[command].items() if argument.required}
     for name, argument in ARGUMENTS[command].items():
         value = (
             ("a:=b" if name == "remap" else "3") if argument.switch_on is None else str(argument.switch_on)
         )
-        assert parsed(command, **required | {name: value}) != parsed(command, **required), name
+        values = required | {name: value.lower()}
+        assert parsed(command, **values) != parsed(command, **required), name
+        parameters = [word for pair in values.items() for word in ("-p", ":=".join(pair))]
+        words = translated([command, "--ros-args", *parameters])
+        assert typed(build_parser().parse_args(words)) == parsed(command, **values), name
+
+
+def test_the_launch_arguments_of_the_first_release_remain():
+    common = "robot seed delay namespace remap use_sim_time view set"
+    released = {
+        "train": f"{common} algo steps out sim arm learner keys insecure resume init_from demos device robots",
+        "deploy": f"{common} policy sim shadow arm record steps",
+        "sim": common,
+    }
+    for command, names in released.items():
+        assert set(names.split()) <= set(ARGUMENTS[command])
+
+
+def test_every_option_belongs_to_a_command_and_is_empty_until_given():
+    assert {name for command in RUN_COMMANDS.values() for name in command.options} == set(OPTIONS)
+    assert parsed("train") == RunOptions()
+    assert parsed("train", steps="1e3", out="run", remap="a:=b, c:=d") == RunOptions(
+        steps=1000, out=Path("run"), remap=[("a", "b"), ("c", "d")]
+    )
+
+
+def test_help_lists_the_algorithms_and_imports_nothing_heavy():
+    words = [sys.executable, "-X", "importtime", "-m", "rtcontrol", "train", "--help"]
+    result = subprocess.run(words, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    assert "rtcontrol.cli.parser" in imported and "dcac" in result.stdout
+    assert not imported & {"numpy", "pydantic", "yaml", "rich", "torch"}
 
 
 def test_values_stay_whole():

@@ -12,7 +12,7 @@ endif
 
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: setup train lint test test-all test-robot bench
+.PHONY: setup train lint test test-all test-robot bench gpu
 
 setup: .venv/installed
 
@@ -55,3 +55,12 @@ BENCHMARKS ?= startup tick latency learner replay inference offline report gentl
 bench: setup
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[$(EXTRAS),bench]' $(NUMPY)
 	for name in $(BENCHMARKS); do $(BIN)/python benchmarks/$$name.py || exit 1; done
+
+# It installs nothing. It uses the environment of `make setup`, or with `make gpu PYTHON=...` one of yours.
+GPU_PYTHON := $(if $(and $(filter file,$(origin PYTHON)),$(wildcard $(BIN)/python)),$(BIN)/python,$(PYTHON))
+
+gpu: export PYTHONPATH := $(CURDIR)$(if $(PYTHONPATH),:$(PYTHONPATH))
+gpu:
+	@$(GPU_PYTHON) -c 'import sys, torch; torch.cuda.is_available() or sys.exit(f"torch {torch.__version__} finds no CUDA device")'
+	$(GPU_PYTHON) -m pytest --numprocesses auto --maxprocesses 8 tests/learn/test_cuda.py
+	$(GPU_PYTHON) benchmarks/learner_gpu.py

@@ -12,9 +12,9 @@ from torch import Tensor
 from rtcontrol.config.spaces import Spaces
 from rtcontrol.errors import UserError
 from rtcontrol.learn import algorithms
-from rtcontrol.learn.accelerate.capture import CaptureError, Update, capture, record_cuda_graph
+from rtcontrol.learn.accelerate.adam import fused_step_failure
+from rtcontrol.learn.accelerate.capture import CaptureError, Update, capture, record_update
 from rtcontrol.learn.accelerate.machine import pick_device
-from rtcontrol.learn.accelerate.tape import record_tape
 from rtcontrol.learn.export import PolicyNetwork
 from rtcontrol.learn.hyperparameters import AlgorithmSettings
 from rtcontrol.learn.replay.memory import Memory, Transitions
@@ -111,7 +111,15 @@ class Trainer:
     def warnings(self) -> list[str]:
         warnings = []
         if self._capture_failure:
-            warnings.append(f"updates run eagerly, which is slower: {self._capture_failure}")
+            warnings.append(
+                f"updates run eagerly, which is slower, as torch {torch.__version__} could not replay one: "
+                f"{self._capture_failure}"
+            )
+        if failure := fused_step_failure(self.device):
+            warnings.append(
+                f"Adam runs unfused, which is slower, as the fused step of torch {torch.__version__} "
+                f"failed its check: {failure}"
+            )
         if self.metrics().get("gradient_norm/critic", 0) > _VERY_LARGE_GRADIENT:
             warnings.append(
                 f"the critic's gradient has been longer than {_VERY_LARGE_GRADIENT:,}: "
@@ -177,9 +185,8 @@ class Trainer:
             | self.memory.changed_by_updates()
             | {"the losses": self._loss_total}
         )
-        record = record_cuda_graph if self.device.type == "cuda" else record_tape
         try:
-            self._steps = capture(self._steps, state, self.algorithm.generator, record)
+            self._steps = capture(self._steps, state, self.algorithm.generator, record_update)
         except CaptureError as error:
             self._capture_failure = str(error)
 

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from rtcontrol.config.spaces import ActionCopy, Spaces
-from rtcontrol.learn.algorithms import configure, find
+from rtcontrol.learn.algorithms import configure, find, names
 from rtcontrol.learn.replay.memory import Transitions
 from rtcontrol.learn.trainer import Trainer
 
@@ -16,7 +16,12 @@ TWO_CHOICES = dataclasses.replace(SPACES, choices=(2,))
 MIXED = Spaces(12, 6, delay=1, rate_hz=50.0, action_copies=(ActionCopy(6, (1.0,) * 6),), choices=(2, 3))
 SMALL = {"hidden": [32, 32], "batch_size": 64, "replay_size": 5000, "lr": 3e-3, "gamma": 0.5, "tau": 0.05}
 SMALL |= {"rollout_steps": 200, "epochs": 2, "critics": 3, "diversity": 0.1}
+EVERY_OPTION = {"normalize_observations": True, "max_gradient_norm": 0.5, "decay_steps": 10_000}
 EPISODE = 10
+KINDS = [(name, "plain") for name in names()]
+KINDS += [(name, "mixed") for name in names() if not find(name).mismatch(MIXED)]
+KINDS += [(name, "images") for name in names() if find(name).takes_images]
+"""Each algorithm with each kind of robot that it takes."""
 
 
 def spaces_for(name):
@@ -91,16 +96,47 @@ def trained(name, updates, steps=None, **options):
     return train(trainer, updates)
 
 
+def act(script, trainer, x):
+    """Through TorchScript, at the start of an episode."""
+    past = trainer.policy.blank_inputs(len(x)).get("past")
+    return script(x) if past is None else script(x, past.cpu())[0]
+
+
+def goal_error(trainer):
+    x = torch.from_numpy(random_steps(seed=1, spaces=trainer.algorithm.spaces).observation)
+    return (act(trainer.torchscript(), trainer, x) - x[:, :2]).abs().mean()
+
+
+def options_of(name):
+    more = {"n_step": 3, "reward_bound": 5, "alpha": "auto", "v_min": -9, "v_max": 0, "imitation_weight": 0.5}
+    known = type(empty_trainer(name).settings).model_fields
+    more |= {"alpha": 0.2, "layers": 2} if name == "history-sac" else {}
+    return EVERY_OPTION | {key: value for key, value in more.items() if key in known}
+
+
 def differing(first, second):
     """The keys under which two states are not bit for bit the same."""
     assert first.keys() == second.keys()
     return [name for name in first if not first[name].equal(second[name])]
 
 
-def seeing(count=600):
-    """Spaces with a camera of 12×10 pixels in two channels, and steps whose frames are their numbers plus noise."""
+def task_of(name, kind):
+    """The arguments of `trained` for one of `KINDS`, with every option on."""
+    if kind == "images":
+        spaces, steps = seeing()
+        return options_of(name) | {
+            "steps": steps,
+            "spaces": spaces,
+            "conv_strides": [2, 1],
+            "conv_channels": 4,
+        }
+    return options_of(name) | ({"spaces": MIXED} if kind == "mixed" else {})
+
+
+def seeing(count=600, frame=(2, 10, 12)):
+    """Spaces with a camera of (channels, height, width), and steps whose frames are their numbers plus noise."""
     steps = random_steps(count)
-    noise = np.random.default_rng(0).integers(5, size=(count + 1, 2 * 10 * 12))
+    noise = np.random.default_rng(0).integers(5, size=(count + 1, np.prod(frame)))
     frames = ((np.arange(count + 1) % 50 * 5)[:, None] + noise).astype(np.uint8)
-    spaces = dataclasses.replace(SPACES, frame=(2, 10, 12), frames=3)
+    spaces = dataclasses.replace(SPACES, frame=frame, frames=3)
     return spaces, steps._replace(frame=frames[:-1], next_frame=frames[1:])

@@ -1,10 +1,13 @@
 """Recording an update, and the check that decides whether the recording is used."""
 
+import sys
+
 import pytest
 import torch
 from learn.support import differing, trained
 
 from rtcontrol.learn import trainer as trainer_module
+from rtcontrol.learn.accelerate.adam import fused_step_failure
 from rtcontrol.learn.accelerate.capture import CaptureError, capture
 from rtcontrol.learn.accelerate.tape import record_tape
 
@@ -52,9 +55,45 @@ def fails(step, generator):
 )
 def test_a_faulty_recording_falls_back_to_the_eager_update(recorder, words, monkeypatch):
     expected = trained("td3", 6)
-    monkeypatch.setattr(trainer_module, "record_tape", recorder)
+    monkeypatch.setattr(trainer_module, "record_update", recorder)
     found = trained("td3", 6)
     (warning,) = found.warnings()
     assert words in warning
     assert differing(found.state(), expected.state()) == []
     assert found.metrics() == expected.metrics()
+
+
+@pytest.mark.parametrize(
+    ("remove", "words"),
+    [
+        (lambda patch: patch.setitem(sys.modules, "torch.utils._python_dispatch", None), "_python_dispatch"),
+        (lambda patch: patch.delattr(torch._C, "_VariableFunctions"), "AttributeError"),
+    ],
+)
+def test_a_torch_without_a_private_part_falls_back_to_the_eager_update(remove, words, monkeypatch):
+    expected = trained("td3", 6)
+    monkeypatch.delitem(sys.modules, record_tape.__module__)
+    remove(monkeypatch)
+    found = trained("td3", 6)
+    monkeypatch.undo()
+    (warning,) = found.warnings()
+    assert words in warning
+    torch.testing.assert_close(found.state(), expected.state())
+
+
+@pytest.mark.parametrize(
+    ("replacement", "words"),
+    [(None, "AttributeError"), (lambda: None, "TypeError"), (lambda *_, **__: None, "not Adam's")],
+)
+def test_a_changed_fused_adam_falls_back_to_the_plain_one(replacement, words, monkeypatch, request):
+    expected = trained("td3", 6, decay_steps=100)
+    fused_step_failure.cache_clear()
+    request.addfinalizer(fused_step_failure.cache_clear)
+    if replacement:
+        monkeypatch.setattr(torch, "_fused_adam_", replacement)
+    else:
+        monkeypatch.delattr(torch, "_fused_adam_")
+    found = trained("td3", 6, decay_steps=100)
+    (warning,) = found.warnings()
+    assert words in warning
+    torch.testing.assert_close(found.state(), expected.state(), atol=1e-5, rtol=1e-3)

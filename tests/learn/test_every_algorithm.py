@@ -8,7 +8,18 @@ import onnxruntime
 import pytest
 import safetensors.torch
 import torch
-from learn.support import differing, empty_trainer, random_steps, spaces_for, steps_for, train, trained
+from learn.support import (
+    EVERY_OPTION,
+    act,
+    differing,
+    empty_trainer,
+    goal_error,
+    options_of,
+    random_steps,
+    steps_for,
+    train,
+    trained,
+)
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
@@ -16,19 +27,6 @@ from rtcontrol.errors import UserError
 from rtcontrol.learn.algorithms import names
 
 pytestmark = pytest.mark.parametrize("name", names())
-
-EVERY_OPTION = {"normalize_observations": True, "max_gradient_norm": 0.5, "decay_steps": 10_000}
-
-
-def act(script, trainer, x):
-    """Through TorchScript, at the start of an episode."""
-    past = trainer.policy.blank_inputs(len(x)).get("past")
-    return script(x) if past is None else script(x, past.cpu())[0]
-
-
-def goal_error(trainer):
-    x = torch.from_numpy(random_steps(seed=1, spaces=trainer.algorithm.spaces).observation)
-    return (act(trainer.torchscript(), trainer, x) - x[:, :2]).abs().mean()
 
 
 @pytest.mark.parametrize(
@@ -265,13 +263,6 @@ def eager_period(trainer):
     return operations.seen
 
 
-def options_of(name):
-    more = {"n_step": 3, "reward_bound": 5, "alpha": "auto", "v_min": -9, "v_max": 0, "imitation_weight": 0.5}
-    known = type(empty_trainer(name).settings).model_fields
-    more |= {"alpha": 0.2, "layers": 2} if name == "history-sac" else {}
-    return EVERY_OPTION | {key: value for key, value in more.items() if key in known}
-
-
 def test_an_update_reads_nothing_on_the_host_and_keeps_its_shapes(name, monkeypatch):
     trainer = trained(name, 0, steps_for(name, 3), replay_size=100, **options_of(name))
     with monkeypatch.context() as patch:
@@ -315,35 +306,3 @@ def test_the_learning_rate_decays_by_the_robots_steps(name):
     late.at_step(11)
     assert "past algo.decay_steps" in late.warnings()[0]
     assert change(0).any() and not change(2000).any()
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
-class TestOnCuda:
-    def test_learns_inside_a_graph(self, name):
-        trainer = trained(name, 600, steps_for(name, 2000, reward_scale=4), device="cuda")
-        assert trainer.warnings() == []
-        assert goal_error(trainer) < 0.12
-
-    def test_an_update_matches_the_cpus(self, name):
-        options = {key: value for key, value in options_of(name).items() if key != "imitation_weight"}
-        cpu, gpu = trained(name, 12, **options), trained(name, 0, device="cuda", **options)
-        gpu.load_state(cpu.state())
-        batch = cpu.algorithm.sample()
-        noise = torch.randn(64, spaces_for(name).action_size, generator=torch.Generator())
-        for trainer in cpu, gpu:
-            trainer.algorithm.noise = noise.to(trainer.device).clone
-            moved = type(batch)(*(column.to(trainer.device) for column in batch))
-            trainer.algorithm.update(moved, trainer.algorithm.period - 1)
-        found, expected = ({k: v for k, v in one.state().items() if "memory/" not in k} for one in (gpu, cpu))
-        torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-3)
-        cpu.load_state(gpu.state())
-
-    def test_an_update_never_waits_for_the_card(self, name):
-        trainer = trained(name, 2, device="cuda", **options_of(name))
-        torch.cuda.set_sync_debug_mode("error")
-        try:
-            trainer.update()
-            trainer.eager_update(trainer.algorithm.period - 1)
-        finally:
-            torch.cuda.set_sync_debug_mode("default")
-        assert trainer.diverged() is None

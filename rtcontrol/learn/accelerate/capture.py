@@ -15,7 +15,21 @@ class CaptureError(Exception):
     """The update has to run eagerly. The message says why."""
 
 
-def record_cuda_graph(step: Update, generator: torch.Generator) -> Update:
+def first_line(error: Exception) -> str:
+    return f"{type(error).__name__}: {error}".partition("\n")[0]
+
+
+def record_update(step: Update, generator: torch.Generator) -> Update:
+    """A replay of `step`, of the kind that suits the generator's device."""
+    if generator.device.type == "cuda":
+        return _record_cuda_graph(step, generator)
+    # The tape leans on private parts of torch, so even importing it may fail.
+    from rtcontrol.learn.accelerate.tape import record_tape
+
+    return record_tape(step, generator)
+
+
+def _record_cuda_graph(step: Update, generator: torch.Generator) -> Update:
     """A replay of `step`. Each call writes its report into the same tensors."""
     device = generator.device
     with torch.cuda.device(device):
@@ -58,10 +72,11 @@ def capture(
 
     try:
         expected = outcome(steps)
-        recorded = [record(step, generator) for step in steps]
-        found = outcome(recorded)
-    except RuntimeError as error:
-        raise CaptureError(str(error).partition("\n")[0]) from error
+        try:
+            recorded = [record(step, generator) for step in steps]
+            found = outcome(recorded)
+        except Exception as error:  # the eager update has just worked, so the fault is the recording's
+            raise CaptureError(first_line(error)) from error
     finally:
         restore()
     for name, before in start.items():

@@ -9,7 +9,7 @@ from learning_suites import Entry, Score
 from support.environments import write_demonstrations
 
 from rtcontrol.cli.data import bring_in
-from rtcontrol.cli.parser import build_parser
+from rtcontrol.cli.parser import build_parser, typed
 from rtcontrol.cli.run_setup import prepare
 from rtcontrol.evaluation import evaluate
 from rtcontrol.learn.accelerate.machine import tune_process
@@ -51,7 +51,7 @@ def train(entry: Entry, seed: int, at_step: Callable[[int, Score], bool], device
             )
         words += [f"--set=algo.{key}={json.dumps(value)}" for key, value in values.items()]
         run, description, settings = prepare(
-            build_parser().parse_args([*words, f"--out={folder}/run"]), None, True
+            typed(build_parser().parse_args([*words, f"--out={folder}/run"])), None, True
         )
         run.save(description, settings.model_copy(update={"steps": entry.steps, "lockstep": True}))
         bring_in(run, description, settings)

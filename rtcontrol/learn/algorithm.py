@@ -167,4 +167,5 @@ def bounded(target: Tensor, settings: TargetSettings) -> Tensor:
     if settings.reward_bound is None:
         return target
     bound = settings.reward_scale * settings.reward_bound / (1 - settings.gamma)
+    bound = min(bound, torch.finfo(target.dtype).max)
     return target.clamp(-bound, bound)

@@ -1,49 +1,62 @@
 """The settings that all algorithms share, and the types of those that several do."""
 
-import math
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from rtcontrol.settings import Settings
 
+# Every number has two limits. They are far from any sensible value, and keep an update within float32.
+_TINY = 1e-12
+_HUGE = 1e9
+_UNLIMITED = 1e30
+"""For a limit, which a user may set so far out that it never acts."""
+
 
 def _number_or_auto(value: Any) -> Any:
     # One message, where a union would give one for each of its members.
     is_number = isinstance(value, int | float) and not isinstance(value, bool)
-    if value != "auto" and not (is_number and 0 <= value < math.inf):
-        raise ValueError(f"should be 'auto' or a number from 0 up, not {value!r:.60}")
+    if value != "auto" and not (is_number and 0 <= value <= _HUGE):
+        raise ValueError(f"should be 'auto' or a number from 0 to {_HUGE:g}, not {value!r:.60}")
     return value
 
 
 Alpha = Annotated[float | Literal["auto"], BeforeValidator(_number_or_auto)]
 NStep = Annotated[int, Field(ge=1, le=100)]
-ChoiceEntropy = Annotated[float, Field(gt=0, lt=1)]
+ChoiceEntropy = Annotated[float, Field(ge=_TINY, lt=1)]
 """The entropy that a discrete part's α is learned towards, as a share of that of a uniform choice."""
-Seconds = Annotated[float, Field(ge=0)]
+Seconds = Annotated[float, Field(ge=0, le=3600)]
+LearningRate = Annotated[float, Field(ge=_TINY, le=1)]
+Fraction = Annotated[float, Field(ge=_TINY, le=1)]
+Scale = Annotated[float, Field(ge=_TINY, le=_HUGE)]
+Weight = Annotated[float, Field(ge=0, le=_HUGE)]
+Ceiling = Annotated[float, Field(ge=_TINY, le=_UNLIMITED)]
+Return = Annotated[float, Field(ge=-_UNLIMITED, le=_UNLIMITED)]
+Steps = Annotated[int, Field(ge=1, le=10**15)]
+StepsOrZero = Annotated[int, Field(ge=0, le=10**15)]
 Width = Annotated[int, Field(ge=1, le=16384)]
 
 
 class AlgorithmSettings(Settings):
-    lr: float = Field(default=3e-4, gt=0)
-    decay_steps: int | None = Field(default=None, ge=1)
+    lr: LearningRate = 3e-4
+    decay_steps: Steps | None = None
     """The robots' steps over which `lr` falls to 0."""
     batch_size: int = Field(default=256, ge=1, le=65536)
     hidden: list[Width] = Field(default=[256, 256], min_length=1, max_length=16)
     gamma: float = Field(default=0.99, ge=0, le=1)
-    warmup: int = Field(default=1000, ge=0)
+    warmup: StepsOrZero = 1000
     """Steps of random actions before the first update."""
     warmup_hold_seconds: Seconds = 0.1
     """How long each of those random actions is held."""
-    updates_per_step: float = Field(default=1.0, gt=0)
-    replay_size: int = Field(default=1_000_000, ge=1)
-    max_replay_gb: float | None = Field(default=None, gt=0)
+    updates_per_step: Scale = 1.0
+    replay_size: Steps = 1_000_000
+    max_replay_gb: Ceiling | None = None
     """None for most of the device's memory."""
-    reward_scale: float = Field(default=1.0, gt=0)
+    reward_scale: Scale = 1.0
     """c, which multiplies every reward."""
     normalize_observations: bool = False
     popart: bool = True
-    max_gradient_norm: float | None = Field(default=None, gt=0)
+    max_gradient_norm: Ceiling | None = None
     """Each network's gradient is scaled down to this length."""
     precision: Literal["float32", "bfloat16"] = "float32"
     """Of the products between hidden layers during an update. Weights and acting stay in float32."""
@@ -52,8 +65,8 @@ class AlgorithmSettings(Settings):
 class TargetSettings(AlgorithmSettings):
     """Of an algorithm that bootstraps from target networks."""
 
-    tau: float = Field(default=0.005, gt=0, le=1)
-    reward_bound: float | None = Field(default=None, gt=0)
+    tau: Fraction = 0.005
+    reward_bound: Ceiling | None = None
     """R, the largest size of one step's reward before scaling. Targets are clamped to ±cR/(1 − γ)."""
 
     @model_validator(mode="after")

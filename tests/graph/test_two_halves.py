@@ -84,7 +84,8 @@ def test_the_robot_outlasts_its_learner_and_delivers_the_backlog_later(rtcontrol
 
 
 def test_a_diverged_learner_stops_pushing_and_old_weights_pause_the_robot(start, address):
-    words = ("--set", "algo.lr=1e30", "--set", "safety.blend_seconds=0")
+    words = ("--set=algo.entropy=0.689", "--set=algo.first_alpha=1e9", "--set=algo.alpha_lr=1")  # α runs away
+    words += ("--set", "safety.blend_seconds=0")
     learner = start("learn", "pendulum", "--bind", address, "--out", "learner", *SMALL_LEARNER, *words)
     robot = start(
         "train", "--learner", address, "--out", "robot", "--set", "safety.max_weights_age_seconds=2"

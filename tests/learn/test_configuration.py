@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from learn.support import MIXED, SPACES, TWO_CHOICES, random_steps, spaces_for, trained
+from learn.support import MIXED, SPACES, TWO_CHOICES, differing, random_steps, spaces_for, trained
 
 from rtcontrol.errors import UserError
 from rtcontrol.learn import algorithms
@@ -30,7 +30,11 @@ def test_an_algorithm_is_one_file(tmp_path, monkeypatch):
         ("sac", {"lr": "fast"}, "algo.lr: should be a valid number"),
         ("sac", {"hidden": []}, "algo.hidden"),
         ("sac", {"hidden": [64, 0]}, "algo.hidden.1"),
-        ("sac", {"alpha": "learned"}, "algo.alpha: should be 'auto' or a number from 0 up, not 'learned'$"),
+        (
+            "sac",
+            {"alpha": "learned"},
+            "algo.alpha: should be 'auto' or a number from 0 to 1e.09, not 'learned'$",
+        ),
         ("sac", {"alpha": -1}, "algo.alpha"),
         ("sac", {"gamma": 1, "reward_bound": 1}, "reward_bound needs gamma below 1"),
         ("td3", {"gamma": 1.5}, "algo.gamma"),
@@ -54,6 +58,25 @@ def test_mistakes_are_named(name, values, words):
 def test_rtac_is_refused_where_a_new_action_is_not_queued(change, fix):
     with pytest.raises(UserError, match=f"{fix}.*Algorithms that fit: .*sac.*td3"):
         configure("rtac", {}, dataclasses.replace(SPACES, **change))
+
+
+@pytest.mark.parametrize("name", names())
+@pytest.mark.parametrize(
+    "absurd", [1e308, -1e308, 10**400, float("inf"), float("nan")], ids=lambda v: str(v)[:8]
+)
+def test_no_setting_takes_an_absurd_number(name, absurd):
+    for key, field in find(name).settings_type.model_fields.items():
+        value = [absurd] if isinstance(field.default, list) else absurd
+        with pytest.raises(UserError, match=rf"algo\.{key}\b.*should") as refusal:
+            configure(name, {key: value}, spaces_for(name))
+        assert len(str(refusal.value)) < 200
+
+
+@pytest.mark.parametrize("name", names())
+def test_limits_as_far_out_as_they_may_be_leave_learning_as_it_was(name):
+    limits = {"reward_bound": 1e30, "v_min": -1e30, "v_max": 1e30, "max_replay_gb": 1e30}
+    limits = {key: value for key, value in limits.items() if key in find(name).settings_type.model_fields}
+    assert differing(*(trained(name, 2, reward_scale=1e9, **more).state() for more in (limits, {}))) == []
 
 
 @pytest.mark.parametrize("name", names())

@@ -1,9 +1,9 @@
 """The algorithms, one file each. A file `two_words.py` that defines `ALGORITHM` is named `two-words`."""
 
 import importlib
-import pkgutil
 from typing import TYPE_CHECKING, Any
 
+from rtcontrol.algorithm_names import algorithm_names
 from rtcontrol.config.spaces import Spaces
 from rtcontrol.errors import UserError, unknown
 from rtcontrol.learn.hyperparameters import AlgorithmSettings
@@ -18,8 +18,7 @@ _STEPS_WITH_IMAGES = 100_000
 
 
 def names() -> list[str]:
-    modules = (module.name for module in pkgutil.iter_modules(__path__))
-    return sorted(module.replace("_", "-") for module in modules if not module.startswith("_"))
+    return algorithm_names(__path__)
 
 
 def find(name: str) -> "type[Algorithm]":

@@ -6,7 +6,7 @@ from pydantic import Field
 from rtcontrol.config.spaces import Spaces
 from rtcontrol.learn.accelerate.adam import Adam
 from rtcontrol.learn.algorithm import regression_loss, soft_value, td_target
-from rtcontrol.learn.hyperparameters import Alpha, ChoiceEntropy, NStep, Seconds
+from rtcontrol.learn.hyperparameters import Alpha, ChoiceEntropy, LearningRate, NStep, Seconds
 from rtcontrol.learn.image_algorithm import ImageAlgorithm
 from rtcontrol.learn.networks.actor_critic import StochasticActor
 from rtcontrol.learn.networks.batch_norm import BatchNormCritics, batch_mean
@@ -23,7 +23,7 @@ _STEP_SIZE = 8.0
 
 
 class CrossQSettings(VisionSettings):
-    lr: float = Field(default=1e-3, gt=0)
+    lr: LearningRate = 1e-3
     normalize_observations: bool = True
     """In place of the paper's batch normalisation in the actor."""
     policy_delay: int = Field(default=3, ge=1, le=16)

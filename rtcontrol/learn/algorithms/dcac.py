@@ -14,7 +14,18 @@ from rtcontrol.config.spaces import Spaces
 from rtcontrol.learn.accelerate.adam import Adam
 from rtcontrol.learn.action_queue import ActionQueue, why_not_redrawable
 from rtcontrol.learn.algorithm import bounded, regression_loss, soft_value, td_target
-from rtcontrol.learn.hyperparameters import Alpha, ChoiceEntropy, NStep, Seconds, TargetSettings, Width
+from rtcontrol.learn.hyperparameters import (
+    Alpha,
+    ChoiceEntropy,
+    Fraction,
+    LearningRate,
+    NStep,
+    Scale,
+    Seconds,
+    StepsOrZero,
+    TargetSettings,
+    Width,
+)
 from rtcontrol.learn.image_algorithm import ImageAlgorithm
 from rtcontrol.learn.networks.actor_critic import Critics, StochasticActor
 from rtcontrol.learn.networks.popart import PopArt
@@ -25,20 +36,20 @@ from rtcontrol.learn.report import Report
 
 
 class DcacSettings(TargetSettings, VisionSettings):
-    lr: float = Field(default=1e-3, gt=0)
+    lr: LearningRate = 1e-3
     batch_size: int = Field(default=128, ge=1, le=65536)
     hidden: list[Width] = Field(default=[128, 128], min_length=1, max_length=16)
-    warmup: int = Field(default=250, ge=0)
-    updates_per_step: float = Field(default=2.0, gt=0)
-    reward_scale: float = Field(default=5.0, gt=0)
+    warmup: StepsOrZero = 250
+    updates_per_step: Scale = 2.0
+    reward_scale: Scale = 5.0
     normalize_observations: bool = True
-    tau: float = Field(default=0.02, gt=0, le=1)
+    tau: Fraction = 0.02
     layer_norm: bool = True
     policy_delay: int = Field(default=2, ge=1, le=16)
     alpha: Alpha = "auto"
-    first_alpha: float = Field(default=0.3, gt=0)
-    alpha_lr: float = Field(default=1e-2, gt=0)
-    entropy: float = Field(default=-1.0, lt=0.69)
+    first_alpha: Scale = 0.3
+    alpha_lr: LearningRate = 1e-2
+    entropy: float = Field(default=-1.0, ge=-100, lt=0.69)
     """What α is learned towards, for each continuous value. A uniform draw has the most: log 2."""
     choice_entropy: ChoiceEntropy = 0.3
     noise_seconds: Seconds = 0.05

@@ -1,12 +1,11 @@
 """Deep deterministic policy gradients (Lillicrap et al. 2016), with PopArt."""
 
 import torch
-from pydantic import Field
 
 from rtcontrol.config.spaces import Spaces
 from rtcontrol.learn.accelerate.adam import Adam
 from rtcontrol.learn.algorithm import Algorithm, bounded, regression_loss, td_target
-from rtcontrol.learn.hyperparameters import NStep, Seconds, TargetSettings
+from rtcontrol.learn.hyperparameters import NStep, Seconds, TargetSettings, Weight
 from rtcontrol.learn.networks.actor_critic import Critics, DeterministicActor
 from rtcontrol.learn.networks.popart import PopArt
 from rtcontrol.learn.replay.uniform import Batch
@@ -16,7 +15,7 @@ from rtcontrol.learn.report import Report
 class DdpgSettings(TargetSettings):
     n_step: NStep = 1
     noise_seconds: Seconds = 0.0
-    exploration_noise: float = Field(default=0.1, ge=0)
+    exploration_noise: Weight = 0.1
 
 
 class Ddpg(Algorithm):

@@ -8,7 +8,7 @@ from rtcontrol.config.spaces import Spaces
 from rtcontrol.learn.accelerate.adam import Adam
 from rtcontrol.learn.algorithm import Algorithm, bounded, regression_loss, td_target
 from rtcontrol.learn.distributed import ranks
-from rtcontrol.learn.hyperparameters import NStep, TargetSettings, Width
+from rtcontrol.learn.hyperparameters import NStep, TargetSettings, Weight, Width
 from rtcontrol.learn.networks.actor_critic import Actor, Critics
 from rtcontrol.learn.networks.choices import one_hot_of_best
 from rtcontrol.learn.networks.diffusion import Diffusion
@@ -31,9 +31,9 @@ class DiffusionQlSettings(TargetSettings):
     hidden: list[Width] = Field(default=[256, 256, 256], min_length=1, max_length=16)
     n_step: NStep = 1
     diffusion_steps: int = Field(default=5, ge=1, le=50)
-    eta: float = Field(default=1.0, ge=0)
+    eta: Weight = 1.0
     critics: int = Field(default=10, ge=1, le=100)
-    diversity: float = Field(default=1.0, ge=0)
+    diversity: Weight = 1.0
     target_draws: int = Field(default=1, ge=1, le=20)
     candidates: int | None = Field(default=None, ge=1, le=_MOST_CANDIDATES)
 

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from rtcontrol.config.spaces import Spaces
 from rtcontrol.learn.accelerate.adam import Adam
 from rtcontrol.learn.algorithm import Algorithm, bounded, same_shape, td_target
-from rtcontrol.learn.hyperparameters import NStep, TargetSettings
+from rtcontrol.learn.hyperparameters import Ceiling, NStep, Return, Steps, TargetSettings, Weight
 from rtcontrol.learn.networks.actor_critic import Actor, Network
 from rtcontrol.learn.networks.choices import one_hot_of_best
 from rtcontrol.learn.networks.mlp import MLP
@@ -24,22 +24,22 @@ from rtcontrol.learn.report import Report
 
 class DqnSettings(TargetSettings):
     batch_size: int = Field(default=128, ge=1, le=65536)
-    max_gradient_norm: float | None = Field(default=3.0, gt=0)
+    max_gradient_norm: Ceiling | None = 3.0
     n_step: NStep = 3
-    target_period: int = Field(default=1, ge=1)
+    target_period: Steps = 1
     double: bool = True
     dueling: bool = True
     epsilon: float = Field(default=0.05, ge=0, le=1)
-    exploration_steps: int = Field(default=5000, ge=1)
+    exploration_steps: Steps = 5000
     """The robots' steps over which ε falls from 1 to `epsilon`."""
     priority_exponent: float = Field(default=0.6, ge=0, le=1)
     importance_exponent: float = Field(default=0.5, ge=0, le=1)
-    v_min: float | None = None
-    v_max: float | None = None
+    v_min: Return | None = None
+    v_max: Return | None = None
     """The most that a whole episode can earn, before scaling."""
-    imitation_weight: float = Field(default=0.0, ge=0)
-    imitation_margin: float = Field(default=0.5, ge=0)
-    success_return: float | None = None
+    imitation_weight: Weight = 0.0
+    imitation_margin: Weight = 0.5
+    success_return: Return | None = None
 
     @model_validator(mode="after")
     def _bounds_are_in_order(self) -> "DqnSettings":
@@ -157,7 +157,7 @@ class Dqn(Algorithm):
             if settings.v_max is not None:
                 y = y.minimum(c * (settings.v_max - batch.earned))
             if settings.v_min is not None:
-                y = y.clamp(min=c * settings.v_min)
+                y = y.maximum(c * torch.full_like(y, settings.v_min))
         popart.update(y)
 
         q = (self.critic(x) * batch.action).sum(1)

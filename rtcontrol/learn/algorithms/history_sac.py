@@ -7,7 +7,17 @@ from torch import Tensor
 from rtcontrol.config.spaces import Spaces
 from rtcontrol.learn.accelerate.adam import Adam
 from rtcontrol.learn.algorithm import Algorithm, bounded, regression_loss, soft_value, td_target
-from rtcontrol.learn.hyperparameters import NStep, Seconds, TargetSettings, Width
+from rtcontrol.learn.hyperparameters import (
+    Ceiling,
+    Fraction,
+    LearningRate,
+    NStep,
+    Scale,
+    Seconds,
+    TargetSettings,
+    Weight,
+    Width,
+)
 from rtcontrol.learn.networks.actor_critic import Critics, StochasticActor
 from rtcontrol.learn.networks.popart import PopArt
 from rtcontrol.learn.networks.transformer import Transformer
@@ -17,22 +27,22 @@ from rtcontrol.learn.report import Report
 
 
 class HistorySacSettings(TargetSettings):
-    lr: float = Field(default=5e-4, gt=0)
+    lr: LearningRate = 5e-4
     gamma: float = Field(default=0.98, ge=0, le=1)
-    tau: float = Field(default=0.02, gt=0, le=1)
+    tau: Fraction = 0.02
     batch_size: int = Field(default=128, ge=1, le=65536)
     hidden: list[Width] = Field(default=[128, 128], min_length=1, max_length=16)
-    reward_scale: float = Field(default=5.0, gt=0)
-    max_gradient_norm: float | None = Field(default=0.5, gt=0)
+    reward_scale: Scale = 5.0
+    max_gradient_norm: Ceiling | None = 0.5
     n_step: NStep = 1
     noise_seconds: Seconds = 0.0
     policy_delay: int = Field(default=2, ge=1, le=16)
     window: int = Field(default=10, ge=2, le=1000)
     width: Width = 32
-    heads: int = Field(default=2, ge=1)
+    heads: Width = 2
     layers: int = Field(default=1, ge=1, le=16)
-    alpha: float = Field(default=0.3, ge=0)
-    alpha_decay: float = Field(default=3e-4, ge=0)
+    alpha: Weight = 0.3
+    alpha_decay: Weight = 3e-4
 
     @model_validator(mode="after")
     def _heads_share_the_width(self) -> "HistorySacSettings":

@@ -12,7 +12,7 @@ from rtcontrol.config.spaces import Spaces
 from rtcontrol.learn.accelerate.adam import Adam
 from rtcontrol.learn.algorithm import Algorithm, regression_loss, same_shape
 from rtcontrol.learn.extra_loss import ExtraLoss
-from rtcontrol.learn.hyperparameters import Width
+from rtcontrol.learn.hyperparameters import Ceiling, LearningRate, Scale, StepsOrZero, Weight, Width
 from rtcontrol.learn.networks.actor_critic import Actor, Critics
 from rtcontrol.learn.networks.choices import draw_choices, entropy, join_parts, split_parts
 from rtcontrol.learn.networks.mlp import MLP
@@ -24,17 +24,17 @@ _LOG_ROOT_TAU = math.log(math.tau) / 2
 
 
 class PpoSettings(RolloutSettings):
-    lr: float = Field(default=5e-4, gt=0)
+    lr: LearningRate = 5e-4
     batch_size: int = Field(default=64, ge=1, le=65536)
     hidden: list[Width] = Field(default=[64, 64], min_length=1, max_length=16)
-    warmup: int = Field(default=0, ge=0)
-    max_gradient_norm: float | None = Field(default=0.5, gt=0)
-    clip: float = Field(default=0.2, gt=0)
-    value_weight: float = Field(default=0.5, ge=0)
-    entropy_weight: float = Field(default=1e-4, ge=0)
-    initial_std: float = Field(default=1.0, gt=0)
+    warmup: StepsOrZero = 0
+    max_gradient_norm: Ceiling | None = 0.5
+    clip: Ceiling = 0.2
+    value_weight: Weight = 0.5
+    entropy_weight: Weight = 1e-4
+    initial_std: Scale = 1.0
     extra_loss: str | None = None
-    extra_loss_weight: float = Field(default=1.0, ge=0)
+    extra_loss_weight: Weight = 1.0
 
     @field_validator("extra_loss")
     @classmethod

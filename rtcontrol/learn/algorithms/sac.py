@@ -1,12 +1,11 @@
 """Soft actor-critic (Haarnoja et al. 2018), with PopArt, for any kind of action, and with CURL for images."""
 
 import torch
-from pydantic import Field
 
 from rtcontrol.config.spaces import Spaces
 from rtcontrol.learn.accelerate.adam import Adam
 from rtcontrol.learn.algorithm import bounded, regression_loss, soft_value, td_target
-from rtcontrol.learn.hyperparameters import Alpha, ChoiceEntropy, NStep, Seconds, TargetSettings
+from rtcontrol.learn.hyperparameters import Alpha, ChoiceEntropy, NStep, Scale, Seconds, TargetSettings
 from rtcontrol.learn.image_algorithm import ImageAlgorithm
 from rtcontrol.learn.networks.actor_critic import Critics, StochasticActor
 from rtcontrol.learn.networks.popart import PopArt
@@ -18,7 +17,7 @@ from rtcontrol.learn.report import Report
 
 
 class SacSettings(TargetSettings, VisionSettings):
-    reward_scale: float = Field(default=5.0, gt=0)
+    reward_scale: Scale = 5.0
     alpha: Alpha = "auto"
     choice_entropy: ChoiceEntropy = 0.3
     noise_seconds: Seconds = 0.0

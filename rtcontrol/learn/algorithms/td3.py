@@ -6,7 +6,7 @@ from pydantic import Field
 from rtcontrol.config.spaces import Spaces
 from rtcontrol.learn.accelerate.adam import Adam
 from rtcontrol.learn.algorithm import Algorithm, bounded, regression_loss, td_target
-from rtcontrol.learn.hyperparameters import NStep, Seconds, TargetSettings
+from rtcontrol.learn.hyperparameters import NStep, Seconds, TargetSettings, Weight
 from rtcontrol.learn.networks.actor_critic import Critics, DeterministicActor
 from rtcontrol.learn.networks.popart import PopArt
 from rtcontrol.learn.replay.uniform import Batch
@@ -15,10 +15,10 @@ from rtcontrol.learn.report import Report
 
 class Td3Settings(TargetSettings):
     n_step: NStep = 1
-    exploration_noise: float = Field(default=0.1, ge=0)
+    exploration_noise: Weight = 0.1
     noise_seconds: Seconds = 0.0
-    target_noise: float = Field(default=0.2, ge=0)
-    target_noise_clip: float = Field(default=0.5, ge=0)
+    target_noise: Weight = 0.2
+    target_noise_clip: float = Field(default=0.5, ge=0, le=1e30)
     policy_delay: int = Field(default=2, ge=1, le=16)
 
 

@@ -8,7 +8,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from rtcontrol.errors import UserError
-from rtcontrol.learn.hyperparameters import AlgorithmSettings, Width
+from rtcontrol.learn.hyperparameters import AlgorithmSettings, Fraction, LearningRate, Weight, Width
 from rtcontrol.learn.networks.actor_critic import Network
 from rtcontrol.learn.networks.mlp import MLP, Layer
 
@@ -21,10 +21,10 @@ class VisionSettings(AlgorithmSettings):
         default=[2, 1, 1, 1], min_length=1, max_length=16
     )
     features: Width = 50
-    crop_share: float = Field(default=0.84, gt=0, le=1)
-    contrastive_weight: float = Field(default=1.0, ge=0)
-    encoder_lr: float = Field(default=1e-3, gt=0)
-    encoder_tau: float = Field(default=0.05, gt=0, le=1)
+    crop_share: Fraction = 0.84
+    contrastive_weight: Weight = 1.0
+    encoder_lr: LearningRate = 1e-3
+    encoder_tau: Fraction = 0.05
 
 
 def sizes_after_layers(image_shape: tuple[int, int, int], settings: VisionSettings) -> list[tuple[int, ...]]:

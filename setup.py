@@ -27,6 +27,7 @@ REPORT = ["matplotlib>=3.6"]
 DEV = [
     "hypothesis",
     "import-linter",
+    "jsonschema",
     "mcap-ros2-support",
     "mypy",
     "psutil",

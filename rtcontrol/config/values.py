@@ -1,4 +1,4 @@
-"""The kinds of value that a robot file holds."""
+"""The kinds of value that a robot file holds, apart from plain numbers."""
 
 import math
 import re
@@ -7,9 +7,11 @@ from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
 
 from rtcontrol.config.field_paths import full_type, leaves
+from rtcontrol.config.numbers import ANY_SIZE, Numbers
+from rtcontrol.config.numbers import is_number as is_number
 from rtcontrol.errors import unknown
 
 Vector = NDArray[np.float64]
@@ -30,33 +32,6 @@ def all_finite(values: Vector | Vector32) -> bool:
     return all(map(math.isfinite, values.tolist()))
 
 
-def is_number(value: Any) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < 1e300
-
-
-def _numbers(value: Any) -> Any:
-    items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else [value]
-    if not all(map(is_number, items)):
-        raise ValueError(
-            f"should be a finite number, a list of them, or one for each joint, not {value!r:.60}"
-        )
-    return value
-
-
-def numbers_or(*words: str) -> AfterValidator:
-    def check(value: Any) -> Any:
-        if words and isinstance(value, str) and value not in words:
-            raise ValueError(unknown("value", value, words) + ", or numbers")
-        return value if value in words else _numbers(value)
-
-    return AfterValidator(check)
-
-
-def word_or_numbers() -> AfterValidator:
-    """For a key whose words depend on other keys, and are checked with them."""
-    return AfterValidator(lambda value: value if isinstance(value, str) else _numbers(value))
-
-
 def _named_by_text(value: Any) -> Any:
     """Gears are called 1 and 2, which YAML reads as numbers."""
     if not isinstance(value, dict):
@@ -75,19 +50,11 @@ def message_type(kind: str, known: Collection[str]) -> AfterValidator:
     return AfterValidator(check)
 
 
-def _range(value: Any) -> list[float]:
-    pair = value if isinstance(value, list) else [value, value]
-    if len(pair) != 2 or not all(map(is_number, pair)):
-        raise ValueError(f"should be a number or [low, high], not {value!r:.60}")
-    if pair[0] > pair[1]:
-        raise ValueError(f"low ({pair[0]}) is above high ({pair[1]})")
-    return [float(bound) for bound in pair]
-
-
-def _above_zero(pair: list[float]) -> list[float]:
-    if pair[0] <= 0:
-        raise ValueError(f"should be factors above 0, such as [0.8, 1.2], not {pair}")
-    return pair
+def _constant(value: Any) -> Any:
+    for item in value if isinstance(value, list) else [value]:
+        if isinstance(item, int | float):
+            ANY_SIZE.check(item)
+    return value
 
 
 def _paths(value: Any) -> Any:
@@ -112,17 +79,17 @@ def ros_name(name: str) -> str:
     return name
 
 
-Numbers = Annotated[Any, numbers_or()]
-"""One number for all, a list in order, or a number for each joint by name."""
 Choices = Annotated[
     dict[str, Numbers], Field(min_length=1, max_length=MAX_CHOICES), BeforeValidator(_named_by_text)
 ]
-Range = Annotated[Any, AfterValidator(_range)]
-Factors = Annotated[Range, AfterValidator(_above_zero)]
-Paths = Annotated[Any, AfterValidator(_paths)]
+Paths = Annotated[
+    Any,
+    AfterValidator(_paths),
+    WithJsonSchema({"anyOf": [{"type": "string"}, {"type": "array", "items": {"type": "string"}}]}),
+]
+Constant = Annotated[Any, AfterValidator(_constant)]
 Joints = Annotated[list[str], Field(min_length=1, max_length=4096), AfterValidator(_distinct)]
 RosName = Annotated[str, AfterValidator(ros_name)]
-Positive = Annotated[float, Field(gt=0)]
 
 
 def spread(value: Any, names: Sequence[str], key: str, missing: float | None = None) -> Vector:

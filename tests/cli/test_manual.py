@@ -1,7 +1,10 @@
 import re
+import runpy
 from pathlib import Path
 
-from rtcontrol.config import schema as spec
+import pytest
+
+from rtcontrol.config import schema
 from rtcontrol.config.description import Description
 from rtcontrol.config.yaml_text import parse_yaml
 from rtcontrol.settings import Settings
@@ -33,14 +36,23 @@ def test_the_manuals_robot_file_and_task_train(rtcontrol, folder):
     assert (result.status, result.err) == (0, "")
 
 
-def test_the_manual_names_every_key_of_the_robot_file():
-    pages = ("robot-file.md", "tasks.md", "cameras.md", "data.md", "deploying.md", "your-robot.md")
-    words = {word for page in pages for word in re.findall(r"\w+", (DOCS / page).read_text())}
+@pytest.mark.parametrize("name", ["robot-file-reference.md", "command-reference.md", "robot.schema.json"])
+def test_the_generated_reference_is_current(name):
+    pytest.importorskip("jsonschema", reason="the files are made with the versions of `make setup`")
+    generated = runpy.run_path(str(DOCS / "make_reference.py"))["generated"]()
+    assert (DOCS / name).read_text(encoding="utf-8") == generated[name], "run `python docs/make_reference.py`"
+
+
+def test_the_reference_has_a_row_with_a_sentence_for_every_key():
+    text = (DOCS / "robot-file-reference.md").read_text(encoding="utf-8")
+    rows = re.findall(r"^\| `([\w.]+)` \|.*\| (.*) \|$", text, re.MULTILINE)
     sections = [
-        value for value in vars(spec).values() if isinstance(value, type) and issubclass(value, Settings)
+        value for value in vars(schema).values() if isinstance(value, type) and issubclass(value, Settings)
     ]
-    keys = {field.alias or name for section in sections for name, field in section.model_fields.items()}
-    assert keys - words == set()
+    fields = [(name, field) for section in sections for name, field in section.model_fields.items()]
+    described = {(field.alias or name, field.description) for name, field in fields}
+    assert described == {(key.rpartition(".")[2], meaning) for key, meaning in rows if key != "extends"}
+    assert all(meaning.endswith(".") for _, meaning in rows)
 
 
 def test_the_manuals_vendor_messages_load():

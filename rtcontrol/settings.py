@@ -49,12 +49,23 @@ def validate(model: type[SettingsT], values: Any, source: str, prefix: str = "")
         raise UserError(f"{source}: " + "\n  ".join(lines)) from None
 
 
+_COMPARISONS = {
+    "greater_than": "greater than",
+    "greater_than_equal": "greater than or equal to",
+    "less_than": "less than",
+    "less_than_equal": "less than or equal to",
+}
+
+
 def _describe(problem: Mapping[str, Any], prefix: str) -> str:
     key = ".".join(str(part) for part in (prefix, *problem["loc"]) if part != "")
     if problem["type"] == "value_error":
         text = str(problem["ctx"]["error"])
     elif problem["type"] == "missing":
         text = "this key is required"
+    elif problem["type"] in _COMPARISONS:  # pydantic's own words spell 1e30 out in full
+        (bound,) = problem["ctx"].values()
+        text = f"should be {_COMPARISONS[problem['type']]} {bound:g}, not {problem['input']!r:.60}"
     elif problem["type"] == "model_type":
         text = f"expected keys and values, not {problem['input']!r:.60}"
     else:

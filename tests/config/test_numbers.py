@@ -54,6 +54,7 @@ def test_every_duration_fits_a_clock():
     [
         ({"episode_seconds": 1e308}, "episode_seconds: 1e+308 is too large: its size may be 1e+09 s at most"),
         ({"reset.pause_seconds": 1e-9}, "1e-09 is too small: its size should be 1e-06 s at least"),
+        ({"safety.max_weights_age_seconds": 1e30}, "should be less than or equal to 1e+09, not 1e+30"),
         ({"safety.slew": {"left": 1e-20}}, "safety.slew: 1e-20 is too small"),
         ({"action.constants": {"a": [1, 1e39]}}, "action.constants.a: 1e+39 is too large"),
     ],

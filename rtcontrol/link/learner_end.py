@@ -60,6 +60,7 @@ class LearnerEnd:
         self._socket, self._monitor = sockets.limited_socket(
             self._context, zmq.ROUTER, wire.MAX_BYTES_TO_LEARNER, address
         )
+        self._socket.router_mandatory = True  # or it drops what it cannot deliver, and calls that sent
         self._allow_list = sockets.AllowList(self._socket, keys, self._refused_keys.append) if keys else None
         try:
             self._socket.bind(address)
@@ -181,19 +182,24 @@ class LearnerEnd:
         self._tell(f"turned {f'robot {name!r}' if name else 'a client'} away: {reason}")
 
     def _send(self, peer: bytes, message: wire.Message) -> None:
-        sockets.try_send(self._socket, peer, wire.encode(message))
+        self._send_frame(peer, wire.encode(message))
+
+    def _send_frame(self, peer: bytes, frame: bytes) -> None:
+        """A robot that missed a message would wait for it for ever. Forgotten, it is told to begin again."""
+        if not sockets.try_send(self._socket, peer, frame) and peer in self._robots:
+            self._announce(self._robots.pop(peer), "left")
 
     def _send_weights(self, store: StepStore) -> None:
         update = self._update
         if update is None or update.version < store.policy_version:
             return
         frames: dict[bool, bytes] = {}
-        for peer, robot in self._robots.items():
+        for peer, robot in list(self._robots.items()):
             if robot.seen_version == robot.sent_version < update.version and not robot.steps_only:
                 first = robot.sent_version == 0
                 frames[first] = frames.get(first) or wire.encode_update(update, with_graph=first)
-                sockets.try_send(self._socket, peer, frames[first])
                 robot.sent_version = update.version
+                self._send_frame(peer, frames[first])
 
     def _housekeeping(self) -> None:
         now = time.monotonic()

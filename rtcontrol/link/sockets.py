@@ -44,10 +44,13 @@ def handshakes(monitor: Socket) -> Iterator[int]:
 
 
 def try_send(socket: Socket, *frames: bytes) -> bool:
+    """False where the peer's queue is full, or the peer has gone."""
     try:
         socket.send_multipart(frames, zmq.NOBLOCK)
-    except zmq.Again:
-        return False
+    except zmq.ZMQError as error:
+        if error.errno in (zmq.EAGAIN, zmq.EHOSTUNREACH):
+            return False
+        raise
     return True
 
 

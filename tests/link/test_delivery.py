@@ -7,7 +7,7 @@ from support.robots import make_records, session_of, two_joints
 
 from rtcontrol.config.contract import contract_of
 from rtcontrol.errors import UserError
-from rtcontrol.link import learner_end, wire
+from rtcontrol.link import learner_end, sockets, wire
 from rtcontrol.policies.update import PolicyUpdate
 from rtcontrol.runs import step_log
 
@@ -145,3 +145,29 @@ def test_the_learner_refuses_what_it_cannot_take_and_carries_on(folder, port, op
         work_until(lambda: not sender.end.backlog, sender, receiver)
         assert not client.poll(0)
     assert (receiver.sequences(1), receiver.sequences(7)) == ([0, 1, 2], list(range(5)))
+
+
+@pytest.mark.parametrize("kind", [b"Weights", b"Ack"])
+def test_a_send_that_failed_does_not_leave_the_robot_waiting(folder, port, opened, monkeypatch, kind):
+    receiver = opened(Receiver(folder, port))
+    sender = opened(Sender(folder / "log", port))
+    send = sockets.try_send
+    failed = []
+
+    def fail_once(socket, *frames):
+        if kind in frames[-1] and not failed:
+            failed.append(frames)
+            return False
+        return send(socket, *frames)
+
+    monkeypatch.setattr(sockets, "try_send", fail_once)
+    sender.record(5)
+    push(receiver)
+    work_until(lambda: sender.updates and not sender.end.backlog, sender, receiver)
+    assert failed and sender.updates[0].graph == b"graph"
+    assert receiver.sequences(7) == list(range(5))
+
+
+def test_the_learners_socket_tells_of_a_peer_that_has_gone(folder, port, opened):
+    receiver = opened(Receiver(folder, port))
+    assert not sockets.try_send(receiver.end._socket, b"nobody", b"weights")

@@ -1,7 +1,6 @@
 """`rtcontrol learn`."""
 
 import contextlib
-from argparse import Namespace
 
 from rtcontrol.cli.data import bring_in
 from rtcontrol.cli.display import Display
@@ -11,6 +10,7 @@ from rtcontrol.cli.run_setup import prepare, run_to_resume
 from rtcontrol.config.contract import contract_of
 from rtcontrol.errors import RunError, UserError
 from rtcontrol.extras import require
+from rtcontrol.launcher.run_options import RunOptions
 from rtcontrol.link.address import DEFAULT_BIND, endpoint
 from rtcontrol.link.keys import learner_keys
 from rtcontrol.link.learner_end import LearnerEnd
@@ -18,7 +18,7 @@ from rtcontrol.process import StopRequest, is_one_of_several_ranks
 from rtcontrol.runs.folder import RunSettings
 
 
-def run(args: Namespace) -> None:
+def run(args: RunOptions) -> None:
     if not is_one_of_several_ranks():
         return _learn(args)
     require("learn", "the learner")
@@ -40,7 +40,7 @@ def run(args: Namespace) -> None:
         team.dismiss(device)
 
 
-def _learn(args: Namespace) -> None:
+def _learn(args: RunOptions) -> None:
     if not (args.robot or args.resume):
         raise UserError("name the ROBOT to learn for: the same one that `rtcontrol train --learner` is given")
     resumed = run_to_resume(args)

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 from typing import NoReturn
 
-from rtcontrol.cli.parser import build_parser
+from rtcontrol.cli.parser import build_parser, typed
 from rtcontrol.cli.ros_args import translated
 from rtcontrol.errors import RunError, UserError, printable
 from rtcontrol.process import is_one_of_several_ranks
@@ -31,7 +31,7 @@ def main(arguments: list[str] | None = None) -> NoReturn:
             raise UserError(
                 "torchrun is for `rtcontrol learn` alone. Start the robot's half apart, with --learner"
             )
-        importlib.import_module(f"rtcontrol.cli.{args.module}").run(args)
+        importlib.import_module(f"rtcontrol.cli.{args.module}").run(typed(args))
     except (UserError, RunError) as error:
         print(f"rtcontrol {args.command}: {printable(str(error))}", file=sys.stderr)
         sys.exit(2 if isinstance(error, UserError) else 1)

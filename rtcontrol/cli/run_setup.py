@@ -1,6 +1,5 @@
 """From the arguments of `train` or `learn` to a run: new, resumed, or started from another's networks."""
 
-from argparse import Namespace
 from pathlib import Path
 
 from rtcontrol.catalog import find_robot, known_name, robot_of_run
@@ -11,10 +10,12 @@ from rtcontrol.config.contract import contract_of, fit, latency_warning
 from rtcontrol.config.description import Description
 from rtcontrol.config.loading import Values
 from rtcontrol.errors import UserError
+from rtcontrol.launcher.run_commands import DEFAULT_ROBOT
+from rtcontrol.launcher.run_options import RunOptions
 from rtcontrol.runs.folder import RunFolder, RunSettings
 
 
-def run_to_resume(args: Namespace) -> RunFolder | None:
+def run_to_resume(args: RunOptions) -> RunFolder | None:
     if not args.resume:
         return None
     if args.out is None:
@@ -23,7 +24,7 @@ def run_to_resume(args: Namespace) -> RunFolder | None:
 
 
 def prepare(
-    args: Namespace, resumed: RunFolder | None, learns: bool
+    args: RunOptions, resumed: RunFolder | None, learns: bool
 ) -> tuple[RunFolder, Description, RunSettings]:
     """Check everything, and write nothing. `learns`: whether a learner runs in this folder."""
     changes, algo = assignments(args, learns)
@@ -40,24 +41,24 @@ def prepare(
         run = resumed
         (description, settings) = _resumed(args, resumed, changes, learns)
     else:
-        name = args.robot or "pendulum"
+        name = args.robot or DEFAULT_ROBOT
         description = find_robot(name, changes)
         settings = RunSettings(known_robot=known_name(name), seed=args.seed or 0, data=_data(args))
         if args.init_from:
-            description, settings = _started_from(args, description, settings)
+            description, settings = _started_from(args.init_from, args, description, settings)
         run = RunFolder.fresh(args.out, description.robot.name, ", or add --resume")
     if warning := latency_warning(description):
         warn(warning)
     return run, description, with_algorithm(args, description, settings, algo) if learns else settings
 
 
-def _data(args: Namespace) -> list[str]:
-    names = args.demos or getattr(args, "offline", None) or []
+def _data(args: RunOptions) -> list[str]:
+    names = args.demos or args.offline or []
     return [str(Path(name).resolve()) if Path(name).exists() else name for name in names]
 
 
 def _resumed(
-    args: Namespace, run: RunFolder, changes: Values, learns: bool
+    args: RunOptions, run: RunFolder, changes: Values, learns: bool
 ) -> tuple[Description, RunSettings]:
     settings = run.settings()
     if learns != (settings.algorithm is not None):
@@ -76,9 +77,9 @@ def _resumed(
 
 
 def _started_from(
-    args: Namespace, description: Description, settings: RunSettings
+    path: Path, args: RunOptions, description: Description, settings: RunSettings
 ) -> tuple[Description, RunSettings]:
-    source = RunFolder.existing(args.init_from)
+    source = RunFolder.existing(path)
     theirs = source.settings()
     if theirs.algorithm is None:
         raise UserError(f"--init-from: {source.path} has no networks. Name the learner's run folder")

@@ -11,8 +11,9 @@ from rtcontrol.cli.printing import say, warn
 from rtcontrol.config.contract import contract_of
 from rtcontrol.errors import UserError, unknown
 from rtcontrol.extras import require
-from rtcontrol.policies.freeze import freeze
-from rtcontrol.policies.policy_file import LABEL_KEY, load_policy, read_label
+from rtcontrol.policies import checksum
+from rtcontrol.policies.freeze import freeze, with_checksum
+from rtcontrol.policies.policy_file import LABEL_KEY, Seen, load_policy, read_label
 from rtcontrol.policies.update import PolicyUpdate
 from rtcontrol.runs.files import write_output
 from rtcontrol.runs.folder import RunFolder
@@ -47,7 +48,7 @@ def _minari(folder: RunFolder, out: Path) -> None:
 def _onnx(folder: RunFolder) -> bytes:
     path, description = find_policy(str(folder.path), None, {"realtime": None}, warn)
     load_policy(path, description)
-    return path.read_bytes()
+    return with_checksum(path.read_bytes())
 
 
 def _torchscript(folder: RunFolder) -> bytes:
@@ -69,20 +70,29 @@ def _torchscript(folder: RunFolder) -> bytes:
     trainer = Trainer(settings.algorithm, algo, description.spaces, settings.seed, "cpu")
     trainer.load_state(saved.state)
     update = PolicyUpdate(saved.policy_version, contract_of(description), None, trainer.policy_weights(), 0)
-    sibling = read_label(folder.policy_file) if folder.policy_file.is_file() else None
-    _, label = freeze(trainer.policy_graph(), update, settings.known_robot, sibling.seen if sibling else None)
+    _, label = freeze(trainer.policy_graph(), update, settings.known_robot, _seen_in_training(folder))
     file = io.BytesIO()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # torch calls TorchScript deprecated
         torch.jit.save(trainer.torchscript(), file, {LABEL_KEY: label.model_dump_json()})
-    return _without_source_paths(file)
+    return _repacked(file)
 
 
-def _without_source_paths(file: io.BytesIO) -> bytes:
-    """The tracer's debug records name the folders of whoever exported, and loading does not need them."""
+def _seen_in_training(folder: RunFolder) -> Seen | None:
+    try:
+        label = read_label(folder.policy_file) if folder.policy_file.is_file() else None
+    except UserError:
+        warn(f"{folder.policy_file} cannot be read, so the export does not say what was seen in training")
+        return None
+    return label.seen if label else None
+
+
+def _repacked(file: io.BytesIO) -> bytes:
+    """With a checksum, and without the tracer's debug records, which name the folders of whoever exported."""
     lean = io.BytesIO()
     with zipfile.ZipFile(file) as source, zipfile.ZipFile(lean, "w") as archive:
+        archive.comment = checksum.BLANK
         for name in source.namelist():
             if not name.endswith(".debug_pkl"):
                 archive.writestr(zipfile.ZipInfo(name), source.read(name))
-    return lean.getvalue()
+    return checksum.filled_in(lean.getvalue())

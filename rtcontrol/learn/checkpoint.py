@@ -1,5 +1,6 @@
 """Checkpoints: safetensors files, written atomically. The one before the latest is kept as well."""
 
+import json
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from rtcontrol.runs.files import write_atomically
 FORMAT = 1
 _LATEST = "latest.safetensors"
 _PREVIOUS = "previous.safetensors"
+_HEADER_CHECKSUM = "header_crc32"
 
 
 @dataclass(frozen=True)
@@ -24,14 +26,9 @@ class Checkpoint:
 
 
 def save(folder: Path, checkpoint: Checkpoint) -> None:
-    metadata = {
-        "format": str(FORMAT),
-        "policy_version": str(checkpoint.policy_version),
-        "crc32": _checksum(checkpoint),
-    }
     folder.mkdir(exist_ok=True)
     incoming = folder / ".incoming"
-    write_atomically(incoming, safetensors.torch.save(checkpoint.state, metadata))
+    write_atomically(incoming, safetensors.torch.save(checkpoint.state, _metadata(checkpoint)))
     if (folder / _LATEST).exists():
         (folder / _LATEST).replace(folder / _PREVIOUS)
     incoming.replace(folder / _LATEST)
@@ -67,14 +64,28 @@ def _read(path: Path) -> Checkpoint | None:
     try:
         with safe_open(path, "pt") as file:
             metadata = file.metadata() or {}
-        if metadata["format"] != str(FORMAT):
+        if int(metadata["format"]) > FORMAT:
             raise UserError(
                 f"{path} has checkpoint format {metadata['format']}, not {FORMAT}: upgrade rtcontrol"
             )
         checkpoint = Checkpoint(safetensors.torch.load(path.read_bytes()), int(metadata["policy_version"]))
-        return checkpoint if _checksum(checkpoint) == metadata["crc32"] else None
-    except (SafetensorError, OSError, KeyError, ValueError):
+        expected = _metadata(checkpoint)
+    except (SafetensorError, OSError, KeyError, ValueError, TypeError):
         return None
+    if _HEADER_CHECKSUM not in metadata:  # an older file. Where damage hit the key, one is left over.
+        del expected[_HEADER_CHECKSUM]
+    return checkpoint if metadata == expected else None
+
+
+def _metadata(checkpoint: Checkpoint) -> dict[str, str]:
+    layout = {name: [tensor.numpy().dtype.str, *tensor.shape] for name, tensor in checkpoint.state.items()}
+    header = json.dumps([checkpoint.policy_version, layout], sort_keys=True)
+    return {
+        "format": str(FORMAT),
+        "policy_version": str(checkpoint.policy_version),
+        "crc32": _checksum(checkpoint),
+        _HEADER_CHECKSUM: str(zlib.crc32(header.encode())),
+    }
 
 
 def _checksum(checkpoint: Checkpoint) -> str:

@@ -5,6 +5,7 @@ import onnx
 from onnx import numpy_helper
 
 from rtcontrol.config.values import Vector32
+from rtcontrol.policies import checksum
 from rtcontrol.policies.onnx_session import Arrays, open_session
 from rtcontrol.policies.policy_file import LABEL_KEY, Example, Label, Seen, example_image
 from rtcontrol.policies.update import ACTION, IMAGE, NEXT_PAST, NOISE, OBSERVATION, PAST, PolicyUpdate
@@ -13,7 +14,7 @@ _EXAMPLES = 4
 
 
 def freeze(graph: bytes, update: PolicyUpdate, robot: str, seen: Seen | None = None) -> tuple[bytes, Label]:
-    """The same graph with constants for its weights and zeros for its noise, and the label inside it."""
+    """The same graph with constants for its weights and zeros for its noise, and the label and a checksum inside it."""
     model = onnx.ModelProto.FromString(graph)
     inputs = {port.name: port for port in model.graph.input}
     shapes = {
@@ -37,7 +38,16 @@ def freeze(graph: bytes, update: PolicyUpdate, robot: str, seen: Seen | None = N
         past_shape=shapes.get(PAST),
     )
     model.metadata_props.add(key=LABEL_KEY, value=label.model_dump_json())
-    return model.SerializeToString(), label
+    return with_checksum(model.SerializeToString()), label
+
+
+def with_checksum(model: bytes) -> bytes:
+    """As the last metadata entry. Protocol buffers that are joined end to end read as one."""
+    if checksum.is_present(model):
+        return model
+    ending = onnx.ModelProto()
+    ending.metadata_props.add(key=checksum.ONNX_KEY, value=checksum.BLANK.decode())
+    return checksum.filled_in(model + ending.SerializeToString())
 
 
 def _keep_only_what_acts(graph: onnx.GraphProto) -> set[str]:

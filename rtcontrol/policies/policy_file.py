@@ -15,6 +15,7 @@ from rtcontrol.config.description import Description
 from rtcontrol.config.schema import PolicyInterface
 from rtcontrol.config.values import MAX_VECTOR_SIZE, Pixels
 from rtcontrol.errors import UserError
+from rtcontrol.policies import checksum
 from rtcontrol.policies.onnx_policy import OnnxPolicy, open_file
 from rtcontrol.policies.onnx_session import check_provider
 from rtcontrol.policies.source import ActionSource
@@ -71,17 +72,30 @@ def is_torchscript(path: Path) -> bool:
 
 
 def read_label(path: Path) -> Label | None:
-    """None for a policy that others trained."""
+    """None for a policy that others trained. A file that does not match its checksum is refused."""
+    _verify_checksum(path)
     try:
         text = _torchscript_label(path) if is_torchscript(path) else _onnx_label(path)
         if text is None:
             return None
         values: Any = json.loads(text)
-    except (ValueError, RecursionError, zipfile.BadZipFile) as error:
+    except (ValueError, RecursionError) as error:
         raise UserError(f"{path} is cut or damaged ({error}): export or copy it again") from None
     if isinstance(values, dict) and values.get("format") != FORMAT:
         raise UserError(f"{path} has policy format {values.get('format')}, not {FORMAT}: upgrade rtcontrol")
     return validate(Label, values, f"{path} is damaged")
+
+
+def _verify_checksum(path: Path) -> None:
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise UserError(f"cannot read {path}: {error.strerror}") from None
+    if checksum.is_present(data) and not checksum.is_right(data):
+        raise UserError(
+            f"{path} is cut or damaged (its checksum is wrong): export or copy it again. "
+            f"If an ONNX tool altered it on purpose, delete its metadata entry '{checksum.ONNX_KEY}'"
+        )
 
 
 def _onnx_label(path: Path) -> str | None:
@@ -89,9 +103,19 @@ def _onnx_label(path: Path) -> str | None:
 
 
 def _torchscript_label(path: Path) -> bytes | None:
-    with zipfile.ZipFile(path) as archive:
-        name = next((name for name in archive.namelist() if name.endswith(f"/extra/{LABEL_KEY}")), None)
-        return archive.read(name) if name else None
+    """Torch ignores the checksums of the archive's members, which guard older files and those of others."""
+    label = None
+    try:
+        with zipfile.ZipFile(path) as archive:
+            for member in archive.infolist():
+                if member.CRC == 0:  # torch can be told to write none
+                    continue
+                content = archive.read(member)
+                if member.filename.endswith(f"/extra/{LABEL_KEY}"):
+                    label = content
+    except Exception as error:  # the library raises whatever the bytes lead it to
+        raise ValueError(error) from None
+    return label
 
 
 def load_policy(path: Path, description: Description) -> ActionSource:

@@ -114,7 +114,9 @@ def test_a_frozen_policy_acts_without_noise_and_is_refused_once_altered(folder):
     np.testing.assert_allclose(
         load_policy(folder / "policy.onnx", two_joints()).act(X), np.tanh([0.1, 0.2]), atol=1e-6
     )
-    (folder / "policy.onnx").write_bytes(data.replace((WEIGHT / 10).tobytes(), WEIGHT.tobytes()))
+    unchecked = onnx.load_from_string(data.replace((WEIGHT / 10).tobytes(), WEIGHT.tobytes()))
+    del unchecked.metadata_props[-1]  # the checksum, so that only the examples can tell
+    onnx.save(unchecked, folder / "policy.onnx")
     with pytest.raises(UserError, match="does not give the outputs that were stored"):
         load_policy(folder / "policy.onnx", two_joints())
 

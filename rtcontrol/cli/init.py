@@ -1,5 +1,6 @@
 """`rtcontrol init`."""
 
+import json
 import os
 from argparse import Namespace
 from pathlib import Path
@@ -9,10 +10,11 @@ from rtcontrol.cli.printing import command, say
 from rtcontrol.config.description import Description
 from rtcontrol.config.importers.cautious import Caution
 from rtcontrol.config.importers.draft import MAX_JOINTS, Draft, Joint
-from rtcontrol.config.importers.robot_text import RobotText
+from rtcontrol.config.importers.robot_text import SCHEMA_FILE, RobotText
 from rtcontrol.config.importers.task_text import task_text
 from rtcontrol.config.importers.urdf import draft_from_urdf
 from rtcontrol.config.importers.xml_text import read_xml
+from rtcontrol.config.json_schema import robot_json_schema
 from rtcontrol.config.yaml_text import parse_yaml
 from rtcontrol.errors import UserError
 from rtcontrol.extras import require
@@ -21,7 +23,8 @@ from rtcontrol.launcher.graph import given_namespace
 
 def run(args: Namespace) -> None:
     folder: Path = args.name
-    robot_file, task_file = folder / "robot.yaml", folder / "task.py"
+    robot_file = folder / "robot.yaml"
+    task_file = folder / "task.py"
     if not args.from_graph:
         refuse(args, "without --from-graph", "--namespace")
     if args.mjcf:
@@ -43,6 +46,7 @@ def run(args: Namespace) -> None:
     Description(parse_yaml(text, str(robot_file)), f"the robot from {draft.source}")
     try:
         folder.mkdir(parents=True, exist_ok=True)
+        (folder / SCHEMA_FILE).write_text(json.dumps(robot_json_schema(), indent=2) + "\n", encoding="utf-8")
         robot_file.write_text(text, encoding="utf-8")
         task_file.write_text(task_text(draft, joints), encoding="utf-8")
     except OSError as error:

@@ -8,6 +8,7 @@ from support.robots import URDF
 
 from rtcontrol.catalog import find_robot
 from rtcontrol.config.importers import xml_text
+from rtcontrol.config.yaml_text import parse_yaml
 from rtcontrol.tasks.built_in import load_task, rehearse_task
 
 REACHER = """<mujoco>
@@ -153,3 +154,110 @@ def test_a_floating_base_gets_an_imu_and_is_rewarded_for_speed(rtcontrol, folder
         0.8,
     )
     assert rtcontrol("train", "mine", "--lockstep", "--steps=100").status == 0
+
+
+def controlled(joint, interface, low, high):
+    bounds = f'<param name="min">{low}</param><param name="max">{high}</param>'
+    return f'<joint name="{joint}"><command_interface name="{interface}">{bounds}</command_interface></joint>'
+
+
+def with_control(*joints, urdf=URDF):
+    return urdf.replace("</robot>", f"<ros2_control>{''.join(joints)}</ros2_control></robot>")
+
+
+def with_soft_limits(low, high):
+    safety = f'<safety_controller soft_lower_limit="{low}" soft_upper_limit="{high}"/>'
+    return URDF.replace('effort="40"/>', f'effort="40"/>{safety}')
+
+
+@pytest.mark.parametrize(
+    ("urdf", "low", "high", "check"),
+    [
+        (
+            with_control(controlled("elbow", "position", -0.3, 0.1)),
+            -0.28,
+            0.08,
+            "allows less than <limit> for elbow",
+        ),
+        (with_soft_limits(0.2, 0.6), 0.22, 0.58, "allows less than <limit> for elbow"),
+        (
+            with_control(controlled("elbow", "position", -9, 0.1), urdf=with_soft_limits(-0.1, 0.6)),
+            -0.09,
+            0.09,
+            "",
+        ),
+        (with_control(controlled("wheel", "position", 1, 2)), 1.05, 1.95, "for wheel"),
+        (with_control(controlled("wheel", "velocity", 0, 4)), 0, 1, "for wheel"),
+        (with_control(controlled("elbow", "effort", -80, 8)), -10, 2, "for elbow"),
+        (with_soft_limits(0, 0), -0.5, 0.5, ""),
+        (with_control(controlled("elbow", "position", "{-pi}", 9)), -0.5, 0.5, '"{-pi}", which is no number'),
+    ],
+    ids=["min and max", "soft", "both", "endless", "one way", "effort", "two zeros", "no number"],
+)
+def test_the_narrowest_limits_of_a_urdf_hold(rtcontrol, folder, urdf, low, high, check):
+    assert check in from_urdf(rtcontrol, folder, urdf).out
+    actions = find_robot("mine", {}).actions
+    assert (actions.low[0], actions.high[0]) == pytest.approx((low, high))
+
+
+def test_limits_that_leave_no_room_are_refused(rtcontrol, folder):
+    result = from_urdf(rtcontrol, folder, with_soft_limits(2, 3))
+    assert (result.status, "'elbow' has no room to move" in result.err) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("joint", "commanded"),
+    [
+        ('<joint name="shoulder"><param name="mimic">elbow</param>', ["elbow"]),
+        ('<joint name="other_finger">', ["elbow"]),
+        ('<joint name="other_finger" mimic="false">', ["elbow", "other_finger"]),
+    ],
+)
+def test_a_mimic_joint_is_not_commanded(rtcontrol, folder, joint, commanded):
+    urdf = with_control(
+        controlled("elbow", "position", -1, 1), f'{joint}<command_interface name="position"/></joint>'
+    )
+    assert from_urdf(rtcontrol, folder, urdf).status == 0
+    assert find_robot("mine", {}).robot.joints == commanded
+
+
+def from_scene(rtcontrol, folder, rest):
+    (folder / "scene.xml").write_text(REACHER.partition("<actuator>")[0] + rest + "</mujoco>")
+    return rtcontrol("init", "mine", "--mjcf", "scene.xml")
+
+
+@pytest.mark.parametrize(
+    ("actuator", "low", "high"),
+    [
+        ('<motor joint="on" gear="2" ctrlrange="-5 5" forcerange="-1 3"/>', -2, 6),
+        ('<motor joint="on" gear="-2" ctrlrange="0 1"/>', -2, 0),
+        ('<velocity joint="on" ctrlrange="-1 3"/>', -1, 3),
+    ],
+)
+def test_the_narrowest_limits_of_a_scene_hold(rtcontrol, folder, actuator, low, high):
+    assert from_scene(rtcontrol, folder, f"<actuator>{actuator}</actuator>").status == 0
+    actions = find_robot("mine", {}).actions
+    assert (actions.low.tolist(), actions.high.tolist()) == ([low], [high])
+
+
+@pytest.mark.parametrize(
+    ("actuators", "commanded", "fights"),
+    [
+        ("", ["first link"], False),
+        ('<motor joint="first link"/><motor joint="on"/>', ["first link", "on"], True),
+    ],
+)
+def test_a_joint_that_an_equality_moves_is_left_out_or_named(rtcontrol, folder, actuators, commanded, fights):
+    tie = '<equality><joint joint1="on" joint2="first link"/></equality>'
+    result = from_scene(rtcontrol, folder, f"{tie}<actuator>{actuators}</actuator>")
+    assert (find_robot("mine", {}).robot.joints, "can fight" in result.out) == (commanded, fights)
+
+
+def test_editors_are_pointed_to_a_schema_that_the_file_meets(rtcontrol, folder):
+    jsonschema = pytest.importorskip("jsonschema")
+    from_urdf(rtcontrol, folder, URDF)
+    text = (folder / "mine/robot.yaml").read_text()
+    schema = folder / "mine" / text.splitlines()[0].removeprefix("# yaml-language-server: $schema=")
+    validator = jsonschema.Draft202012Validator(json.loads(schema.read_text()))
+    values = parse_yaml(text, "robot.yaml")
+    assert validator.is_valid(values) and not validator.is_valid(values | {"rate_hz": "fast"})

@@ -1,5 +1,6 @@
 """What is known of a robot, from whichever source."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -20,6 +21,19 @@ class Joint:
     topic: str | None = None
     type: str = "Float64MultiArray"
     is_slide: bool = False
+    allowed: dict[str, tuple[float, float]] = field(default_factory=dict)
+    """For each interface, what its controller or actuator takes. That may be less than the joint can do."""
+
+    def allow(self, interface: str, low: float, high: float) -> None:
+        """The narrowest of all that is stated holds. A speed or an effort may always be 0, which is the stop."""
+        if interface != "position":
+            low = min(low, 0.0)
+            high = max(high, 0.0)
+        lowest, highest = self.allowed_for(interface)
+        self.allowed[interface] = max(low, lowest), min(high, highest)
+
+    def allowed_for(self, interface: str) -> tuple[float, float]:
+        return self.allowed.get(interface, (-math.inf, math.inf))
 
 
 @dataclass

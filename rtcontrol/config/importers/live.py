@@ -9,7 +9,7 @@ from typing import Any
 
 from rtcontrol.actions.command_types import COMMAND_TYPES, TWISTS
 from rtcontrol.config.importers.draft import INTERFACES, Draft, Joint
-from rtcontrol.config.importers.urdf import joints_in
+from rtcontrol.config.importers.urdf import Urdf
 from rtcontrol.config.importers.xml_text import parse_xml
 from rtcontrol.errors import UserError
 from rtcontrol.launcher.graph import CLOCK_TOPIC
@@ -31,6 +31,7 @@ class LiveRobot:
         self._newest: dict[str, Any] = {}
         self._poses: defaultdict[str, dict[str, float]] = defaultdict(dict)
         self._lack_velocity: set[str] = set()
+        self._description = f"{self._prefix}robot_description"
 
     def draft(self) -> Draft:
         survey = self._survey
@@ -41,7 +42,7 @@ class LiveRobot:
         sensors = {topic: kinds[ros_type] for topic, ros_type in published.items() if ros_type in kinds}
         for topic, kind in sensors.items():
             survey.subscribe(topic, SENSOR_TYPES[kind].ros_type, partial(self._hear, topic))
-        description = f"{self._prefix}robot_description"
+        description = self._description
         if published.get(description) == "std_msgs/String":
             survey.subscribe(description, "std_msgs/String", partial(self._hear, description), latched=True)
         survey.listen(_LISTEN_SECONDS)
@@ -53,12 +54,6 @@ class LiveRobot:
             default="",
         )
         self._add_commands(draft, [topic for topic in topics if topic not in self._poses], states)
-        if draft.joints and description in self._newest:
-            self._add_limits(draft, description)
-        elif draft.joints:
-            draft.doubts.append(
-                "No robot_description is published, so the ranges are guesses around the present pose."
-            )
         used = [states] * bool(draft.joints)
         for topic, kind in sensors.items():
             if kind in _SENSORS and _SENSORS[kind] not in draft.sensors and self._rate(topic):
@@ -124,13 +119,19 @@ class LiveRobot:
         if kind in TWISTS:
             draft.twist = {"topic": self._relative(topic), "type": kind}
             return
+        urdf = self._urdf()
         names = self._survey.parameter(node, "joints")
         poses = self._poses[states]
         if not isinstance(names, list) or not names:
-            names = sorted(poses)
+            names = _likely_commanded(sorted(poses), urdf)
             draft.doubts.append(
                 f"{node} does not state its joints: check which the action has, and their order."
             )
+            if left_out := sorted(poses.keys() - names):
+                draft.doubts.append(
+                    f"The action leaves out {', '.join(left_out)}, which {self._relative(states)} reports. "
+                    "A mimic joint takes no command, nor does one that the URDF lacks or gives no command interface."
+                )
         stated = "position" if kind == "JointTrajectory" else self._survey.parameter(node, "interface_name")
         words = {stated} if stated in INTERFACES else set(re.split(r"[/_]", self._relative(topic)))
         interface, *rest = words.intersection(INTERFACES) or [None]
@@ -143,15 +144,53 @@ class LiveRobot:
         ]
         draft.joint_states = self._relative(states)
         draft.has_velocities = not self._lack_velocity.intersection(names)
+        if urdf:
+            _add_limits(draft, urdf)
+        else:
+            draft.doubts.append(
+                "No robot_description is published, so the ranges are guesses around the present pose."
+            )
 
-    def _add_limits(self, draft: Draft, topic: str) -> None:
-        known = {
-            joint.name: joint
-            for joint in joints_in(parse_xml(self._newest[topic].data.encode(), topic), topic)
-        }
-        for joint in draft.joints:
-            if stated := known.get(joint.name):
-                joint.range = stated.range
-                joint.speed = stated.speed
-                joint.effort = stated.effort
-                joint.is_slide = stated.is_slide
+    def _urdf(self) -> Urdf | None:
+        topic = self._description
+        return (
+            Urdf(parse_xml(self._newest[topic].data.encode(), topic), topic)
+            if topic in self._newest
+            else None
+        )
+
+
+def _likely_commanded(names: list[str], urdf: Urdf | None) -> list[str]:
+    commanded = {joint.name for joint in urdf.commanded} if urdf else set()
+    # Gazebo's ros2_control plugins report a mimic joint under this ending.
+    return (
+        [name for name in names if name in commanded]
+        or [name for name in names if not name.endswith("_mimic")]
+        or names
+    )
+
+
+def _add_limits(draft: Draft, urdf: Urdf) -> None:
+    for joint in draft.joints:
+        stated = urdf.joints.get(joint.name)
+        if stated is None:
+            draft.doubts.append(
+                f"The URDF lacks {joint.name}, so its range is a guess around the present pose."
+            )
+            continue
+        joint.range = stated.range
+        joint.speed = stated.speed
+        joint.effort = stated.effort
+        joint.is_slide = stated.is_slide
+        joint.allowed = stated.allowed
+        if joint.name in urdf.mimics:
+            draft.doubts.append(
+                f"{joint.name} mimics another joint: take it out of the controller and the action."
+            )
+        low, high = joint.allowed_for("position")
+        if joint.range and joint.pose is not None and not low <= joint.pose <= high:
+            draft.doubts.append(
+                f"{joint.name} stands at {joint.pose:.4g}, and the URDF allows {low:g} to {high:g}: "
+                "move it there before arming."
+            )
+    draft.doubts += urdf.doubts([joint.name for joint in draft.joints])

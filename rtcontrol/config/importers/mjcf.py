@@ -37,7 +37,14 @@ def draft_from_scene(path: Path, stated_as: str) -> Draft:
             draft.doubts.append(
                 f"Actuator {model.actuator(actuator).name or actuator} is left out: it drives no named hinge or slide."
             )
-    if not (driven := driven or dict.fromkeys(named)):
+    leaders = _leaders(model)
+    draft.doubts += [
+        f"An <equality> ties {model.joint(follower).name} to {model.joint(leader).name}, and both have an actuator: "
+        "their commands can fight. Take one actuator out of the scene."
+        for follower, leader in leaders.items()
+        if follower in driven and leader in driven
+    ]
+    if not (driven := driven or dict.fromkeys(joint for joint in named if joint not in leaders)):
         raise UserError(f"{path} has no named hinge or slide joint to command: give the joints names")
     draft.joints = [_joint(model, joint, actuator, pose) for joint, actuator in driven.items()]
 
@@ -68,11 +75,19 @@ def draft_from_scene(path: Path, stated_as: str) -> Draft:
     return draft
 
 
+def _leaders(model: Any) -> dict[int, int]:
+    """For each joint that an <equality> moves, the joint that it follows, or -1 if it is held still."""
+    ties = np.flatnonzero((model.eq_type == mujoco.mjtEq.mjEQ_JOINT) & model.eq_active0.astype(bool))
+    return {int(model.eq_obj1id[tie]): int(model.eq_obj2id[tie]) for tie in ties}
+
+
 def _joint(model: Any, index: int, actuator: int | None, pose: Any) -> Joint:
     joint = Joint(model.joint(index).name, "effort", pose=float(pose[model.jnt_qposadr[index]]))
     joint.is_slide = model.jnt_type[index] == int(mujoco.mjtJoint.mjJNT_SLIDE)
     if model.jnt_limited[index]:
         joint.range = tuple(model.jnt_range[index].tolist())
+    if model.jnt_actfrclimited[index]:
+        joint.allow("effort", *model.jnt_actfrcrange[index].tolist())
     if actuator is None:
         return joint
     joint.interface = actuator_kind(model, actuator)
@@ -80,14 +95,14 @@ def _joint(model: Any, index: int, actuator: int | None, pose: Any) -> Joint:
     if model.actuator_ctrllimited[actuator]:
         controls = model.actuator_ctrlrange[actuator]
         if joint.interface == "effort":
-            joint.effort = float(np.abs(controls * gear * model.actuator_gainprm[actuator, 0]).max())
+            joint.allow("effort", *sorted((controls * gear * model.actuator_gainprm[actuator, 0]).tolist()))
         elif joint.interface == "velocity":
-            joint.speed = float(np.abs(controls / gear).max())
+            joint.allow("velocity", *sorted((controls / gear).tolist()))
         else:
             low, high = sorted((controls / gear).tolist())
             joint.range = (
                 (max(low, joint.range[0]), min(high, joint.range[1])) if joint.range else (low, high)
             )
-    elif joint.interface == "effort" and model.actuator_forcelimited[actuator]:
-        joint.effort = float(np.abs(model.actuator_forcerange[actuator] * gear).max())
+    if model.actuator_forcelimited[actuator]:
+        joint.allow("effort", *sorted((model.actuator_forcerange[actuator] * gear).tolist()))
     return joint

@@ -9,6 +9,8 @@ from rtcontrol.config.importers.cautious import SHARE, Caution
 from rtcontrol.config.importers.draft import Draft
 from rtcontrol.config.yaml_text import dump_yaml
 
+SCHEMA_FILE = "robot.schema.json"
+"""Beside the robot file, where editors find it with no network."""
 _SECTORS = [-3.142, -2.0, -1.2, -0.6, -0.2, 0.2, 0.6, 1.2, 2.0, 3.142]
 _TERMS = {
     "Imu": ["angular_velocity", "orientation, as: projected_gravity"],
@@ -44,6 +46,7 @@ class RobotText:
     def text(self) -> str:
         draft = self._draft
         lines = [
+            f"# yaml-language-server: $schema={SCHEMA_FILE}",
             comment(
                 f"Written by `rtcontrol init` from {draft.source}. Units are SI. docs/robot-file.md has every key."
             ),

@@ -15,6 +15,7 @@ from rtcontrol.cli.video import filming
 from rtcontrol.config.schema import Robot
 from rtcontrol.evaluation import Score, evaluate
 from rtcontrol.policies.policy_file import load_policy
+from rtcontrol.tasks.built_in import judges_success
 
 _ADDED_PERIODS = (0.5, 1, 2, 3, 4, 6, 8)
 _BAR_WIDTH = 30
@@ -28,6 +29,7 @@ def run(args: Namespace) -> None:
         rehearse(description, simulated=False, view=args.view)
         policy = load_policy(path, description)
         robot = description.robot
+        is_judged = judges_success(robot)
         with filming(args.video, robot.rate_hz) if args.video else contextlib.nullcontext() as film:
             sweep = {
                 0.0: evaluate(description, policy, args.episodes, args.seed or 0, warn, None, args.view, film)
@@ -38,7 +40,8 @@ def run(args: Namespace) -> None:
             later = description.changed({"latency_ms": [bound + added for bound in robot.latency_ms]})
             sweep[added] = evaluate(later, policy, args.episodes, args.seed or 0, warn)
     scores = sweep[0]
-    by_level = {name: [one for one in scores if one.level == name] for _, _, name in scores if name}
+    levels = dict.fromkeys(score.level for score in scores if score.level)
+    by_level = {name: [one for one in scores if one.level == name] for name in levels}
     if args.json:
         result = _summary(scores)
         if by_level:
@@ -50,7 +53,8 @@ def run(args: Namespace) -> None:
     returns = [score.total for score in scores]
     spread = f"lowest {min(returns):.1f}, highest {max(returns):.1f}"
     say(f"{robot.name}: mean return {fmean(returns):.1f} over {len(returns)} episodes ({spread})")
-    for name, those in (by_level or ({"all": scores} if any(one.success for one in scores) else {})).items():
+    is_judged |= any(score.success for score in scores)
+    for name, those in (by_level or ({"all": scores} if is_judged else {})).items():
         summary = _summary(those)
         say(
             f"  {name}: {summary['success_rate']:.0%} of {len(those)} succeeded, "

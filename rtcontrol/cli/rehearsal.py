@@ -4,11 +4,12 @@ import contextlib
 
 from rtcontrol.config.description import Description
 from rtcontrol.config.message_check import check_messages
+from rtcontrol.errors import RunError, UserError
 from rtcontrol.policies.onnx_session import check_provider
 from rtcontrol.sensing.readings import Readings
 from rtcontrol.simulation.simulated_robot import SimulatedRobot
 from rtcontrol.simulation.viewer import require_display
-from rtcontrol.tasks.built_in import rehearse_task
+from rtcontrol.tasks.built_in import load_task, rehearse_task
 
 
 def rehearse(description: Description, simulated: bool, view: bool, over_ros: bool = False) -> None:
@@ -22,5 +23,17 @@ def rehearse(description: Description, simulated: bool, view: bool, over_ros: bo
             readings = Readings(description.robot, description.layout, description.images)
             for sensor, sensed in simulator.advance(0).items():
                 readings.store_simulated(sensor, sensed, 0.0)
+            if description.robot.sim.scene:
+                _rehearse_levels(description, simulator)
     if view:
         require_display()
+
+
+def _rehearse_levels(description: Description, simulator: SimulatedRobot) -> None:
+    """Training may take an hour to reach the level whose scenery is wrong."""
+    for level, name in enumerate(load_task(description.robot).levels):
+        try:
+            if description.robot.curriculum.level in (None, name):
+                simulator.reset(level)
+        except RunError as error:
+            raise UserError(f"at the level '{name}': {error}") from None

@@ -6,7 +6,7 @@ from typing import Any
 from torch import Tensor
 
 from rtcontrol.errors import RunError, UserError, unknown
-from rtcontrol.tasks.user_code import describe_failure, import_named
+from rtcontrol.tasks.user_code import FAILURES, describe_failure, import_named
 
 _KEY = "algo.extra_loss"
 
@@ -22,7 +22,7 @@ class ExtraLoss:
             module = import_named(where, _KEY)
         except UserError:
             raise
-        except Exception as error:
+        except FAILURES as error:
             raise UserError(f"{_KEY}: cannot load {name}: {describe_failure(error)}") from None
         functions = {key: value for key, value in vars(module).items() if callable(value)}
         if function not in functions:
@@ -32,7 +32,7 @@ class ExtraLoss:
     def __call__(self, policy: Callable[[Tensor], Tensor], batch: Any) -> Tensor:
         try:
             loss = self._function(policy, batch)
-        except Exception as error:
+        except FAILURES as error:
             raise RunError(f"{_KEY} failed: {describe_failure(error)}") from None
         if not isinstance(loss, Tensor) or loss.numel() != 1:
             found = (

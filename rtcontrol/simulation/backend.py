@@ -11,6 +11,8 @@ from rtcontrol.extras import require
 class Backend(Protocol):
     substeps: int
     """Calls of `step` in one control period."""
+    reports_success: bool
+    """Whether any step so far has said if it was a success."""
 
     def reset(self, seed: int, level: int) -> Vector:
         """Go to a start state. Returns the command that keeps it standing still."""

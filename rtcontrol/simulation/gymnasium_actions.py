@@ -11,6 +11,9 @@ from gymnasium import spaces
 from rtcontrol.config.values import MAX_CHOICES, Vector
 from rtcontrol.errors import UserError
 
+_ENDLESS = 1e30
+"""Some environments write the largest float where they mean no bound."""
+
 
 class FlatActions:
     def __init__(self, space: spaces.Space[Any]) -> None:
@@ -72,14 +75,23 @@ def leaves_of(space: Any, path: tuple[Any, ...] = ()) -> Iterator[tuple[tuple[An
 
 def _bounds(leaf: Any) -> tuple[Vector, Vector]:
     bounds: tuple[Any, Any]
-    if isinstance(leaf, spaces.Box) and leaf.is_bounded():
+    if isinstance(leaf, spaces.Box):
+        if not leaf.is_bounded() or np.abs([leaf.low, leaf.high], dtype=float).max(initial=0) > _ENDLESS:
+            raise UserError(
+                f"the action space {leaf} has no finite low and high, and a command needs them. Give that Box the "
+                "range that the policy may use. If the environment is not yours, register a function that returns "
+                f"gymnasium.wrappers.TransformAction(env, lambda action: action, Box(LOW, HIGH, {leaf.shape}))"
+            )
         bounds = leaf.low, leaf.high
     elif isinstance(leaf, spaces.Discrete | spaces.MultiDiscrete):
         bounds = leaf.start, leaf.start + (leaf.n if isinstance(leaf, spaces.Discrete) else leaf.nvec) - 1
     elif isinstance(leaf, spaces.MultiBinary):
         bounds = np.zeros(leaf.shape), np.ones(leaf.shape)
     else:
-        raise UserError(f"the action space {leaf} has no finite low and high, and a command needs them")
+        raise UserError(
+            f"the action space {leaf} is no Box, Discrete, MultiDiscrete or MultiBinary of Gymnasium's: "
+            "map one of those onto it with gymnasium.wrappers.TransformAction"
+        )
     return np.ravel(bounds[0]).astype(float), np.ravel(bounds[1]).astype(float)
 
 

@@ -1,7 +1,6 @@
 """Any Gymnasium environment as a robot."""
 
 import math
-import os
 from collections.abc import Callable
 from typing import Any
 
@@ -14,11 +13,11 @@ from rtcontrol.errors import RunError, UserError
 from rtcontrol.sensing.images import cameras
 from rtcontrol.sensing.message_types import GYMNASIUM_OUTCOME
 from rtcontrol.simulation.gymnasium_actions import FlatActions
+from rtcontrol.simulation.gymnasium_making import WrongInterfaceError, close, explain, inspected, make
 from rtcontrol.simulation.gymnasium_observations import FlatObservations
-from rtcontrol.simulation.opengl import working_back_end
 from rtcontrol.simulation.viewer import require_display
 from rtcontrol.tasks.built_in import load_task
-from rtcontrol.tasks.user_code import describe_failure
+from rtcontrol.tasks.user_code import FAILURES
 
 _DEFAULT_RATE_HZ = 50
 
@@ -27,27 +26,19 @@ def is_registered(name: str) -> bool:
     return name in gymnasium.registry
 
 
-def _make(name: str, **options: Any) -> gymnasium.Env[Any, Any]:
-    try:
-        return gymnasium.make(name, disable_env_checker=True, **options)
-    except Exception as error:  # anyone's code
-        raise UserError(
-            f"cannot make the Gymnasium environment '{name}': {describe_failure(error)}"
-        ) from None
-
-
 def describe(name: str) -> dict[str, Any]:
     """The robot file that an environment's spaces imply."""
-    with _make(name) as env:
+    with inspected(name) as env:
         actions = FlatActions(env.action_space)
         dt = getattr(env.unwrapped, "dt", None)
+        rate_hz = round(1 / float(dt), 9) if dt else _DEFAULT_RATE_HZ
         observations = FlatObservations(env.observation_space)
     parts = actions.parts()
     sensors: dict[str, Any] = {"env": {"topic": "env_steps", "type": "Gymnasium", "size": observations.size}}
     sensors |= {camera: {"topic": camera, "type": "Image"} for camera in observations.cameras}
     return {
         "name": name,
-        "rate_hz": round(1 / float(dt), 9) if dt else _DEFAULT_RATE_HZ,
+        "rate_hz": rate_hz,
         "delay": 1,
         "tick_sensor": list(sensors)[
             -1
@@ -65,6 +56,7 @@ class GymnasiumBackend:
     """Once an episode has ended it stands still, and reads as its last step until it is reset."""
 
     substeps = 1
+    reports_success = False
 
     def __init__(self, description: Description, view: bool = False, films: bool = False) -> None:
         if view:
@@ -75,13 +67,12 @@ class GymnasiumBackend:
             )
         name = description.robot.sim.gymnasium or ""
         sensor = description.gymnasium_sensor
-        if films and "mujoco" in str(getattr(gymnasium.registry.get(name), "entry_point", "")):
-            os.environ["MUJOCO_GL"] = working_back_end()
-        self._env = _make(
-            name, **({"render_mode": "human" if view else "rgb_array"} if view or films else {})
-        )
+        self._env = make(name, "human" if view else "rgb_array" if films else None)
         self._actions = FlatActions(self._env.action_space)
         self._observations = FlatObservations(self._env.observation_space)
+        if sensor and (description.robot.sensors[sensor].size or 0) > self._observations.size:
+            # The robot file takes a stack of pictures as numbers.
+            self._observations = FlatObservations(self._env.observation_space, unstack=False)
         self._pictures: dict[str, Pixels] = {}
         sizes = self._observations.size, len(self._actions.low)
         stop = description.command_limits.stop
@@ -99,6 +90,7 @@ class GymnasiumBackend:
         self._standing_still = self._command = stop
         self._reading = np.zeros(sizes[0] + len(GYMNASIUM_OUTCOME))
         self._steps = 0
+        self._has_stepped = False
         self._ended = True
         self._levels = load_task(description.robot).levels
 
@@ -116,20 +108,25 @@ class GymnasiumBackend:
         if not self._ended:
             self._steps += 1
             self._take(lambda: self._env.step(self._actions.action(self._command)))
+            self._has_stepped = True
 
     def read(self, sensor: str) -> Any:
         return self._pictures.get(sensor, self._reading)
 
     def picture(self) -> Pixels:
         try:
-            return np.asarray(self._env.render(), np.uint8)
-        except Exception as error:  # anyone's code
+            picture: Any = self._env.render()
+        except FAILURES as error:
+            raise UserError(f"the Gymnasium environment cannot draw itself: {explain(error)}") from None
+        if np.shape(picture)[2:] != (3,):
             raise UserError(
-                f"the Gymnasium environment cannot draw itself: {describe_failure(error)}"
-            ) from None
+                'the Gymnasium environment cannot draw itself: with render_mode="rgb_array", '
+                "its render() should return an array of (height, width, 3) bytes"
+            )
+        return np.asarray(picture, np.uint8)
 
     def close(self) -> None:
-        self._env.close()
+        close(self._env)
 
     def _take(self, call: Callable[[], tuple[Any, ...]]) -> None:
         try:
@@ -137,11 +134,14 @@ class GymnasiumBackend:
             flat = self._observations.vector(observation)
             self._pictures = self._observations.pictures(observation)
             duration, success = info.get("duration", 1), info.get("is_success", info.get("success", False))
+            self.reports_success |= "is_success" in info or "success" in info
             outcome = (reward, terminated, truncated, self._steps, duration, np.all(success))
             numbers = [np.asarray(value, float).item() for value in outcome]
             if not 0 < duration < math.inf:
                 raise ValueError(f'info["duration"] is {duration}, and should be a number of periods above 0')
             self._reading = np.concatenate((flat, numbers), dtype=np.float64)
-        except Exception as error:  # anyone's code
-            raise RunError(f"the Gymnasium environment failed: {describe_failure(error)}") from None
+        except FAILURES as error:
+            is_mistake = isinstance(error, WrongInterfaceError) and not self._has_stepped
+            failure = UserError if is_mistake else RunError
+            raise failure(f"the Gymnasium environment failed: {explain(error)}") from None
         self._ended = bool(terminated or truncated)

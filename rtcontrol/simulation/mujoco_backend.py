@@ -15,12 +15,12 @@ from rtcontrol.errors import RunError, UserError
 from rtcontrol.simulation.mujoco_cameras import Cameras
 from rtcontrol.simulation.mujoco_drives import Drives
 from rtcontrol.simulation.mujoco_sensors import SENSOR_MODELS, Scene
+from rtcontrol.simulation.mujoco_stability import SUSPECT_SPEED, checked_step, look_ahead
 from rtcontrol.simulation.mujoco_variation import Variations
 from rtcontrol.simulation.viewer import Viewer
+from rtcontrol.tasks.answers import as_scenery, as_start_pose
 from rtcontrol.tasks.built_in import load_task
-from rtcontrol.tasks.user_code import describe_failure
-
-_BAD_VALUES = [int(getattr(mujoco.mjtWarning, f"mjWARN_BAD{name}")) for name in ("QPOS", "QVEL", "QACC")]
+from rtcontrol.tasks.user_code import FAILURES, describe_failure
 
 
 def load_model(path: Path, key: str) -> Any:
@@ -34,6 +34,8 @@ def load_model(path: Path, key: str) -> Any:
 
 
 class MujocoBackend:
+    reports_success = False
+
     def __init__(self, description: Description, view: bool = False, films: bool = False) -> None:
         robot = description.robot
         self._task = load_task(robot)
@@ -45,7 +47,7 @@ class MujocoBackend:
         self._model = model
         self._data = mujoco.MjData(model)
         self._scene = scene = Scene(model, self._data)
-        self._diverged = False
+        self._has_looked_ahead = False
         try:
             self._drives = Drives(scene, description)
             self._keyframe = scene.find("key", robot.sim.keyframe) if robot.sim.keyframe else None
@@ -64,44 +66,42 @@ class MujocoBackend:
         self._viewer = Viewer(model, self._data) if view else None
 
     def reset(self, seed: int, level: int) -> Vector:
+        if np.abs(self._data.qvel).max(initial=0) > SUSPECT_SPEED:
+            look_ahead(self._model, self._data)
         self._variations.draw(seed)
         if self._keyframe is None:
             mujoco.mj_resetData(self._model, self._data)
         else:
             mujoco.mj_resetDataKeyframe(self._model, self._data, self._keyframe)
         random = np.random.default_rng(seed)
-        self._task.level = level
         try:
-            for joint, position in self._task.start_pose(random).items():
+            self._task.level = level
+            for joint, position in as_start_pose(self._task.start_pose(random)).items():
                 self._data.qpos[self._model.jnt_qposadr[self._scene.joint(joint)]] = position
-            for body, pose in self._task.scenery(random).items():
+            for body, pose in as_scenery(self._task.scenery(random)).items():
                 self._scene.place(body, *pose)
-        except Exception as error:
-            raise UserError(f"task: start_pose or scenery failed: {describe_failure(error)}") from None
+        except FAILURES as error:
+            raise RunError(f"task: start_pose or scenery failed: {describe_failure(error)}") from None
         standing_still = self._drives.standing_still()
         self.command(standing_still)
-        self._diverged = False
         self._scene.moved()
         self._scene.settle()
+        if not self._has_looked_ahead:
+            self._has_looked_ahead = True
+            look_ahead(self._model, self._data)
         return standing_still
 
     def command(self, values: Vector) -> None:
         self._drives.command(values)
 
     def step(self) -> None:
-        try:
-            mujoco.mj_step(self._model, self._data)
-        except mujoco.FatalError as error:
-            raise RunError(f"MuJoCo failed: {error}") from None
+        checked_step(self._model, self._data)
         self._scene.moved()
-        # MuJoCo starts a diverged simulation afresh, which must not pass for a step of the robot.
-        self._diverged |= bool(self._data.warning.number[_BAD_VALUES].any())
         if self._viewer:
             self._viewer.show()
 
     def read(self, sensor: str) -> Any:
-        reading = self._readers[sensor]()
-        return np.full_like(reading, np.nan) if self._diverged and reading.ndim == 1 else reading
+        return self._readers[sensor]()
 
     def picture(self) -> Pixels:
         assert self._cameras

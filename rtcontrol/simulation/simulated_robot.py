@@ -7,6 +7,7 @@ import numpy as np
 
 from rtcontrol.config.description import Description
 from rtcontrol.config.values import Indices, Vector
+from rtcontrol.errors import RunError, UserError
 from rtcontrol.simulation.backend import open_backend
 from rtcontrol.simulation.imperfections import Imperfections
 
@@ -33,7 +34,11 @@ class SimulatedRobot:
         }
         """Substeps between the readings of each simulated sensor."""
         self._next_seed = seed
-        self.reset()
+        try:
+            self.reset()
+        except RunError as error:  # nothing has run yet, so the input is at fault
+            self.close()
+            raise UserError(str(error)) from None
         self._next_seed = seed  # the state before the first reset is no episode
 
     def reset(self, level: int = 0, seed: int | None = None) -> None:
@@ -58,6 +63,10 @@ class SimulatedRobot:
         low, high = self._latency
         self._in_flight.append((at + (self._random.uniform(low, high) if high > low else low), self._newest))
         return True
+
+    @property
+    def reports_success(self) -> bool:
+        return self._backend.reports_success
 
     def next_reading(self) -> int:
         """When the next sensor is due."""

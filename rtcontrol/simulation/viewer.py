@@ -10,8 +10,12 @@ from rtcontrol.errors import UserError
 _FRAME_SECONDS = 1 / 30
 
 
+def has_display() -> bool:
+    return sys.platform != "linux" or bool(os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
+
+
 def require_display() -> None:
-    if sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
+    if not has_display():
         raise UserError("--view needs a screen, and DISPLAY is not set: leave it out, or use `ssh -X`")
 
 

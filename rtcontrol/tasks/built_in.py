@@ -1,6 +1,7 @@
 """The built-in tasks, and loading a user's own."""
 
 import math
+from collections.abc import Callable
 from types import ModuleType
 
 import numpy as np
@@ -10,9 +11,10 @@ from rtcontrol.config.schema import Robot
 from rtcontrol.config.values import Vector
 from rtcontrol.errors import UserError, unknown
 from rtcontrol.sensing.readings import UnknownReadingError
+from rtcontrol.tasks.answers import WrongAnswerError, as_flag, as_reward
 from rtcontrol.tasks.rover import DriveToGoal
 from rtcontrol.tasks.task import State, Task, sensor_of_type
-from rtcontrol.tasks.user_code import describe_failure, import_named
+from rtcontrol.tasks.user_code import FAILURES, describe_failure, import_named
 
 MAX_LEVELS = 32
 
@@ -113,8 +115,14 @@ BUILTIN_TASKS: dict[str, type[Task]] = {
 
 
 def load_task(robot: Robot) -> Task:
-    task = _make_task(robot)
-    levels = task.levels
+    """The task gets a copy of the robot, so that it cannot edit the limits in use."""
+    try:
+        task = _make_task(robot.model_copy(deep=True))
+        levels = task.levels
+    except UserError:
+        raise
+    except FAILURES as error:
+        raise UserError(f"task: cannot load {robot.task}: {describe_failure(error)}") from None
     is_named = isinstance(levels, list | tuple) and all(isinstance(name, str) for name in levels)
     if not is_named or len(set(levels)) < len(levels) or len(levels) > MAX_LEVELS:
         raise UserError(
@@ -133,19 +141,22 @@ def _make_task(robot: Robot) -> Task:
     where, colon, name = robot.task.rpartition(":")
     if not colon and name not in BUILTIN_TASKS:
         raise UserError(f"task: {unknown('task', name, BUILTIN_TASKS)}, or your own as my_task.py:Reach")
-    try:
-        tasks = _tasks_in(import_named(where, "task")) if colon else BUILTIN_TASKS
-        if name not in tasks:
-            raise UserError(f"task: in {where}, {unknown('subclass of rtcontrol.Task', name, tasks)}")
-        return tasks[name](robot)
-    except UserError:
-        raise
-    except Exception as error:
-        raise UserError(f"task: cannot load {robot.task}: {describe_failure(error)}") from None
+    tasks = _tasks_in(import_named(where, "task")) if colon else BUILTIN_TASKS
+    if name not in tasks:
+        raise UserError(f"task: in {where}, {unknown('subclass of rtcontrol.Task', name, tasks)}")
+    return tasks[name](robot)
+
+
+def judges_success(robot: Robot) -> bool:
+    """Whether the task itself can call an episode a success, so that a rate of 0% says something."""
+    judge = type(load_task(robot)).succeeded
+    if judge is FromTopics.succeeded:
+        return "success" in robot.sensors
+    return judge not in (Task.succeeded, FromGymnasium.succeeded)
 
 
 def rehearse_task(description: Description) -> None:
-    """Call the task once on made-up readings, so that a wrong name shows before the robot moves."""
+    """Call each method on made-up readings, so that a wrong name or type shows before the robot moves."""
     task = load_task(description.robot)
     command = np.zeros(description.actions.command_size)
     state = State(description.layout, np.full(len(description.layout.labels), 0.5))
@@ -154,14 +165,18 @@ def rehearse_task(description: Description) -> None:
             "task: it has action_done, which is asked only where an action may last: "
             "add max_action_seconds to the robot file"
         )
+    _rehearse(task.reset)
+    _rehearse(lambda: as_flag("terminated", task.terminated(state, command, state)))
+    _rehearse(lambda: as_flag("truncated", task.truncated(state)))
+    _rehearse(lambda: as_flag("succeeded", task.succeeded(state)))
+    _rehearse(lambda: as_flag("action_done", task.action_done(command, 1, state)))
+    _rehearse(lambda: as_reward(task.reward(state, command, state)))
+
+
+def _rehearse(call: Callable[[], object]) -> None:
     try:
-        task.reset()
-        task.terminated(state, command, state)
-        task.truncated(state)
-        task.succeeded(state)
-        task.action_done(command, 1, state)
-        float(task.reward(state, command, state))
-    except (UnknownReadingError, NameError, AttributeError, TypeError) as error:
+        call()
+    except (UnknownReadingError, WrongAnswerError, NameError, AttributeError, TypeError, SystemExit) as error:
         raise UserError(f"task: {describe_failure(error)}") from None
     except Exception:  # the made-up readings may be to blame
         return

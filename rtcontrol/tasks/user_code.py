@@ -8,14 +8,22 @@ from pathlib import Path
 from types import ModuleType
 
 from rtcontrol.errors import UserError
+from rtcontrol.tasks.answers import WrongAnswerError
+
+FAILURES = (Exception, SystemExit)
+"""What to catch around a user's code. Its sys.exit(0) must not pass for a run that ended well."""
 
 
-def describe_failure(error: Exception) -> str:
+def describe_failure(error: BaseException) -> str:
     """An exception in one line, with the last place in the user's code that it passed."""
     ours = str(Path(__file__).parents[1])
     frames = traceback.extract_tb(error.__traceback__)
     theirs = [frame for frame in frames if not frame.filename.startswith((ours, "<"))]
     place = f" ({theirs[-1].filename}, line {theirs[-1].lineno})" if theirs else ""
+    if isinstance(error, SystemExit):
+        return f"it called sys.exit({'' if error.code is None else repr(error.code)}){place}"
+    if isinstance(error, WrongAnswerError):
+        return str(error)
     return f"{type(error).__name__}: {error}{place}"
 
 

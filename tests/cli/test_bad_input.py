@@ -143,7 +143,7 @@ def test_names_cannot_steer_the_terminal(rtcontrol):
     ("modules", "unwanted"),
     [
         ("cli.main", "numpy pydantic"),
-        ("cli.deploy nodes.policy nodes.watchdog nodes.logger cli.train", "torch mujoco gymnasium"),
+        ("cli.deploy ros.policy_node ros.watchdog launcher.logger cli.train", "torch mujoco gymnasium"),
         (
             "learn.service lockstep_training cli.evaluate cli.export cli.learn cli.train",
             "rclpy rtcontrol.ros.realtime",

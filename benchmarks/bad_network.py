@@ -25,7 +25,8 @@ from rtcontrol.catalog import robot_of_run
 from rtcontrol.learn.learner import Learner
 from rtcontrol.runs.folder import RunFolder
 
-DELAY_SECONDS, LOSS, OUTAGE_SECONDS = 0.1, 0.02, 30
+DELAY_SECONDS = 0.1
+LOSS = 0.02
 ADDRESSES = {"robot": "10.213.0.1", "learner": "10.213.0.2"}
 _TUNSETIFF, _TUN_WITHOUT_HEADER = 0x400454CA, 0x1001
 
@@ -70,7 +71,7 @@ class Wire(threading.Thread):
         self.join()
 
 
-def rows() -> Iterator[tuple[str, object]]:
+def rows(steps: int, outage_seconds: int, kills: int) -> Iterator[tuple[str, object]]:
     with common.scratch() as folder, contextlib.ExitStack() as stack:
         (on_robot, one), (on_learner, other) = (stack.enter_context(host(role)) for role in ADDRESSES)
         wire = stack.enter_context(contextlib.closing(Wire(one, other)))
@@ -81,19 +82,20 @@ def rows() -> Iterator[tuple[str, object]]:
             )
 
         def catch_up() -> float:
-            began, steps = time.monotonic(), summary(folder / "robot").get("steps", 0) + 50
-            wait_until(lambda: summary(folder / "learner").get("received", 0) >= steps, "the backlog", 180)
+            began = time.monotonic()
+            due = min(steps, summary(folder / "robot").get("steps", 0) + 50)
+            wait_until(lambda: summary(folder / "learner").get("received", 0) >= due, "the backlog", 180)
             return time.monotonic() - began
 
         assert Command(folder, "keygen", "--out=keys").finish() == 0
-        robot = start(on_robot, "train", "--learner", ADDRESSES["learner"], "--out=robot", "--steps=9000")
+        robot = start(on_robot, "train", "--learner", ADDRESSES["learner"], "--out=robot", f"--steps={steps}")
         learner = start(on_learner, "learn", "pendulum", "--bind", ADDRESSES["learner"], "--out=learner")
         catch_up()
         wire.down = True
-        time.sleep(OUTAGE_SECONDS)
+        time.sleep(outage_seconds)
         wire.down = False
-        yield f"Caught up after {OUTAGE_SECONDS} s without a link", f"{catch_up():.1f} s"
-        for kill in range(3):
+        yield f"Caught up after {outage_seconds} s without a link", f"{catch_up():.1f} s"
+        for kill in range(kills):
             learner.send(signal.SIGKILL)
             learner.finish()
             learner = start(on_learner, "learn", "--resume", "--out=learner")
@@ -102,13 +104,19 @@ def rows() -> Iterator[tuple[str, object]]:
         learner.send(signal.SIGINT)
         assert learner.finish() == 0, learner.output
 
-        steps, run = logged(folder / "robot"), RunFolder(folder / "learner")
+        records = logged(folder / "robot")
+        run = RunFolder(folder / "learner")
         replay = Learner(run, robot_of_run(run, {}), "cpu", print).trainer.memory
-        yield "Steps received, of those recorded", f"{run.summary()['received']:,} of {len(steps):,}"
-        yield "Steps in replay, of those learnable", f"{len(replay):,} of {steps['learnable'].sum():,}"
+        yield "Steps received, of those recorded", f"{run.summary()['received']:,} of {len(records):,}"
+        yield "Steps in replay, of those learnable", f"{len(replay):,} of {records['learnable'].sum():,}"
         yield "Times that the robot stopped", robot.output.count("stopped:")
-        yield "Policy versions that it acted on", len(set(steps["policy_version"].tolist()))
+        yield "Policy versions that it acted on", len(set(records["policy_version"].tolist()))
 
 
 if __name__ == "__main__":
-    common.table("Across a bad network", ["Measure", "Result"], rows())
+    results = (
+        rows(1000, outage_seconds=1, kills=1)
+        if common.options().quick
+        else rows(9000, outage_seconds=30, kills=3)
+    )
+    common.table("Across a bad network", ["Measure", "Result"], results)

@@ -1,5 +1,6 @@
 """What the benchmarks share. Import it first: it keeps their traffic on loopback, and finds tests/support."""
 
+import argparse
 import contextlib
 import os
 import sys
@@ -14,6 +15,17 @@ os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST", ORT_DISABLE_TELEMET
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 os.environ.setdefault("ROS_DOMAIN_ID", str(20 + os.getpid() % 80))
 sys.path.append(str(ROOT / "tests"))
+
+
+def options(parser: argparse.ArgumentParser | None = None, **quick: object) -> argparse.Namespace:
+    """The command line, with --quick added. That makes `quick` the defaults."""
+    parser = parser or argparse.ArgumentParser(description=sys.modules["__main__"].__doc__)
+    parser.add_argument(
+        "--quick", action="store_true", help="only show that it runs. Its figures mean nothing."
+    )
+    if parser.parse_args().quick:
+        parser.set_defaults(**quick)
+    return parser.parse_args()
 
 
 @contextlib.contextmanager

@@ -84,7 +84,7 @@ def main() -> None:
     parser.add_argument(
         "--set", action="append", default=["realtime.priority=40"] * may_hurry, metavar="KEY=VALUE"
     )
-    options = parser.parse_args()
+    options = common.options(parser, rates=[50], seconds=6)
     results = [measure(options.robot, rate, options.seconds, options.set) for rate in options.rates]
     header = ["Run", "Received", "Missed deadlines", "By a bare timer", "Faults", "Updates a step"]
     common.table("Training in real time", header, (timing for timing, _ in results))

@@ -41,7 +41,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--steps", type=int, default=2000)
     parser.add_argument("--seed", type=int, default=0)
-    options = parser.parse_args()
+    options = common.options(parser, steps=260)
     common.table(
         "quadruped: the mean change of a command in a tick, as a share of its range",
         ["Exploration", "In the warm-up", "After it", "Mean reward in the last 20 s"],

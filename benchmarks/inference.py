@@ -34,19 +34,21 @@ CASES = {
     "`sac`, 3 colour frames of 84×84, cropped to 71": ("pendulum-pixels", IN_COLOUR, "sac", {}),
     "`sac`, 3 colour frames of 84×84, uncropped": ("pendulum-pixels", IN_COLOUR, "sac", {"crop_share": 1}),
 }
-STEPS, EPISODE = 20_000, 250
+EPISODE = 250
 
 
-def milliseconds(work: partial[object]) -> str:
+def milliseconds(work: partial[object], repeats: int) -> str:
     times = []
-    for _ in range(500):
+    for _ in range(repeats):
         began = time.perf_counter()
         work()
         times.append(time.perf_counter() - began)
     return f"{statistics.median(times) * 1e3:.2f} ms"
 
 
-def inference(robot: str, changes: dict[str, object], name: str, values: dict[str, object]) -> list[str]:
+def inference(
+    robot: str, changes: dict[str, object], name: str, values: dict[str, object], repeats: int
+) -> list[str]:
     description = find_robot(robot, changes)
     spaces = description.spaces
     trainer = Trainer(name, configure(name, values | {"replay_size": 1}, spaces), spaces, 0, "cpu")
@@ -57,27 +59,30 @@ def inference(robot: str, changes: dict[str, object], name: str, values: dict[st
         (folder / "policy.onnx").write_bytes(freeze(update.graph, update, "")[0])
         deployed = load_policy(folder / "policy.onnx", description)
     inputs = np.ones(spaces.observation_size, np.float32), example_image(spaces.image_shape, 0)
-    return [milliseconds(partial(policy.act, *inputs)) for policy in (deployed, training)]
+    return [milliseconds(partial(policy.act, *inputs), repeats) for policy in (deployed, training)]
 
 
-def replay_memory() -> list[str]:
+def replay_memory(steps: int) -> list[str]:
     """How much the process grows as a replay is filled twice over."""
     spaces = find_robot("pendulum-pixels", IN_COLOUR).spaces
     frames = np.ones((EPISODE, np.prod(spaces.frame)), np.uint8)
     x, never = np.zeros((EPISODE, spaces.observation_size), np.float32), np.zeros(EPISODE, bool)
     episode = Transitions.plain(x, x[:, : spaces.action_size], x[:, 0], x, never, np.arange(EPISODE) > 0)
-    trainer = Trainer("sac", configure("sac", {"replay_size": STEPS}, spaces), spaces, 0, "cpu")
+    trainer = Trainer("sac", configure("sac", {"replay_size": steps}, spaces), spaces, 0, "cpu")
     before = psutil.Process().memory_info().rss
-    for _ in range(2 * STEPS // EPISODE):
+    for _ in range(2 * steps // EPISODE):
         trainer.add(0, episode._replace(frame=frames, next_frame=frames))
     grown, raw = psutil.Process().memory_info().rss - before, len(trainer.memory) * frames.shape[1]
     return [f"{len(trainer.memory):,}", f"{raw / 1e6:.0f} MB", f"{grown / 1e6:.0f} MB ({grown / raw:.2f}×)"]
 
 
 if __name__ == "__main__":
+    quick = common.options().quick
     tune_process()
     common.table(
-        "Replay of 84×84 colour frames", ["Steps", "Raw frames", "Resident memory"], [replay_memory()]
+        "Replay of 84×84 colour frames",
+        ["Steps", "Raw frames", "Resident memory"],
+        [replay_memory(EPISODE if quick else 20_000)],
     )
-    rows = ([title, *inference(*case)] for title, case in CASES.items())
+    rows = ([title, *inference(*case, 2 if quick else 500)] for title, case in CASES.items())
     common.table("One action, median", ["Policy", "Deployed", "While training"], rows)

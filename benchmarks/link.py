@@ -56,8 +56,8 @@ def learner(folder: Path, *words: str) -> Iterator[str]:
         assert command.finish() == 0, command.output
 
 
-def intake(folder: Path) -> Iterator[Row]:
-    logs = [write_log(folder / f"log-{id}", id, 30_000) for id in range(16)]
+def intake(folder: Path, steps: int) -> Iterator[Row]:
+    logs = [write_log(folder / f"log-{id}", id, steps) for id in range(16)]
     with learner(folder) as address:
         ends = [
             RobotEnd(address, None, log.sessions[id], CONTRACT, log, lambda text: None)
@@ -71,15 +71,16 @@ def intake(folder: Path) -> Iterator[Row]:
         seconds = time.monotonic() - began
         for end in ends:
             end.close()
-    assert summary(folder / "learner")["received"] == 16 * 30_000
-    yield "Intake from 16 clients, acknowledged", f"{16 * 30_000 / seconds:,.0f} steps a second"
+    assert summary(folder / "learner")["received"] == 16 * steps
+    yield "Intake from 16 clients, acknowledged", f"{16 * steps / seconds:,.0f} steps a second"
 
 
-def backlog(folder: Path, hours: int) -> Iterator[Row]:
+def backlog(folder: Path, hours: float) -> Iterator[Row]:
+    steps = round(hours * HOUR)
     run = RunFolder(folder / "robot")
-    write_log(run.log_folder(), 1, hours * HOUR)
+    write_log(run.log_folder(), 1, steps)
     with learner(folder) as address:
-        run.save(PENDULUM, RunSettings(steps=hours * HOUR, learner=address))
+        run.save(PENDULUM, RunSettings(steps=steps, learner=address))
         run.unlock()
         began, peak = time.monotonic(), 0
         with contextlib.closing(Command(folder, "train", "--resume", "--out=robot")) as command:
@@ -90,34 +91,34 @@ def backlog(folder: Path, hours: int) -> Iterator[Row]:
                     time.sleep(0.05)
             assert command.finish() == 0, command.output
         seconds = time.monotonic() - began
-    assert summary(folder / "learner")["received"] == hours * HOUR
+    assert summary(folder / "learner")["received"] == steps
     yield (
         f"A backlog of {hours} h at 50 Hz, start-up included",
         f"{seconds:.1f} s; the logger peaks at {peak / 1000:.0f} MB",
     )
 
 
-def resume(folder: Path) -> Iterator[Row]:
+def resume(folder: Path, steps: int) -> Iterator[Row]:
     with learner(folder):
         pass
     journal, session = Journal(folder / "learner/received.journal", print), session_of(PENDULUM)
     assert not list(journal.load())
     journal.open(session)
-    for first in range(0, 10**6, 10):
+    for first in range(0, steps, 10):
         journal.add(session.id, first, b"".join(make_records(session, 10, first)))
     journal.close()
     began = time.monotonic()
     with learner(folder, "--resume"):
         seconds = time.monotonic() - began
-        wait_until(lambda: summary(folder / "learner")["received"] == 10**6, "a million steps")
-    yield "`learn --resume` with a million steps, until it listens", f"{seconds:.1f} s"
+        wait_until(lambda: summary(folder / "learner")["received"] == steps, "every step")
+    yield f"`learn --resume` with {steps:,} steps, until it listens", f"{seconds:.1f} s"
 
 
 class NoSteps:
     policy_version = 0
 
 
-def weights(folder: Path) -> Iterator[Row]:
+def weights(folder: Path, versions: int) -> Iterator[Row]:
     """All three ends take turns in this process, so that one clock times the whole way."""
     trainer = Trainer("sac", algorithms.configure("sac", {}, PENDULUM.spaces), PENDULUM.spaces, 0, "cpu")
     graph, store, session, times = trainer.policy_graph(), NoSteps(), session_of(PENDULUM), []
@@ -135,7 +136,7 @@ def weights(folder: Path) -> Iterator[Row]:
             PolicySide(folder / "queue", session),
         )
         gate = WeightsGate(PENDULUM, RunFolder(folder), False, logger.offer, print)
-        for version in range(1, 102):
+        for version in range(1, versions + 1):
             time.sleep(0.1)
             sender.serve(store, 0)
             began = time.monotonic()
@@ -151,11 +152,13 @@ def weights(folder: Path) -> Iterator[Row]:
     )
 
 
-def rows() -> Iterator[Row]:
-    for measure, *arguments in ((intake,), (backlog, 1), (backlog, 10), (resume,), (weights,)):
+def rows(quick: bool) -> Iterator[Row]:
+    whole = (intake, 30_000), (backlog, 1), (backlog, 10), (resume, 10**6), (weights, 101)
+    brief = (intake, 100), (backlog, 0.01), (resume, 100), (weights, 3)
+    for measure, size in brief if quick else whole:
         with common.scratch() as folder:
-            yield from measure(folder, *arguments)
+            yield from measure(folder, size)
 
 
 if __name__ == "__main__":
-    common.table("The link, on loopback", ["Measure", "Result"], rows())
+    common.table("The link, on loopback", ["Measure", "Result"], rows(common.options().quick))

@@ -3,7 +3,6 @@
 import contextlib
 import json
 import sys
-from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -19,10 +18,11 @@ from rtcontrol.doctor.learner import check_learner
 from rtcontrol.doctor.policy import check_inference, check_observation
 from rtcontrol.errors import RunError, UserError
 from rtcontrol.launcher.graph import given_namespace
+from rtcontrol.launcher.run_options import RunOptions
 from rtcontrol.policies.policy_file import load_policy, read_label
 
 
-def run(args: Namespace) -> None:
+def run(args: RunOptions) -> None:
     if not (args.robot or args.policy):
         refuse(args, "without a ROBOT", "--learner", "--namespace", "--remap", "--set", "--delay")
     if not args.learner:
@@ -49,7 +49,7 @@ def run(args: Namespace) -> None:
         )
 
 
-def _examine(args: Namespace) -> Iterator[Finding]:
+def _examine(args: RunOptions) -> Iterator[Finding]:
     changes = assignments(args)[0]
     namespace = given_namespace(args.namespace)
     description = find_robot(args.robot, changes) if args.robot else None

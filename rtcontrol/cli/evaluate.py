@@ -3,7 +3,6 @@
 import contextlib
 import json
 import sys
-from argparse import Namespace
 from statistics import fmean
 from typing import Any
 
@@ -14,6 +13,8 @@ from rtcontrol.cli.rehearsal import rehearse
 from rtcontrol.cli.video import filming
 from rtcontrol.config.schema import Robot
 from rtcontrol.evaluation import Score, evaluate
+from rtcontrol.launcher.run_commands import DEFAULT_EPISODES
+from rtcontrol.launcher.run_options import RunOptions
 from rtcontrol.policies.policy_file import load_policy
 from rtcontrol.tasks.built_in import judges_success
 
@@ -21,7 +22,8 @@ _ADDED_PERIODS = (0.5, 1, 2, 3, 4, 6, 8)
 _BAR_WIDTH = 30
 
 
-def run(args: Namespace) -> None:
+def run(args: RunOptions) -> None:
+    episodes = args.episodes or DEFAULT_EPISODES
     if args.video:
         refuse(args, "with --video", "--view")
     with contextlib.redirect_stdout(sys.stderr):  # what a user's task prints must not spoil the JSON
@@ -32,13 +34,13 @@ def run(args: Namespace) -> None:
         is_judged = judges_success(robot)
         with filming(args.video, robot.rate_hz) if args.video else contextlib.nullcontext() as film:
             sweep = {
-                0.0: evaluate(description, policy, args.episodes, args.seed or 0, warn, None, args.view, film)
+                0.0: evaluate(description, policy, episodes, args.seed or 0, warn, None, args.view, film)
             }
         if args.video:
             say(f"wrote {args.video}")
         for added in _added_latencies(robot) if args.delay_sweep else ():
             later = description.changed({"latency_ms": [bound + added for bound in robot.latency_ms]})
-            sweep[added] = evaluate(later, policy, args.episodes, args.seed or 0, warn)
+            sweep[added] = evaluate(later, policy, episodes, args.seed or 0, warn)
     scores = sweep[0]
     levels = dict.fromkeys(score.level for score in scores if score.level)
     by_level = {name: [one for one in scores if one.level == name] for name in levels}

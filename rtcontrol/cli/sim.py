@@ -1,7 +1,6 @@
 """`rtcontrol sim`."""
 
 import os
-from argparse import Namespace
 
 from rtcontrol.catalog import find_robot
 from rtcontrol.cli.options import assignments
@@ -9,10 +8,11 @@ from rtcontrol.cli.printing import say, warn
 from rtcontrol.cli.rehearsal import rehearse
 from rtcontrol.extras import require
 from rtcontrol.launcher.graph import NodeConfig, environment, given_namespace
+from rtcontrol.launcher.run_options import RunOptions
 from rtcontrol.process import StopRequest
 
 
-def run(args: Namespace) -> None:
+def run(args: RunOptions) -> None:
     require("ros", "the simulator node")
     from rtcontrol.ros.sim_node import simulate
 

@@ -97,7 +97,8 @@ def test_an_evaluation_fails_when_its_task_does(rtcontrol, train):
 
 
 def test_a_learner_that_diverges_says_so_and_keeps_its_last_good_policy(rtcontrol, train):
-    result = train("run", "--set", "algo.lr=1e30", steps=300, status=1)
+    runaway = "--set=algo.entropy=0.689", "--set=algo.first_alpha=1e9", "--set=algo.alpha_lr=1"
+    result = train("run", *runaway, steps=300, status=1)
     assert "diverged" in result.err and "--resume" in result.err
     assert np.isfinite(logged("run")["command"]).all()
     assert rtcontrol("eval", "run", "--episodes", 1).status == 0

@@ -33,7 +33,7 @@ class LockstepTraining:
     ) -> None:
         settings = run.settings()
         self._learner = Learner(run, description, device, notify)
-        self._log = StepLog(run.log_folder(), notify)
+        self._log = StepLog(run.log_folder(), notify, description)
         self._log.finish_cut_files()
         self._deliver()  # what an earlier run logged, and its learner did not live to store
         self._next_sync = 0.0

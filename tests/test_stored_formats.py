@@ -60,3 +60,8 @@ def test_the_keys_and_the_kept_weights():
     assert robot_keys(STORED / "keys").public in learner_keys(STORED / "keys").peers
     update = wire.decode_update(*wire.decode((STORED / "last-weights.bin").read_bytes()))
     assert update.graph and update.weights["actor.mlp.layer0.weight"].shape == (4, 4)
+
+
+def test_the_second_timeline():
+    stop, sample = read_timeline(STORED.parent / "2" / "timeline.jsonl")
+    assert (stop["stop"]["session"], sample["steps"]) == (0x1A2AEA6B9F5149C6, 40)

@@ -61,6 +61,7 @@ def _resumed(
     args: RunOptions, run: RunFolder, changes: Values, learns: bool
 ) -> tuple[Description, RunSettings]:
     settings = run.settings()
+    run.summary()  # one of a later format is refused, and not overwritten
     if learns != (settings.algorithm is not None):
         has = "no learner of its own" if learns else "its own learner"
         raise UserError(f"{run.path} has {has}: resume it with the command that started it")

@@ -39,7 +39,7 @@ class Logger:
         self._run.lock(f"logger-{config.index}", wait=10)
         self._session = Session.begin(description, config.session, config.name)
         contract = contract_of(description)
-        self._log = StepLog(self._run.log_folder(config.index), reporter.notify)
+        self._log = StepLog(self._run.log_folder(config.index), reporter.notify, description)
         self._log.finish_cut_files()
         self._log.begin(self._session, contract)
         self._queue = LoggerSide(config.queue_file, self._session)

@@ -3,7 +3,7 @@
 import contextlib
 import math
 import time
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from statistics import fmean
@@ -19,8 +19,8 @@ from rtcontrol.errors import RunError, UserError
 from rtcontrol.learn import algorithms, checkpoint
 from rtcontrol.learn.distributed import ranks
 from rtcontrol.learn.distributed.team import Leader
-from rtcontrol.learn.replay.intake import Intake
 from rtcontrol.learn.replay.uniform import room_for
+from rtcontrol.learn.streams import Streams
 from rtcontrol.learn.trainer import Trainer
 from rtcontrol.policies.freeze import freeze
 from rtcontrol.policies.update import PolicyUpdate
@@ -46,7 +46,7 @@ class Learner:
         name = self._run_settings.algorithm or ""
         self.settings = algorithms.configure(name, self._run_settings.algo, self._spaces)
         self._offline_updates = self._run_settings.offline_updates
-        data_steps = _most_steps_in(run.data_file, self._spaces)
+        data_steps = max(1, _most_steps_in(run.data_file, self._spaces))
         if self._offline_updates:
             self.settings = self.settings.model_copy(
                 update={"replay_size": room_for(data_steps, self._spaces)}
@@ -55,7 +55,7 @@ class Learner:
             name, self.settings, self._spaces, self._run_settings.seed, device
         )
         self._graph = self.trainer.policy_graph()
-        self._intakes: defaultdict[int, Intake] = defaultdict(lambda: Intake(self.settings.gamma))
+        self._streams = Streams(self.settings.gamma)
         self._returns: deque[float] = deque(maxlen=5)
         self._metrics: dict[str, float | None] = {}
         self._warned: set[str] = set()
@@ -65,9 +65,10 @@ class Learner:
         """Why training has stopped for good, if it has. Steps are still stored."""
         run.lock("learner", wait=10)  # one whose command was killed takes a moment to end
         with self._writing():
-            if data_steps:
-                self._take_data(data_steps)
-            self.journal = Journal(run.journal_file, notify)
+            like = Session.begin(description, 0, "data")
+            if run.data_file.exists():
+                self._take_data(data_steps, like)
+            self.journal = Journal(run.journal_file, notify, like=like)
             for session, records in self.journal.load():
                 self._learn_from(session, records)
             self._restore()
@@ -95,7 +96,7 @@ class Learner:
             for value in self._learn_from(self.journal.sessions[session], new):
                 self._board.add_scalar("episode/return", value, self.received)
             self.trainer.at_step(self.received)
-        return self.journal.counts[session]
+        return self.journal.needed(session)
 
     def sync(self) -> None:
         with self._writing():
@@ -178,24 +179,25 @@ class Learner:
                 self._board.close()
                 self.journal.close()
 
-    def _take_data(self, most_steps: int) -> None:
+    def _take_data(self, most_steps: int, like: Session) -> None:
         algorithm = self.trainer.algorithm
-        data = Journal(self._run.data_file, self._notify, writable=False)
+        path = self._run.data_file
+        remedy = "Delete it, and --resume reads its sources again"
+        data = Journal(path, lambda text: self._notify(f"{text}. {remedy}"), writable=False, like=like)
         if not self._offline_updates:
             algorithm.make_room_for_demonstrations(most_steps)
-        for session, records in data.load():
-            stream = -session.id  # apart from the robots'
-            transitions = self._intakes[stream].take(records)[0]
-            if len(transitions.reward):
-                add = self.trainer.add if self._offline_updates else algorithm.demonstrate
-                add(stream, transitions._replace(by_person=transitions.by_person & False))
+        add = self.trainer.add if self._offline_updates else algorithm.demonstrate
+        with contextlib.closing(data):
+            for session, records in data.load():
+                stream = -session.id  # apart from the robots'
+                for transitions, _, _ in self._streams.take(stream, records):
+                    if len(transitions.reward):
+                        add(stream, transitions._replace(by_person=transitions.by_person & False))
+        steps = sum(data.counts.values())
+        if not steps:
+            raise UserError(f"{path} is damaged, and holds no step that can be read. {remedy}")
         if self._offline_updates:
-            self.received = sum(data.counts.values())
-        if data.share_loaded < 1:
-            raise UserError(
-                f"{self._run.data_file} is damaged: delete it, and --resume reads its sources again"
-            )
-        data.close()
+            self.received = steps
 
     @property
     def _clock(self) -> int:
@@ -217,13 +219,15 @@ class Learner:
             self.trainer.load_networks(saved.state)
 
     def _learn_from(self, session: Session, records: Records) -> list[float]:
-        transitions, returns, not_finite = self._intakes[session.id].take(records)
-        if len(transitions.reward):
-            self.trainer.add(session.id, transitions)
-        if not_finite:
-            self._warn(
-                f"robot {session.robot!r} sent steps with a NaN or an infinity: they are stored, but not learned"
-            )
+        returns = []
+        for transitions, ended, not_finite in self._streams.take(session.id, records):
+            returns += ended
+            if len(transitions.reward):
+                self.trainer.add(session.id, transitions)
+            if not_finite:
+                self._warn(
+                    f"robot {session.robot!r} sent steps with a NaN or an infinity: they are stored, but not learned"
+                )
         self.received += len(records)
         # A checkpoint can be older than the weights that these steps were taken with.
         self.policy_version = max(self.policy_version, min(int(records["policy_version"].max()), 2**62))

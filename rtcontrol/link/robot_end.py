@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
+import numpy as np
 import zmq
 
 from rtcontrol.config.contract import Contract
@@ -30,7 +31,7 @@ class StepSource(Protocol):
     """How many steps of each session are on the disk."""
 
     def read(self, session: int, first: int, count: int) -> bytes:
-        """Up to `count` records. Where the log is damaged it gives fewer, and lowers `counts`."""
+        """Up to `count` records from number `first` on, without lost ones. A lost end lowers `counts`."""
 
 
 @dataclass
@@ -162,7 +163,7 @@ class RobotEnd:
             records = self._steps.read(id, progress.sent, count)
             if not records or not self._send(wire.Steps(session=id, first=progress.sent), records):
                 return
-            progress.sent += len(records) // size
+            progress.sent = int(np.frombuffer(records, session.dtype)["sequence"][-1]) + 1
 
     def _receive(self, frame: bytes, now: float) -> PolicyUpdate | None:
         try:

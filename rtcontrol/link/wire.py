@@ -55,7 +55,7 @@ class Open(Message):
 
 
 class Steps(Message):
-    """Robot → learner. The payload is successive step records."""
+    """Robot → learner. The payload is the robot's steps from number `first` on, but for any that are lost."""
 
     session: Count
     first: Count

@@ -30,17 +30,24 @@ def _diverging_critic(digest: Digest) -> Iterator[str]:
     algo = digest.settings.algo
     metrics = digest.summary.get("metrics") or {}
     advice = "Lower algo.lr or algo.updates_per_step, and check the scale of the observations."
+    knows_rewards = digest.steps or digest.largest_reward
     if digest.summary.get("diverged"):
         yield f"The critic is diverging: {digest.summary['diverged']}"
-    elif (value := metrics.get("value/critic_mean")) and algo.get("gamma", 1) < 1 and digest.steps:
+    elif (value := metrics.get("value/critic_mean")) and algo.get("gamma", 1) < 1 and knows_rewards:
         # The most that rewards and entropy can add up to. A learned α can be far higher than the entropy earns.
         entropy = (metrics.get("policy/alpha") or 0) * 2 * digest.description.actions.size
         bound = (algo.get("reward_scale", 1) * digest.largest_reward + entropy) / (1 - algo["gamma"])
-        if abs(value) > 3 * bound + 1:
+        if abs(value) > 3 * max(bound, _inherited_value(digest)) + 1:
             yield (
                 f"The critic is diverging: its mean value is {value:.3g}, and the rewards allow about "
                 f"±{bound:.3g}. {advice}"
             )
+
+
+def _inherited_value(digest: Digest) -> float:
+    """A critic that another run trained begins with the values of rewards that this one may not have met."""
+    values = ((sample.get("metrics") or {}).get("value/critic_mean") for sample in digest.samples)
+    return abs(next(filter(None, values), 0.0)) if digest.settings.init_from else 0.0
 
 
 def _slow_learner(digest: Digest) -> Iterator[str]:

@@ -1,5 +1,7 @@
 """What a report needs of one run, from a single pass over its steps."""
 
+import contextlib
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -9,8 +11,10 @@ import numpy as np
 from rtcontrol.config.description import Description
 from rtcontrol.control.step import Outcome, Records, Session
 from rtcontrol.runs.folder import RunFolder
+from rtcontrol.runs.gaps import split_at_gaps
 from rtcontrol.runs.journal import Journal
-from rtcontrol.runs.step_log import StepLog, began_at
+from rtcontrol.runs.step_log import began_at
+from rtcontrol.runs.stored_steps import StoredSteps
 from rtcontrol.runs.timeline import read_timeline
 
 LEAD_SECONDS = 5.0
@@ -41,11 +45,12 @@ class Digest:
         self.settings = run.settings()
         self.summary = run.summary()
         self.notices = list[str]()
-        lines = read_timeline(run.timeline_file)
+        lines = read_timeline(run.timeline_file, self.notices.append)
         self.samples = [line for line in lines if "stop" not in line]
         self.stops = [_stop(line) for line in lines if "stop" in line]
         self.steps = 0
         self.largest_reward = 0.0
+        """Of all that was learned from, demonstrations and offline data too."""
         self.episodes: list[tuple[float, float]] = []
         """The robot minute at which each one ended, and its return."""
         self.stuck: dict[str, tuple[float, float]] = {}
@@ -66,6 +71,10 @@ class Digest:
                     f"The steps of session {session.id:016x} do not fit robot.yaml, and are left out"
                 )
                 continue
+            tail = tails.get(session.id)
+            if records["sequence"][0] > (0 if tail is None else tail["sequence"][-1] + 1):
+                earned[session.id] = math.nan  # steps were lost, so this episode's return is unknown
+                tails.pop(session.id, None)
             earned[session.id] = self._take(records, earned.get(session.id, 0.0))
             recent = np.concatenate((tails.get(session.id, records[:0]), records))
             tails[session.id] = recent[-self._lead :].copy()
@@ -76,7 +85,8 @@ class Digest:
         self.saturated = np.concatenate(
             [np.empty((0, len(description.actions.continuous)), bool), *self._saturated]
         )
-        if self.settings.robots > 1 and self.steps:
+        self._weigh_data()
+        if (self.settings.robots > 1 or self.settings.bind) and self.steps:
             self._interleave(np.argsort(np.concatenate(self._times), kind="stable"))
         if unlisted := _unlisted_stops(lines):
             self.notices.append(f"{unlisted:,} more stops came too quickly to be listed")
@@ -99,38 +109,41 @@ class Digest:
             stop.minute = stop.minute and moved(stop.minute)
 
     def _blocks(self) -> Iterator[tuple[Session, Records]]:
-        """From the robots' logs or, where only the learner ran, from its journal."""
-        if not self.run.log_folder().is_dir() and self.run.journal_file.is_file():
-            journal = Journal(self.run.journal_file, self.notices.append, writable=False)
-            yield from journal.load()
-            journal.close()
-        for robot in range(self.settings.robots):
-            log = StepLog(self.run.log_folder(robot), self.notices.append)
-            for id, session in log.sessions.items():
-                first = 0
-                count = max(1, _BLOCK_BYTES // session.dtype.itemsize)
-                while data := log.read(id, first, count):
-                    first += len(data) // session.dtype.itemsize
-                    yield session, np.frombuffer(data, session.dtype)
+        """Each holds successive steps."""
+        for session, records in StoredSteps(self.run, self.description, self.notices.append).blocks(
+            _BLOCK_BYTES
+        ):
+            for piece in split_at_gaps(records):
+                yield session, piece
+
+    def _weigh_data(self) -> None:
+        if self.run.data_file.is_file():
+            like = Session.begin(self.description, 0, "data")
+            with contextlib.closing(Journal(self.run.data_file, self.notices.append, False, like)) as data:
+                for _, records in data.load():
+                    self._weigh_rewards(records)
+
+    def _weigh_rewards(self, records: Records) -> None:
+        self.largest_reward = max(self.largest_reward, float(np.abs(records["reward"]).max()))
 
     def _take(self, records: Records, earned: float) -> float:
         """Returns what the episode that is still open has earned."""
-        totals = earned + np.cumsum(records["reward"], dtype=np.float64)
+        totals = np.cumsum(records["reward"], dtype=np.float64)
         ends = np.flatnonzero(records["terminated"] | records["truncated"])
-        returns = np.diff(totals[ends], prepend=0.0)
-        cut = records["outcome"][ends] == Outcome.CUT
+        returns = np.diff(totals[ends], prepend=-earned)
+        whole = (records["outcome"][ends] != Outcome.CUT) & ~np.isnan(returns)
         self.episodes += zip(
-            self.minutes(self.steps + ends + 1)[~cut].tolist(), returns[~cut].tolist(), strict=True
+            self.minutes(self.steps + ends + 1)[whole].tolist(), returns[whole].tolist(), strict=True
         )
         self._times.append(records["time_ns"].copy())
         self._commands.append(records["command"].astype(np.float32))
         self._saturated.append(
             np.abs(records["action"][:, : len(self.description.actions.continuous)]) > 0.98
         )
-        self.largest_reward = max(self.largest_reward, float(np.abs(records["reward"]).max()))
+        self._weigh_rewards(records)
         self._find_stuck(records)
         self.steps += len(records)
-        return float(totals[-1] - (totals[ends[-1]] if len(ends) else 0.0))
+        return float(totals[-1] - (totals[ends[-1]] if len(ends) else -earned))
 
     def _find_stuck(self, records: Records) -> None:
         """A value that stays the same to the last bit, while the commands move."""

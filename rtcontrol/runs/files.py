@@ -1,6 +1,7 @@
 """Writing files so that a kill or a power cut leaves the old one or the new one, whole."""
 
 import contextlib
+import itertools
 import json
 import os
 import shutil
@@ -28,6 +29,28 @@ def write_atomically(path: Path, data: bytes, durable: bool = True) -> None:
         raise
     if durable:
         sync_folder(path.parent)
+
+
+def keep_copy(path: Path, ending: str, start: int = 0) -> Path:
+    """Copy a file from an offset on, durably, to its name with another ending. No earlier copy is replaced."""
+    copy = unused(path.with_suffix(ending))
+    with path.open("rb") as source, copy.open("xb") as file:
+        try:
+            source.seek(start)
+            shutil.copyfileobj(source, file)
+            file.flush()
+            os.fsync(file.fileno())
+        except OSError:
+            copy.unlink()
+            raise
+    sync_folder(path.parent)
+    return copy
+
+
+def unused(path: Path) -> Path:
+    """The path itself or, if that is taken, the first free one of NAME-2.ENDING, NAME-3.ENDING and so on."""
+    numbered = (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(2))
+    return next(one for one in itertools.chain([path], numbered) if not one.exists())
 
 
 def write_output(path: Path, data: bytes) -> None:

@@ -155,9 +155,14 @@ class RunFolder:
 
     def summary(self) -> dict[str, Any]:
         try:
-            return dict(json.loads(self.summary_file.read_text(encoding="utf-8-sig")))
+            values = dict(json.loads(self.summary_file.read_text(encoding="utf-8-sig")))
         except (OSError, ValueError, TypeError):
             return {}
+        if values.get("format", FORMAT) != FORMAT:
+            raise UserError(
+                f"{self.summary_file} has summary format {values['format']!r:.40}, not {FORMAT}: upgrade rtcontrol"
+            )
+        return values
 
     def write_summary(self, values: dict[str, Any]) -> None:
         with contextlib.suppress(OSError):  # a full disk is reported by those who write what matters

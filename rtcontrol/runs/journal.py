@@ -1,101 +1,109 @@
 """The learner's own copy of every step, in the order of arrival. Replay is rebuilt from it."""
 
-import json
 import os
-import shutil
-import struct
 import zlib
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import BinaryIO
 
 import numpy as np
 
 from rtcontrol.control.step import DamagedStepsError, Records, Session
-from rtcontrol.errors import UserError
-from rtcontrol.runs.files import write_atomically
+from rtcontrol.runs.files import keep_copy, write_atomically
+from rtcontrol.runs.gaps import Coverage, name_steps, split_at_gaps
+from rtcontrol.runs.journal_file import SESSION, START, STEPS, JournalFile, entry
+from rtcontrol.runs.salvage import number_of
 
-FORMAT = 1
-_MAGIC = b"RTCJ"
-_START = _MAGIC + struct.pack("<I", FORMAT)
-_ENTRY = struct.Struct("<cII")  # kind, length, CRC-32 of kind and body
-_SESSION = b"S"
-_STEPS = b"R"
-_MAX_ENTRY_BYTES = 64 << 20
 _BLOCK_BYTES = 2 << 20
+_MAX_NUMBER = 2**40
 
 
 class Journal:
     """Call `load` to its end before anything else."""
 
-    def __init__(self, path: Path, notify: Callable[[str], None], writable: bool = True) -> None:
+    def __init__(
+        self, path: Path, notify: Callable[[str], None], writable: bool = True, like: Session | None = None
+    ) -> None:
+        """`like` is any session of the run's robot. It stands in for a layout that is damaged."""
         self._path = path
         self._notify = notify
-        self.sessions: dict[int, Session] = {}
-        self.counts: dict[int, int] = {}
+        self._stored = JournalFile(path, like)
+        self.sessions = self._stored.sessions
+        self._coverage: defaultdict[int, Coverage] = defaultdict(Coverage)
+        self._offered: defaultdict[int, int] = defaultdict(int)
+        """The number below which a session's robot has sent all that it has."""
         if writable and not path.exists():
-            write_atomically(path, _START)
+            write_atomically(path, START)
         self._file = path.open("r+b" if writable else "rb")
-        self.is_damaged = False
-        """Whether loading ended at a wrong checksum. A kill only leaves the last entry short."""
         self._unsynced = writable  # a killed learner's last entries may be in the page cache only
 
+    @property
+    def counts(self) -> dict[int, int]:
+        """How many steps of each session it holds."""
+        return {id: self._coverage[id].end - sum(map(len, self._coverage[id].gaps)) for id in self.sessions}
+
     def load(self) -> Iterator[tuple[Session, Records]]:
-        """The stored steps in large blocks, each session's in order."""
-        start = self._file.read(len(_START))
-        if start != _START:
-            problem = (
-                "is from a newer rtcontrol: upgrade" if start[:4] == _MAGIC else "is not a journal of steps"
-            )
-            raise UserError(f"{self._path} {problem}")
-        block: dict[int, bytearray] = {}
+        """Every step that can be read, once, in large blocks. A block's numbers jump where steps were lost."""
+        block: defaultdict[int, bytearray] = defaultdict(bytearray)
         size = 0
-        for kind, body in self._entries(self._file):
-            if kind == _SESSION:
-                self._know(Session.model_validate(json.loads(body)))
-                continue
-            id = int.from_bytes(body[:8], "little")
-            self.counts[id] += len(body) // self.sessions[id].dtype.itemsize
-            block.setdefault(id, bytearray()).extend(body)
-            size += len(body)
+        for stretch in self._stored.stretches():
+            step_bytes = stretch.session.dtype.itemsize
+            for new in self._coverage[stretch.session.id].add(stretch.first, stretch.stop):
+                start = (new.start - stretch.first) * step_bytes
+                block[stretch.session.id] += stretch.data[start : start + len(new) * step_bytes]
+                size += len(new) * step_bytes
             if size > _BLOCK_BYTES:
                 yield from self._arrays(block)
-                block = {}
+                block.clear()
                 size = 0
         yield from self._arrays(block)
-
-    @property
-    def share_loaded(self) -> float:
-        return self._file.tell() / self._path.stat().st_size
+        self._tell_of_gaps()
+        self._mend_end()
 
     def copy_in(self, session: Session, records: Records) -> None:
         """Store steps that were checked elsewhere, as this session's next."""
-        self.open(session)
         count = max(1, _BLOCK_BYTES // records.itemsize)
         for start in range(0, len(records), count):
+            first = self.open(session)
             piece = records[start : start + count].copy()
             piece["session"] = session.id
-            self._append(_STEPS, piece.tobytes())
-        self.counts[session.id] += len(records)
+            piece["sequence"] = first + np.arange(len(piece))
+            rows = piece.view(np.uint8).reshape(len(piece), -1)
+            piece["checksum"] = [zlib.crc32(row) for row in rows[:, :-4]]
+            self._append(STEPS, piece.tobytes())
+            self._coverage[session.id].add(first, first + len(piece))
 
     def open(self, session: Session) -> int:
-        """The number of the session's next step."""
+        """The number of the next step that is needed."""
         if session.id not in self.sessions:
-            self._append(_SESSION, session.model_dump_json().encode())
-            self._know(session)
+            self._append(SESSION, session.model_dump_json().encode())
+            self.sessions[session.id] = session
         elif session.model_dump() != self.sessions[session.id].model_dump():
             raise DamagedStepsError(f"session {session.id:016x} is already known, with another layout")
-        return self.counts[session.id]
+        return self.needed(session.id)
+
+    def needed(self, session: int) -> int:
+        """The first step that is missing and that its robot may still have."""
+        coverage = self._coverage[session]
+        offered = self._offered[session]
+        return next((max(gap.start, offered) for gap in coverage.gaps if gap.stop > offered), coverage.end)
 
     def add(self, session: int, first: int, data: bytes) -> Records | None:
-        """Store the steps that are new, and return them. None if earlier ones are missing."""
-        if first > self.counts.get(session, -1):
+        """Store the steps that are new, and return them. None if earlier ones are missing.
+
+        `data` is what a robot has from number `first` on: a number that it leaves out is lost for good.
+        """
+        if session not in self.sessions or first > self.needed(session):
             return None
-        new = self.sessions[session].unpack(data, first)[self.counts[session] - first :]
-        if len(new):
-            self._append(_STEPS, new.tobytes())
-            self.counts[session] += len(new)
-        return new
+        records = _checked(self.sessions[session], first, data)
+        new = [records[:0]]
+        for piece in split_at_gaps(records):
+            start = int(piece["sequence"][0])
+            for part in self._coverage[session].add(start, start + len(piece)):
+                new.append(piece[part.start - start : part.stop - start])
+                self._append(STEPS, new[-1].tobytes())
+            self._offered[session] = max(self._offered[session], start + len(piece))
+        return new[-1] if len(new) <= 2 else np.concatenate(new)
 
     def sync(self) -> None:
         if self._unsynced:
@@ -107,36 +115,55 @@ class Journal:
         with self._file:
             self.sync()
 
-    def _know(self, session: Session) -> None:
-        self.sessions[session.id] = session
-        self.counts[session.id] = 0
-
     def _arrays(self, block: dict[int, bytearray]) -> Iterator[tuple[Session, Records]]:
         for id, data in block.items():
             yield self.sessions[id], np.frombuffer(data, self.sessions[id].dtype)
 
     def _append(self, kind: bytes, body: bytes) -> None:
-        self._file.write(_ENTRY.pack(kind, len(body), zlib.crc32(body, zlib.crc32(kind))) + body)
+        self._file.write(entry(kind, body))
         self._unsynced = True
 
-    def _entries(self, file: BinaryIO) -> Iterator[tuple[bytes, bytes]]:
-        """Each whole entry. What follows the last one is moved aside, so that appending can go on."""
-        end = file.tell()
-        while len(head := file.read(_ENTRY.size)) == _ENTRY.size:
-            kind, length, checksum = _ENTRY.unpack(head)
-            body = file.read(min(length, _MAX_ENTRY_BYTES))
-            if len(body) != length or zlib.crc32(body, zlib.crc32(kind)) != checksum:
-                self.is_damaged = len(body) == min(length, _MAX_ENTRY_BYTES)
-                break
-            end += _ENTRY.size + length
-            yield kind, body
-        if file.writable() and file.seek(0, os.SEEK_END) > end:
-            rest = self._path.with_suffix(f".cut-at-{end}")
-            file.seek(end)
-            with rest.open("wb") as copy:
-                shutil.copyfileobj(file, copy)
-            file.truncate(end)
+    def _tell_of_gaps(self) -> None:
+        remedy = (
+            "They are taken again from the robot's log, if that has them"
+            if self._file.writable()
+            else "Those are left out"
+        )
+        for id, coverage in self._coverage.items():
+            if coverage.gaps:
+                state = "is damaged, and lacks" if self._stored.is_damaged else "lacks"
+                self._notify(f"{self._path} {state} {name_steps(coverage.gaps, id)}. {remedy}")
+
+    def _mend_end(self) -> None:
+        """What follows the last whole entry is moved aside, so that appending can go on."""
+        end = self._stored.whole_up_to
+        rest = self._file.seek(0, os.SEEK_END) - end
+        if not self._file.writable():
+            if rest:
+                self._notify(f"the last {rest:,} bytes of {self._path} are not whole: steps may be missing")
+            return
+        if rest:
+            copy = keep_copy(self._path, f".cut-at-{end}", end)
+            self._file.truncate(end)
+            self._file.seek(end)
             self._notify(
-                f"the journal's end was not whole, and is now in {rest}. Robots send those steps again"
+                f"the journal's end was not whole, and is now in {copy}. Its whole steps are kept, "
+                "and robots send the others again"
             )
-        file.seek(end)
+        if not end:
+            self._file.write(START)
+        for stretch in self._stored.loose_at_end:
+            self._append(STEPS, stretch.data)
+
+
+def _checked(session: Session, first: int, data: bytes) -> Records:
+    """Whole steps of this session, whose numbers rise from `first` or above."""
+    size = session.dtype.itemsize
+    view = memoryview(data)
+    least = first
+    for start in range(0, len(data), size):
+        record = view[start : start + size]
+        number = number_of(record)
+        session.check(record, number if least <= number < _MAX_NUMBER else least)
+        least = number + 1
+    return np.frombuffer(data, session.dtype)

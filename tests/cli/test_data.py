@@ -95,8 +95,9 @@ def test_demonstrations_switch_dqns_imitation_on_and_a_learners_journal_is_data_
 
     journal = RunFolder(folder / "run").journal_file
     journal.write_bytes(journal.read_bytes()[:200] + b"\xff" + journal.read_bytes()[201:])
-    result = rtcontrol("learn", *robot, "--offline", "run", "--updates", 3, "--out", "never")
-    assert result.status == 2 and "is damaged after row 0" in result.err
+    result = rtcontrol("learn", *robot, "--offline", "run", "--updates", 3, "--out", "damaged")
+    assert result.status == 0 and "received.journal is damaged" in result.err
+    assert summary("damaged")["received"] == 49 and "(number 0)" in result.err
 
 
 def test_a_clone_goes_on_by_value_whatever_algorithm_the_robot_file_is_for(succeeds, folder):

@@ -8,15 +8,17 @@ from html.parser import HTMLParser
 
 import numpy as np
 import pytest
-from support.robots import session_of, two_joints
+from support.robots import make_records, session_of, two_joints
 
 from rtcontrol.catalog import robot_of_run
 from rtcontrol.config.contract import contract_of
 from rtcontrol.control.step import Step
+from rtcontrol.report.concerns import concerns
 from rtcontrol.report.digest import Digest
 from rtcontrol.runs.folder import RunFolder, RunSettings
+from rtcontrol.runs.journal import Journal
 from rtcontrol.runs.step_log import StepLog
-from rtcontrol.runs.timeline import Timeline
+from rtcontrol.runs.timeline import Timeline, read_timeline
 
 NASTY = '<script>alert("$x^$")</script><img src=//example.invalid/a>'
 ALGO = {"gamma": 0.9, "reward_scale": 1, "updates_per_step": 1, "warmup": 0}
@@ -188,6 +190,51 @@ def test_stops_that_were_not_listed_are_counted(folder):
     stops = [{"session": 1, "number": number, "step": 0, "reason": "stopped: x"} for number in (1, 9, 10)]
     Timeline(run.timeline_file).note({}, stops)
     assert digest_of(run).notices == ["7 more stops came too quickly to be listed"]
+
+
+def test_the_rewards_of_demonstrations_count_towards_what_a_critic_may_believe(folder):
+    run = write_run(folder / "run", troubled=True)
+    session = session_of(two_joints())
+    for reward, is_diverging in (2, True), (100, False):
+        run.data_file.unlink(missing_ok=True)
+        data = Journal(run.data_file, pytest.fail)
+        list(data.load())
+        records = session.unpack(b"".join(make_records(session, 5)), 0).copy()
+        records["reward"][-1] = reward
+        data.copy_in(session, records)
+        data.close()
+        assert ("diverging" in str(concerns(digest_of(run)))) == is_diverging
+
+
+def test_a_critic_from_another_run_is_judged_by_where_it_began(folder):
+    run = write_run(folder / "run", troubled=True)
+    run.save(two_joints(), RunSettings(algo=ALGO, init_from="elsewhere"))
+    assert "diverging" not in str(concerns(digest_of(run)))
+    run.write_summary({"metrics": {"value/critic_mean": 9000}})
+    assert "diverging" in str(concerns(digest_of(run)))
+
+
+def test_a_summary_of_a_later_format_is_refused_and_kept(rtcontrol, folder):
+    run = write_run(folder / "run")
+    later = json.dumps({"format": 2, "steps": {"robot": 1000}, "metrics": []})
+    run.summary_file.write_text(later)
+    for words in ("report", "run"), ("learn", "--resume", "--out=run"):
+        result = rtcontrol(*words)
+        assert result.status == 2 and "summary format 2, not 1: upgrade" in result.err
+    assert run.summary_file.read_text() == later
+
+
+def test_a_timelines_sessions_survive_readers_that_hold_numbers_as_doubles(folder):
+    path = folder / "timeline.jsonl"
+    stop = {"session": 2**60 + 1, "number": 1, "step": 3, "reason": "stopped: x"}
+    path.write_text(json.dumps({"format": 1, "time": 0, "stop": stop}) + '\n{"formap": 1, "time": 1}')
+    Timeline(path).note({}, [stop])
+    assert (
+        json.loads(path.read_text().splitlines()[2], parse_int=float)["stop"]["session"] == "1000000000000001"
+    )
+    notices = []
+    assert [line["stop"] for line in read_timeline(path, notices.append)[:2]] == [stop, stop]
+    assert notices == [f"line 2 of {path} is cut or damaged, and is left out"]
 
 
 def test_mistakes_are_named(rtcontrol, folder):

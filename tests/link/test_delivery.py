@@ -171,3 +171,25 @@ def test_a_send_that_failed_does_not_leave_the_robot_waiting(folder, port, opene
 def test_the_learners_socket_tells_of_a_peer_that_has_gone(folder, port, opened):
     receiver = opened(Receiver(folder, port))
     assert not sockets.try_send(receiver.end._socket, b"nobody", b"weights")
+
+
+def test_damage_on_both_sides_loses_only_the_steps_that_neither_has(folder, port, opened):
+    receiver = Receiver(folder, port)
+    sender = Sender(folder / "log", port)
+    sender.record(3000)
+    work_until(lambda: not sender.end.backlog, sender, receiver)
+    sender.record(10)
+    receiver.close()
+    sender.close()
+    (log,) = (folder / "log").iterdir()
+    steps = sender.log.records(7)
+    for path, numbers in (folder / "journal", (5, 20, 2500)), (log, (20, 30, 3000, 3009)):
+        for number in numbers:
+            path.write_bytes(path.read_bytes().replace(steps[number].tobytes(), bytes(steps.itemsize)))
+
+    receiver = opened(Receiver(folder, port))
+    sender = opened(Sender(folder / "log", port, id=8))
+    work_until(lambda: not sender.end.backlog, sender, receiver)
+    assert sorted(receiver.sequences(7)) == [number for number in range(3009) if number not in (20, 3000)]
+    assert "(numbers 5, 20, 2500)" in receiver.notices[0]
+    assert "(numbers 20, 30, 3000, 3009)" in sender.notices[0]

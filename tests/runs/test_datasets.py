@@ -170,16 +170,19 @@ def test_a_run_gives_its_steps_without_discarded_episodes(folder, finished):
     assert steps["sequence"].tolist() == [*range(10), *range(20, 25)] and steps["truncated"][-1]
 
 
-def test_another_robots_run_and_a_damaged_one_are_refused(folder):
+def test_another_robots_run_is_refused(folder):
     run = write_run(folder, two_joints({"delay": 2}))
     with pytest.raises(UserError, match="was taken at delay 2, but the robot has delay 0: add --delay 2"):
         read(run.path)
     with pytest.raises(UserError, match=r"action.high +2.0 +3.0"):
         read(run.path, two_joints({"delay": 2, "action.high": 3}))
+
+
+def test_a_discarded_episode_stays_out_though_a_step_of_it_is_lost(folder):
+    run = write_run(folder, two_joints())
     (log,) = run.log_folder().iterdir()
-    log.write_bytes(log.read_bytes().replace(np.full(8, 17, "f").tobytes(), bytes(32), 1))
-    with pytest.raises(UserError, match=f"{log.name} is damaged after 16 steps"):
-        read(run.path, two_joints({"delay": 2}))
+    log.write_bytes(log.read_bytes().replace(np.full(4, 17, "f").tobytes(), bytes(16), 1))
+    assert read(run.path)["sequence"].tolist() == [*range(10), *range(20, 25)]
 
 
 def write_minari(name, episodes=2):

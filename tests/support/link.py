@@ -28,7 +28,7 @@ class Receiver:
         if new is None:
             return None
         self.taken.setdefault(session, []).append(new)
-        return self.journal.counts[session]
+        return self.journal.needed(session)
 
     def sequences(self, session):
         return np.concatenate(self.taken[session])["sequence"].tolist()

@@ -1,19 +1,16 @@
-"""The steps of another run: its robots' logs or, in a learner's folder, its journal."""
+"""The steps of another run, from its robots' logs and its journal."""
 
-from collections.abc import Callable, Iterator
-from itertools import islice
+from collections.abc import Callable
 
 import numpy as np
 
-from rtcontrol.config.contract import contract_of
 from rtcontrol.config.description import Description
 from rtcontrol.config.loading import read_robot_file
-from rtcontrol.control.step import DamagedStepsError, Outcome, Records, Session
+from rtcontrol.control.step import Outcome, Records, Session
 from rtcontrol.errors import UserError
 from rtcontrol.runs.datasets.blocks import BLOCK_BYTES, TOLERANCE, Blocks, Rows, check_contract
 from rtcontrol.runs.folder import RunFolder
-from rtcontrol.runs.journal import Journal
-from rtcontrol.runs.mcap_file import is_finished, read_heading, read_records
+from rtcontrol.runs.stored_steps import StoredSteps
 
 
 def read_run(run: RunFolder, description: Description, notify: Callable[[str], None]) -> Blocks:
@@ -31,61 +28,36 @@ def read_run(run: RunFolder, description: Description, notify: Callable[[str], N
             whole = np.concatenate((*earlier, records[: ends[-1] + 1]))
             records = records[ends[-1] + 1 :]
             earlier.clear()
-            yield (
-                session,
-                whole[~np.isin(whole["episode"], whole["episode"][whole["outcome"] == Outcome.DISCARD])],
-                share,
-            )
+            discarded = whole["episode"][whole["outcome"] == Outcome.DISCARD]
+            yield session, _ended_at_gaps(whole[~np.isin(whole["episode"], discarded)]), share
         earlier.append(records)
     for session, parts in open_episodes.values():  # a kill left these without an end
         if len(records := np.concatenate(parts)):
             records["truncated"][-1] = True
-            yield session, records, 1.0
+            yield session, _ended_at_gaps(records), 1.0
+
+
+def _ended_at_gaps(records: Records) -> Records:
+    """The step before a gap ends its episode, so that no transition spans what was lost."""
+    numbers = records["sequence"]
+    ends = records["terminated"] | records["truncated"]
+    before = np.flatnonzero((numbers[1:] != numbers[:-1] + 1) & ~ends[:-1])
+    records["truncated"][before] = True
+    records["outcome"][before] = Outcome.CUT
+    return records
 
 
 def _stored(run: RunFolder, description: Description, notify: Callable[[str], None]) -> Blocks:
-    files = sorted(run.log_folder().rglob("*.mcap"))
-    if not files and run.journal_file.is_file():
-        check_contract(run.path, contract_of(Description(read_robot_file(run.robot_file))), description)
-        journal = Journal(run.journal_file, notify, writable=False)
-        yield from ((session, records, journal.share_loaded) for session, records in journal.load())
-        share = journal.share_loaded
-        steps = sum(journal.counts.values())
-        journal.close()
-        if journal.is_damaged:
-            raise UserError(
-                f"{run.journal_file} is damaged after row {steps}: name the robot's own run folder instead"
-            )
-        if share < 1:
-            notify(
-                f"{run.journal_file} is cut, as after a kill: its first {steps:,} steps, {share:.0%} of it, are used"
-            )
-    total = sum(path.stat().st_size for path in files)
-    done = 0
-    counts: dict[int, int] = {}
     try:
-        for path in files:
-            heading = read_heading(path)
-            if not is_finished(path):
-                notify(f"{path} has no end, as after a kill: its whole steps are used")
-            if heading is None:
-                continue
-            check_contract(run.path, heading.contract, description)
-            session = heading.session
-            if heading.first != counts.setdefault(session.id, 0):
-                raise DamagedStepsError(
-                    f"{path} begins at step {heading.first}, and those from {counts[session.id]} are missing"
-                )
-            for records in _in_blocks(read_records(path), session):
-                counts[session.id] = counts[session.id] + len(records)
-                done = done + records.nbytes
-                yield session, records, done / total
-    except DamagedStepsError as error:
-        raise UserError(str(error)) from None
-    except OSError as error:
-        raise UserError(f"cannot read {error.filename}: {error.strerror}") from None
-
-
-def _in_blocks(records: Iterator[bytes], session: Session) -> Iterator[Records]:
-    while data := b"".join(islice(records, max(1, BLOCK_BYTES // session.dtype.itemsize))):
-        yield np.frombuffer(data, session.dtype)
+        own = Description(read_robot_file(run.robot_file))
+    except UserError:
+        if not any(run.log_folder().rglob("*.mcap")):
+            raise
+        own = description  # the logs state their own contracts
+    steps = StoredSteps(run, own, notify)
+    for stored in steps.sessions:
+        check_contract(run.path, stored.contract, description)
+    done = 0
+    for session, records in steps.blocks(BLOCK_BYTES):
+        done += records.nbytes
+        yield session, records, min(1.0, done / steps.total_bytes)

@@ -13,6 +13,7 @@ from rtcontrol.errors import UserError, unknown
 from rtcontrol.extras import require
 from rtcontrol.policies.policy_file import Label, read_label
 from rtcontrol.runs.folder import RunFolder
+from rtcontrol.runs.sources import Sources
 
 _GYMNASIUM_ID = re.compile(r"([\w.]+:)?([\w.-]+/)?[\w.-]+-v\d+|[\w.]+:[\w./-]+")
 
@@ -54,9 +55,8 @@ def known_name(name: str) -> str:
 
 def robot_of_run(run: RunFolder, assignments: Values) -> Description:
     values = read_robot_file(run.robot_file)
-    file, _, name = str(values.get("task")).rpartition(":")
-    if file.endswith(".py") and not Path(file).is_file() and run.task_copy.is_file():
-        values["task"] = f"{run.task_copy}:{name}"
+    if isinstance(values.get("task"), str):
+        values["task"] = Sources(run.path).task_to_use(values["task"])
     return Description(with_assignments(values, assignments), str(run.robot_file))
 
 
@@ -83,6 +83,9 @@ def find_policy(
         description = find_robot(robot, assignments)
     elif run:
         description = robot_of_run(run, assignments)
+        for key, edit in Sources(run.path).edits(run.stored_task()):
+            if (setting := {"task": "task", "scene": "sim.scene"}.get(key)) and setting not in assignments:
+                notify(f"{edit}. --robot names another")
     else:
         description = _robot_named_in(label, path, assignments)
     if label is None:

@@ -13,6 +13,7 @@ from rtcontrol.errors import UserError
 from rtcontrol.launcher.run_commands import DEFAULT_ROBOT
 from rtcontrol.launcher.run_options import RunOptions
 from rtcontrol.runs.folder import RunFolder, RunSettings
+from rtcontrol.runs.sources import Sources
 
 
 def run_to_resume(args: RunOptions) -> RunFolder | None:
@@ -65,16 +66,40 @@ def _resumed(
     if learns != (settings.algorithm is not None):
         has = "no learner of its own" if learns else "its own learner"
         raise UserError(f"{run.path} has {has}: resume it with the command that started it")
+    sources = Sources(run.path)
     for flag, given, stored in (
         ("--algo", args.algo, settings.algorithm),
         ("--seed", args.seed, settings.seed),
         ("--init-from", args.init_from and str(args.init_from.resolve()), settings.init_from),
         ("--demos or --offline", _data(args) or None, settings.data),
     ):
-        if given is not None and given != stored:
+        is_the_same_elsewhere = sources.has_moved and _last_names(given) == _last_names(stored)
+        if given is not None and given != stored and not is_the_same_elsewhere:
             raise UserError(f"{run.path} was started with {flag} {stored}, which a resume cannot change")
+    own = robot_of_run(run, {})
     description = find_robot(args.robot, changes) if args.robot else robot_of_run(run, changes)
-    return fit(description, contract_of(robot_of_run(run, {})), f"the run {run.path}"), settings
+    description = fit(description, contract_of(own), f"the run {run.path}")
+    description = description.changed(
+        {"task": sources.task_to_resume(run.stored_task(), description.robot.task)}
+    )
+    _tell_of_edits(run, sources, keeps_its_scene=description.robot.sim.scene == own.robot.sim.scene)
+    return description, settings
+
+
+def _last_names(paths: object) -> list[str]:
+    return [Path(str(path)).name for path in (paths if isinstance(paths, list) else [paths])]
+
+
+def _tell_of_edits(run: RunFolder, sources: Sources, keeps_its_scene: bool) -> None:
+    if sources.own_task_was_edited():
+        warn("the run's own copy of its task was edited: the earlier steps keep the rewards that they got")
+    for key, edit in sources.edits(run.stored_task()):
+        if key == "task":
+            warn(f"{edit}, so that rewards do not mix. To use the edit, start a new run with --init-from")
+        elif key == "extra_loss":
+            warn(f"{edit}, unless --set algo.extra_loss names another")
+        elif keeps_its_scene:
+            warn(f"{edit}. --set sim.scene names another")
 
 
 def _started_from(

@@ -1,15 +1,16 @@
 """Robot files on disk: `extends`, paths relative to the file that states them, and `--set`."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from rtcontrol.config.assets import PACKAGE_URL, builtin_robots
 from rtcontrol.config.yaml_text import parse_yaml, read_yaml
 from rtcontrol.errors import UserError, unknown
 
 Values = dict[str, Any]
+FileKey = Literal["task", "extra_loss", "scene"]
 MAX_EXTENDS = 16
 TEXT_KEYS = ("name", "task", "sim.scene", "algo.extra_loss", "reset.prompt")
 """`--set` takes their values as they are, and not as YAML."""
@@ -22,7 +23,7 @@ def read_robot_file(path: Path, children: tuple[Path, ...] = ()) -> Values:
     values = read_yaml(path)
     if not isinstance(values, dict):
         raise UserError(f"{path} is not a robot file: it should hold keys such as name, sensors and action")
-    _anchor_paths(values, path.resolve().parent)
+    anchor_paths(values, path.resolve().parent)
     parent = values.pop("extends", None)
     if parent is None:
         return _merged({}, values)
@@ -47,17 +48,25 @@ def _merged(base: Values, changes: Values) -> Values:
     return merged
 
 
-def _anchor_paths(values: Values, folder: Path) -> None:
+def file_settings(values: Values) -> Iterator[tuple[Values, FileKey]]:
+    """The section and key of each setting that may name a file: a scene, or code as `FILE:NAME`."""
+    algo = values.get("algo")
+    sections = [algo, *algo.values()] if isinstance(algo, dict) else []
+    places: list[tuple[Any, FileKey]] = [(values.get("sim"), "scene"), (values, "task")]
+    places += [(section, "extra_loss") for section in sections]
+    for section, key in places:
+        if isinstance(section, dict) and isinstance(section.get(key), str):
+            yield section, key
+
+
+def anchor_paths(values: Values, folder: Path) -> None:
     def anchored(path: str) -> str:
         return path if path.startswith(PACKAGE_URL) else str((folder / Path(path).expanduser()).resolve())
 
-    sim = values.get("sim")
-    if isinstance(sim, dict) and isinstance(sim.get("scene"), str):
-        sim["scene"] = anchored(sim["scene"])
-    algo = values.get("algo")
-    ppo = algo.get("ppo") if isinstance(algo, dict) else None
-    for section, key in ((values, "task"), (algo, "extra_loss"), (ppo, "extra_loss")):
-        if isinstance(section, dict) and isinstance(section.get(key), str) and ".py:" in section[key]:
+    for section, key in file_settings(values):
+        if key == "scene":
+            section[key] = anchored(section[key])
+        elif ".py:" in section[key]:
             file, _, name = section[key].rpartition(":")
             section[key] = f"{anchored(file)}:{name}"
 
@@ -91,7 +100,7 @@ def with_assignments(values: Values, assignments: Values) -> Values:
             holder.pop(last, None)
         else:
             holder[last] = copy.deepcopy(value)
-    _anchor_paths(values, Path.cwd())
+    anchor_paths(values, Path.cwd())
     return values
 
 

@@ -13,9 +13,11 @@ from filelock import FileLock, Timeout
 from pydantic import Field
 
 from rtcontrol.config.description import Description
+from rtcontrol.config.loading import anchor_paths, file_settings, read_robot_file
 from rtcontrol.config.yaml_text import dump_yaml
 from rtcontrol.errors import UserError
 from rtcontrol.runs.files import MIN_FREE_BYTES, write_atomically, write_json
+from rtcontrol.runs.sources import Sources
 from rtcontrol.settings import Settings, validate
 
 FORMAT = 1
@@ -60,8 +62,6 @@ class RunFolder:
         self.data_file = path / "data.journal"
         self.checkpoints = path / "checkpoints"
         self.tensorboard = path / "tensorboard"
-        self.task_copy = path / "task.py"
-        """Stands in for the user's task file on a computer that lacks it."""
         self._replaced: dict[Path, bytes] = {}
         self._is_fresh = self._existed = False
         self._locks: list[Any] = []
@@ -100,24 +100,27 @@ class RunFolder:
         return self.path / "log" if robot == 0 else self.path / "log" / f"robot-{robot + 1}"
 
     def save(self, description: Description, settings: RunSettings) -> None:
-        """Make the folder if need be, take it for this process, and write the resolved settings."""
+        """Make the folder if need be, take it for this process, and write the settings and the files they name."""
         try:
             self.path.mkdir(parents=True, exist_ok=True)
             if shutil.disk_usage(self.path).free < MIN_FREE_BYTES:
                 raise UserError(f"the disk of {self.path} is full: make room, or choose another folder")
             self.lock("run")
-            self._replaced = {
-                path: path.read_bytes() for path in (self.robot_file, self.settings_file) if path.exists()
-            }
-            task_file = Path((description.robot.task or "").rpartition(":")[0])
-            if task_file.suffix == ".py" and task_file.is_file():
-                write_atomically(self.task_copy, task_file.read_bytes())
-            write_atomically(self.robot_file, dump_yaml(description.robot.to_values()).encode())
-            write_json(self.settings_file, settings.model_dump())
+            sources = Sources(self.path)
+            described = self.robot_file, self.settings_file, sources.file
+            self._replaced = {path: path.read_bytes() for path in described if path.exists()}
+            if self.robot_file.exists():
+                sources.adopt(self.stored_task())
+            robot = description.robot.to_values()
+            values = settings.model_dump()
+            for section, key in (*file_settings(robot), *file_settings(values)):
+                section[key] = sources.keep(key, section[key])
+            sources.save()
+            write_atomically(self.robot_file, dump_yaml(robot).encode())
+            write_json(self.settings_file, values)
         except OSError as error:
-            raise UserError(
-                f"cannot write the run folder {self.path}: {error.strerror}. Choose another"
-            ) from None
+            fix = "Choose another" if self._is_fresh else "Make it writable, or resume a copy of it"
+            raise UserError(f"cannot write the run folder {self.path}: {error.strerror}. {fix}") from None
 
     def lock(self, role: str, wait: float = 0.0) -> None:
         """Held until this process ends, however it ends."""
@@ -135,7 +138,8 @@ class RunFolder:
     def undo(self) -> None:
         """After a refusal, leave things as `save` found them. A folder that has got a step stays."""
         for path, data in self._replaced.items():
-            write_atomically(path, data)
+            with contextlib.suppress(OSError):  # the refusal is what the user needs to hear
+                write_atomically(path, data)
         if self._is_fresh and not any(self.path.rglob("*.mcap")) and not self.summary().get("received"):
             self.unlock()
             for path in list(self.path.iterdir()) if self._existed else [self.path]:
@@ -151,7 +155,15 @@ class RunFolder:
             raise UserError(
                 f"{self.path} has run format {values.get('format')}, not {FORMAT}: upgrade rtcontrol"
             )
+        if isinstance(values, dict):
+            anchor_paths(values, self.path.resolve())
+            for section, key in file_settings(values):
+                section[key] = Sources(self.path).extra_loss_to_use(section[key])
         return validate(RunSettings, values, str(self.settings_file))
+
+    def stored_task(self) -> str | None:
+        task = read_robot_file(self.robot_file).get("task")
+        return task if isinstance(task, str) else None
 
     def summary(self) -> dict[str, Any]:
         try:

@@ -25,3 +25,14 @@ def printable(text: str) -> str:
     return "".join(
         letter if letter.isprintable() or letter == "\n" else ascii(letter)[1:-1] for letter in text
     )
+
+
+def require_utf8(text: str) -> None:
+    """ROS, ONNX Runtime and our own formats hold names as UTF-8, and fail in odd ways on any other byte."""
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        shown = text.encode(errors="surrogateescape").decode(errors="backslashreplace")
+        raise UserError(
+            f"'{shown:.200}' has a byte that is not UTF-8: choose another name, or rename it"
+        ) from None

@@ -41,7 +41,9 @@ def _minari(folder: RunFolder, out: Path) -> None:
     try:
         steps = write_minari(folder, robot_of_run(folder, {}), RunFolder.fresh(out, "").path.resolve(), warn)
     except OSError as error:
-        raise UserError(f"cannot write {out}: {error.strerror or error}") from None
+        raise UserError(
+            f"cannot write {out}: {error.strerror or error}. Make room, or choose another --out"
+        ) from None
     say(f"wrote {steps:,} steps into {out}")
 
 

@@ -10,14 +10,21 @@ from typing import NoReturn
 
 from rtcontrol.cli.parser import build_parser, typed
 from rtcontrol.cli.ros_args import translated
-from rtcontrol.errors import RunError, UserError, printable
+from rtcontrol.errors import RunError, UserError, printable, require_utf8
 from rtcontrol.process import is_one_of_several_ranks
+
+# Even asking about a path can raise these.
+_WRONG_PATH = errno.ENAMETOOLONG, errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOTDIR, errno.ELOOP
+_FAILING_DISK = errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO
 
 
 def main(arguments: list[str] | None = None) -> NoReturn:
     parser = build_parser()
+    words = sys.argv[1:] if arguments is None else arguments
     try:
-        args = parser.parse_args(translated(sys.argv[1:] if arguments is None else arguments))
+        for word in words:
+            require_utf8(word)
+        args = parser.parse_args(translated(words))
     except UserError as error:
         parser.error(printable(str(error)))
     # Before numpy or torch loads: their spare threads would spin beside the control loop.
@@ -36,13 +43,11 @@ def main(arguments: list[str] | None = None) -> NoReturn:
         print(f"rtcontrol {args.command}: {printable(str(error))}", file=sys.stderr)
         sys.exit(2 if isinstance(error, UserError) else 1)
     except OSError as error:
-        if error.errno not in (errno.ENAMETOOLONG, errno.EACCES):  # which even asking about a path can raise
+        if error.errno not in (*_WRONG_PATH, *_FAILING_DISK):
             raise
-        print(
-            f"rtcontrol {args.command}: {printable(f'{error.filename!s:.200}: {error.strerror}')}",
-            file=sys.stderr,
-        )
-        sys.exit(2)
+        place = f"{error.filename!s:.200}: " if error.filename else ""
+        print(f"rtcontrol {args.command}: {printable(f'{place}{error.strerror}')}", file=sys.stderr)
+        sys.exit(2 if error.errno in _WRONG_PATH else 1)
     except KeyboardInterrupt:
         sys.exit(130)
     sys.exit(0)

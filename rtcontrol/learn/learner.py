@@ -9,14 +9,13 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from torch.utils.tensorboard import SummaryWriter
-
 from rtcontrol.config.contract import contract_of
 from rtcontrol.config.description import Description
 from rtcontrol.config.spaces import Spaces
 from rtcontrol.control.step import DamagedStepsError, Records, Session
 from rtcontrol.errors import RunError, UserError
 from rtcontrol.learn import algorithms, checkpoint
+from rtcontrol.learn.curves import Curves
 from rtcontrol.learn.distributed import ranks
 from rtcontrol.learn.distributed.team import Leader
 from rtcontrol.learn.replay.uniform import room_for
@@ -63,8 +62,8 @@ class Learner:
         self.received = self.policy_version = 0
         self.trouble: str | None = None
         """Why training has stopped for good, if it has. Steps are still stored."""
-        run.lock("learner", wait=10)  # one whose command was killed takes a moment to end
         with self._writing():
+            run.lock("learner", wait=10)  # one whose command was killed takes a moment to end
             like = Session.begin(description, 0, "data")
             if run.data_file.exists():
                 self._take_data(data_steps, like)
@@ -74,7 +73,7 @@ class Learner:
             self._restore()
             self.trainer.memory.published(self.policy_version)
             self.trainer.at_step(self._clock)
-            self._board = SummaryWriter(str(run.tensorboard), flush_secs=5)
+            self._curves = Curves(run.tensorboard)
         self._measured = time.monotonic(), self.trainer.updates
         self._updates_per_second = 0.0
         self._next_checkpoint = -math.inf
@@ -94,7 +93,7 @@ class Learner:
             return None
         if len(new):
             for value in self._learn_from(self.journal.sessions[session], new):
-                self._board.add_scalar("episode/return", value, self.received)
+                self._curves.add("episode/return", value, self.received)
             self.trainer.at_step(self.received)
         return self.journal.needed(session)
 
@@ -136,10 +135,12 @@ class Learner:
         if now - then >= _METRICS_SECONDS:
             self._measured = now, self.trainer.updates
             self._updates_per_second = (self.trainer.updates - updates_then) / (now - then)
-            require_room(self._run.path)
+            with self._writing():
+                require_room(self._run.path)
             # Other ranks are asked even when idle, so that they know we live, and we that they do.
             if self._updates_per_second or ranks.count() > 1:
                 self._log_metrics()
+            self._curves.flush()
         if now >= self._next_checkpoint:
             self.save()
 
@@ -175,8 +176,8 @@ class Learner:
             self.save()
             self._log_metrics()
         finally:
+            self._curves.close()
             with contextlib.suppress(OSError):
-                self._board.close()
                 self.journal.close()
 
     def _take_data(self, most_steps: int, like: Session) -> None:
@@ -258,7 +259,7 @@ class Learner:
             if name.startswith(("loss/", "popart/", "value/critic_mean", "policy/alpha"))
         }
         for name, value in metrics.items():
-            self._board.add_scalar(name, value, self._clock)
+            self._curves.add(name, value, self._clock)
         for warning in self.trainer.warnings():
             self._warn(warning)
 

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,9 @@ from rtcontrol.runs.folder import RunFolder
 FORMAT = 1
 _KEY = "rtcontrol"
 _EPISODES_AT_ONCE = 16
+_BYTES_AN_EPISODE = 128 << 10
+"""More than HDF5 needs for an episode besides its values."""
+_SPARE_BYTES = 1 << 20
 _INFOS = ("command", "periods", "action_goes_on", "by_person", "outcome")
 """Fields of ours that Minari has no place for. Like observations, infos have one row more than there are steps."""
 
@@ -148,6 +152,7 @@ def write_minari(
     partial.mkdir(parents=True)
     try:
         action_space = parts[0] if len(parts) == 1 else spaces.Tuple(parts)
+        _prove_room(partial, [])
         storage = MinariStorage.new(partial / "data", seen, action_space, jpeg_encoding=False)
         name = re.sub(r"[^\w-]", "_", folder.resolve().name)
         storage.update_metadata(
@@ -158,7 +163,11 @@ def write_minari(
             }
         )
         for _, records, _ in read_run(run, description, notify):
-            storage.update_episodes(_episode(piece, description) for piece in _unbroken(records))
+            episodes = list(_unbroken(records))
+            for start in range(0, len(episodes), _EPISODES_AT_ONCE):
+                batch = episodes[start : start + _EPISODES_AT_ONCE]
+                _prove_room(partial, batch)
+                storage.update_episodes(_episode(piece, description) for piece in batch)
         steps = int(storage.total_steps)
         if not steps:
             raise UserError(f"{run.path} holds no step that can be learned from")
@@ -166,6 +175,16 @@ def write_minari(
     finally:
         shutil.rmtree(partial, ignore_errors=True)
     return steps
+
+
+def _prove_room(folder: Path, episodes: list[Records]) -> None:
+    """HDF5 does not survive a write that fails, so a plain file tries first, and raises OSError in its place."""
+    needed = _SPARE_BYTES + sum(2 * episode.nbytes + _BYTES_AN_EPISODE for episode in episodes)
+    written = sum(file.stat().st_size for file in folder.glob("data/*"))
+    with tempfile.TemporaryFile(dir=folder) as probe:
+        probe.seek(written)  # a limit on the size of one file counts too
+        probe.write(bytes(needed))
+        probe.flush()
 
 
 def _unbroken(records: Records) -> Iterator[Records]:

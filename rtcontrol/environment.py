@@ -8,25 +8,32 @@ from gymnasium import spaces
 
 from rtcontrol.actions.given_actions import as_vector
 from rtcontrol.config.description import Description
-from rtcontrol.config.values import Pixels, Vector, Vector32
+from rtcontrol.config.values import Vector32
+from rtcontrol.control import events
+from rtcontrol.control.machine import Output, StateMachine
 from rtcontrol.control.options import LoopOptions
 from rtcontrol.control.recorder import Recorder
+from rtcontrol.control.states import State
 from rtcontrol.control.step import Outcome, Session
-from rtcontrol.control.stepper import CodeFault, Fault, Moment, Stepper
+from rtcontrol.control.stepper import Moment, Stepper
 from rtcontrol.errors import RunError, UserError, unknown
-from rtcontrol.policies.source import NoPolicy
+from rtcontrol.faults import CodeFault, Fault
+from rtcontrol.policies.action_source import ActionSource, Proposal, Situation
+from rtcontrol.policies.lasting import LastingActions
 from rtcontrol.sensing.images import FrameStack
+from rtcontrol.sensing.readings import Readings
 from rtcontrol.simulation.simulated_robot import SimulatedRobot
 from rtcontrol.tasks.built_in import load_task
+from rtcontrol.tasks.guard import GuardedTask
 
 _LARGEST = float(np.finfo(np.float32).max)
 
 
-class _Given(NoPolicy):
+class _Given(ActionSource):
     action: Vector32
 
-    def act(self, observation: Vector32, image: Pixels | None = None) -> Vector32:
-        return self.action
+    def propose(self, situation: Situation) -> Proposal:
+        return Proposal(self.action)
 
 
 class RobotEnv(gymnasium.Env[Any, Any]):
@@ -39,8 +46,9 @@ class RobotEnv(gymnasium.Env[Any, Any]):
         self._description = description.changed({"safety.blend_seconds": 0})
         self._spaces = description.spaces
         self._simulator = SimulatedRobot(self._description, 0, films=bool(render_mode))
-        self._task = load_task(description.robot)
-        self._given = _Given(self._spaces.action_size)
+        self._task = GuardedTask(load_task(description.robot))
+        self._given = _Given()
+        self._source = LastingActions(self._given, description, self._task)
         self._moment: Moment | None = None
         self._is_closed = False
 
@@ -71,8 +79,18 @@ class RobotEnv(gymnasium.Env[Any, Any]):
         if level not in (None, *levels):
             raise UserError(unknown("level", level, levels))
         self._recorder = Recorder(Session.begin(description, 0, description.robot.name), 0, None)
+        options_of_loop = LoopOptions(time_limit=True, simulated=True)
+        self._machine = StateMachine(description, options_of_loop)
+        self._readings = Readings(description.robot, description.layout, description.images)
         self._stepper = stepper = Stepper(
-            description, self._task, self._given, self._recorder, LoopOptions(time_limit=True), self._send
+            description,
+            self._task,
+            self._source,
+            self._readings,
+            self._recorder,
+            options_of_loop,
+            self._machine,
+            self._submit,
         )
         stepper.curriculum.level = (
             levels.index(level) if level else int(self.np_random.integers(len(levels) or 1))
@@ -83,13 +101,17 @@ class RobotEnv(gymnasium.Env[Any, Any]):
         self._frames = FrameStack(self._spaces.frames)
         self._ticks = 0
         self._read(0)
-        while stepper.readings.silence(self._ticks * self.dt):  # a first message was dropped
+        while self._readings.silence(self._ticks * self.dt):  # a first message was dropped
             self._read(1)
-        stepper.safety.arm()
-        stepper.inspect(self._ticks * self.dt)
+        now = self._ticks * self.dt
+        # The simulator has been reset already, so the machine has no stage to wait in.
+        self._submit(events.Arm(not_ready=None), now)
+        self._submit(events.Reset(by_simulator=False), now)
         try:
+            stepper.inspect(now)
+            self._submit(events.Done(State.STARTING), now)
             stepper.begin()
-            self._moment = stepper.sense(self._ticks * self.dt, after_gap=False)
+            self._moment = stepper.sense(now, after_gap=False)
         except Fault as fault:
             raise RunError(f"the episode cannot begin: {fault}") from None
         return self._observation(self._moment), {}
@@ -115,7 +137,7 @@ class RobotEnv(gymnasium.Env[Any, Any]):
                 step = self._recorder.newest
                 assert step
                 reward += step.reward
-                if moment.ending or not stepper.lasting_step(moment.state):
+                if moment.ending or not self._source.goes_on(moment.sensors):
                     break
         except CodeFault as fault:
             raise RunError(str(fault)) from None
@@ -139,8 +161,11 @@ class RobotEnv(gymnasium.Env[Any, Any]):
             self._is_closed = True
             self._simulator.close()
 
-    def _send(self, command: Vector) -> None:
-        self._simulator.send(command, self._simulator.time)
+    def _submit(self, event: events.Event, now: float) -> Output:
+        output = self._machine.update(event, now)
+        if output.command is not None:
+            self._simulator.send(output.command, self._simulator.time)
+        return output
 
     def _read(self, periods: int) -> bool:
         """Simulate on. False if the tick was lost with its sensor's message."""
@@ -148,11 +173,11 @@ class RobotEnv(gymnasium.Env[Any, Any]):
         self._ticks += periods
         readings = simulator.advance(simulator.time + periods * simulator.substeps)
         for sensor, reading in readings.items():
-            self._stepper.readings.store_simulated(sensor, reading, self._ticks * self.dt)
+            self._readings.store_simulated(sensor, reading, self._ticks * self.dt)
         return not simulator.loses_tick(readings)
 
     def _observation(self, moment: Moment) -> Any:
-        frame = self._stepper.readings.frame
+        frame = self._readings.frame
         if frame is None:
             return moment.observation.copy()
         return {"observation": moment.observation.copy(), "image": self._frames.push(frame)}

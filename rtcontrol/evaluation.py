@@ -22,6 +22,8 @@ class Score(NamedTuple):
     total: float
     success: bool
     level: str | None
+    is_judged: bool
+    """Whether the simulator reported a success or its lack."""
 
 
 def evaluate(
@@ -62,7 +64,9 @@ def evaluate(
                 if view:
                     due = max(due + robot.period, time.monotonic())
                     time.sleep(max(0.0, due - time.monotonic()))
-            scores.append(Score(recorder.last_return, recorder.last_success, level))
+            scores.append(
+                Score(recorder.last_return, recorder.last_success, level, lockstep.simulator.reports_success)
+            )
     finally:
         lockstep.simulator.close()
     return scores

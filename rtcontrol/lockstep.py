@@ -5,10 +5,12 @@ from collections.abc import Callable
 
 from rtcontrol.config.description import Description
 from rtcontrol.config.values import Vector
+from rtcontrol.control import events
 from rtcontrol.control.latency import LatencyHistogram
 from rtcontrol.control.loop import ControlLoop
 from rtcontrol.control.options import LoopOptions
 from rtcontrol.control.recorder import Recorder
+from rtcontrol.control.states import State
 from rtcontrol.errors import RunError
 from rtcontrol.policies.source import ActionSource
 from rtcontrol.simulation.simulated_robot import SimulatedRobot
@@ -54,7 +56,7 @@ class Lockstep:
             simulator.reset(self._reset_level)
             self._reset_level = None
             until = 0
-            loop.reset_done(now)
+            loop.submit(events.Done(State.SERVICE), now)
         readings = simulator.advance(until)
         for sensor, reading in readings.items():
             loop.readings.store_simulated(sensor, reading, now)
@@ -66,10 +68,10 @@ class Lockstep:
             self._tick_began = None
             self._missed = 0
         loop.watch(now)
-        if loop.safety.armed:
+        if loop.machine.armed:
             self._last_armed = self._ticks
         if loop.failure or self._ticks - self._last_armed > self._patience:
-            raise RunError(loop.failure or f"the simulated robot cannot be armed: {loop.safety.reason}")
+            raise RunError(loop.failure or f"the simulated robot cannot be armed: {loop.machine.reason}")
 
     def send(self, command: Vector) -> None:
         if self._tick_began:
@@ -86,6 +88,5 @@ class Lockstep:
     def is_simulator(self, level: int) -> bool:
         return True
 
-    def request_reset(self, level: int) -> bool:
+    def request_reset(self, level: int) -> None:
         self._reset_level = level
-        return True

@@ -36,18 +36,18 @@ class HomeMove:
                 raise ValueError(
                     f"{key}: '{joint}' cannot be moved to a pose: that needs position or velocity control"
                 )
-        self._joints = [joint for joint in parts if not isinstance(home.pose, dict) or joint in home.pose]
-        if not self._joints:
+        self.joints = [joint for joint in parts if not isinstance(home.pose, dict) or joint in home.pose]
+        if not self.joints:
             raise ValueError(f"{key}: there is no joint to move: that needs position or velocity control")
         self._pose = (
-            default_pose(robot, self._joints, key)
+            default_pose(robot, self.joints, key)
             if home.pose == "default_pose"
-            else spread(home.pose, self._joints, key)
+            else spread(home.pose, self.joints, key)
         )
-        self._places = np.array([actions.joints.index(joint) for joint in self._joints])
-        self._positions = layout.use_joints("position", self._joints, "reset.home")
-        self._by_speed = np.array([parts[joint].spec.interface == "velocity" for joint in self._joints])
-        for joint, value, place in zip(self._joints, self._pose, self._places, strict=True):
+        self._places = np.array([actions.joints.index(joint) for joint in self.joints])
+        self._positions = layout.use_joints("position", self.joints, "reset.home")
+        self._by_speed = np.array([parts[joint].spec.interface == "velocity" for joint in self.joints])
+        for joint, value, place in zip(self.joints, self._pose, self._places, strict=True):
             if (
                 parts[joint].spec.interface == "position"
                 and not limits.low[place] <= value <= limits.high[place]
@@ -79,7 +79,7 @@ class HomeMove:
         errors = np.abs(readings[self._positions] - self._pose)
         if errors.max() <= self._settings.tolerance:
             return None
-        return f"'{self._joints[errors.argmax()]}' is still {errors.max():.3g} from its home"
+        return f"'{self.joints[errors.argmax()]}' is still {errors.max():.3g} from its home"
 
 
 class ResetMotion:
@@ -87,7 +87,7 @@ class ResetMotion:
         self, robot: Robot, actions: ActionMap, limits: CommandLimits, layout: ReadingLayout
     ) -> None:
         reset = robot.reset
-        self.home = reset.home and HomeMove(reset.home, robot, actions, limits, layout)
+        self.home = HomeMove(reset.home, robot, actions, limits, layout) if reset.home else None
         self._still = reset.still
         self._labels = layout.labels
         self._speeds, self._positions = (

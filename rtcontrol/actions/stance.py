@@ -1,5 +1,6 @@
 """What standing still means for each commanded joint: staying where it is measured, or getting its stop."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from rtcontrol.config.values import Vector, spread
 from rtcontrol.sensing.readings import ReadingLayout
 
 _POSE_TOLERANCE = 0.1
+_WIDEST_RANGE_IN_RADIANS = 5 * math.tau
 
 
 class Stance:
@@ -24,13 +26,15 @@ class Stance:
 
         self._actions = actions
         self._limits = limits
-        self._by_position = actions.places(is_commanded_to_its_pose)
+        self.by_position = actions.places(is_commanded_to_its_pose)
+        """Where the joints lie, in a command, that are commanded to a pose which is measured too."""
         self._measured = actions.places(lambda part: is_commanded_to_its_pose(part) or bool(part.gains))
         self._positions = layout.use_joints("position", actions.joints_at(self._measured), "position control")
+        self.reads_pose = bool(len(self._measured))
         self._all_measured = len(self._measured) == actions.command_size
         self.holds = bool(np.isnan(limits.stop).any())
         """Whether the stop depends on the pose."""
-        self.commands_poses = bool(len(self._by_position))
+        self.commands_poses = bool(len(self.by_position))
         self._followers = [] if max_error is None else self._limit_errors(max_error, layout)
 
     def target(self, readings: Vector, stop: Vector) -> Vector:
@@ -42,8 +46,13 @@ class Stance:
 
     def command(self, target: Vector, stop: Vector) -> Vector:
         command = stop.copy()
-        command[self._by_position] = target[self._by_position]
+        command[self.by_position] = target[self.by_position]
         return command
+
+    def radian(self, place: int) -> float:
+        """About one radian, in a position-controlled joint's own units: a very wide range is in degrees or counts."""
+        width = float(self._actions.high[place] - self._actions.low[place])
+        return width / math.tau if width > _WIDEST_RANGE_IN_RADIANS else 1.0
 
     def following_error(self, readings: Vector, command: Vector) -> str | None:
         """Which position-controlled joint is too far from its last command, if any."""
@@ -56,20 +65,20 @@ class Stance:
         return None
 
     def _limit_errors(self, max_error: Any, layout: ReadingLayout) -> list[tuple[int, int, float]]:
-        joints = self._actions.joints_at(self._by_position)
+        joints = self._actions.joints_at(self.by_position)
         key = "safety.max_following_error"
         limits = spread(max_error, joints, key, np.inf)
         if not joints or (limits <= 0).any():
             raise ValueError(f"{key}: must be above 0, and needs position-controlled joints")
         positions = layout.use_joints("position", joints, key)
-        return list(zip(self._by_position.tolist(), positions.tolist(), limits.tolist(), strict=True))
+        return list(zip(self.by_position.tolist(), positions.tolist(), limits.tolist(), strict=True))
 
     def out_of_range(self, readings: Vector) -> str | None:
         """Which position-controlled joint would jump into the command range, if any."""
         pose = self.target(readings, self._limits.low)
         low = self._limits.low
         high = self._limits.high
-        for place in self._by_position:
+        for place in self.by_position:
             if not low[place] - _POSE_TOLERANCE <= pose[place] <= high[place] + _POSE_TOLERANCE:
                 joint = self._actions.joints[place]
                 return f"'{joint}' is at {pose[place]:.3g}, outside the command range, and would jump into it"

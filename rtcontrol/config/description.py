@@ -1,5 +1,6 @@
 """A robot file whose keys have been checked against each other, with all that follows from it."""
 
+import math
 from typing import Any
 
 from rtcontrol.actions.action_map import ActionMap
@@ -10,6 +11,7 @@ from rtcontrol.actions.stance import Stance
 from rtcontrol.config.loading import Values, with_assignments
 from rtcontrol.config.schema import Joystick, Robot
 from rtcontrol.config.spaces import Spaces
+from rtcontrol.config.values import is_number, spread
 from rtcontrol.errors import UserError, unknown
 from rtcontrol.sensing.images import FrameLayout, cameras
 from rtcontrol.sensing.observation import ObservationLayout
@@ -40,6 +42,7 @@ class Description:
             self.joystick = JoystickMap(robot.operator.joy or Joystick(button=0), self.actions, robot.period)
             self.soft_limits = StateLimitCheck(robot, robot.safety.soft, self.layout, "safety.soft")
             self.hard_limits = StateLimitCheck(robot, robot.safety.hard, self.layout, "safety.hard")
+            self.max_joint_speeds = _max_joint_speeds(robot, self.layout)
         except ValueError as error:
             raise UserError(f"{source}: {error}") from None
         self.gymnasium_sensor = next(
@@ -67,6 +70,19 @@ class Description:
     def changed(self, assignments: Values) -> "Description":
         """The same robot with other values for some dotted keys, as `--set` gives them."""
         return Description(with_assignments(self.robot.to_values(), assignments), self.robot.name)
+
+
+def _max_joint_speeds(robot: Robot, layout: ReadingLayout) -> dict[str, float]:
+    stated = robot.safety.max_joint_speed
+    if stated is None:
+        return {}
+    key = "safety.max_joint_speed"
+    measured = [joint for joints in layout.joints.values() for joint in joints]
+    joints = measured if isinstance(stated, dict) or is_number(stated) else robot.real_joints
+    speeds = spread(stated, joints, key, math.inf)
+    if not joints or (speeds <= 0).any():
+        raise ValueError(f"{key}: must be above 0, and needs a sensor that reports joints")
+    return {joint: speed for joint, speed in zip(joints, speeds.tolist(), strict=True) if speed < math.inf}
 
 
 def _check_sensors(robot: Robot) -> None:

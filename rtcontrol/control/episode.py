@@ -7,7 +7,6 @@ import numpy as np
 
 from rtcontrol.config.description import Description
 from rtcontrol.config.values import Vector, Vector32
-from rtcontrol.sensing.images import FrameStack
 from rtcontrol.sensing.observation import Observer
 
 
@@ -23,10 +22,7 @@ class Episode:
         length = max(self._delay, self._layout.past_actions)
         self._queue = deque([at_rest] * length, maxlen=length)  # newest first
         self._previous_action = np.zeros_like(at_rest)  # what other trainers start this term from
-        self.frames = FrameStack(description.spaces.frames)
-        """It gets one frame for each action that is chosen."""
-        self.ticks = self.ticks_held = 0
-        """Of the episode, and of its newest action."""
+        self.ticks = 0
 
     def observe(self, readings: Vector, last_command: Vector) -> Vector32:
         """xₜ, from sₜ and cₜ₋₁. Call it once a tick."""
@@ -49,9 +45,8 @@ class Episode:
         """aₜ₋N, or None without delay."""
         return self._queue[self._delay - 1] if self._delay else None
 
-    def advance(self, action: Vector32, held: bool = False) -> None:
+    def advance(self, action: Vector32) -> None:
         """End tick t with its action aₜ."""
         self._queue.appendleft(action)
         self._previous_action = action
         self.ticks += 1
-        self.ticks_held = self.ticks_held + 1 if held else 1

@@ -1,76 +1,91 @@
-"""All that happens around ticks: arming, resets, faults and the end of a run. It does no I/O of its own."""
+"""The control loop: it turns readings and requests into the state machine's events, and acts on what comes out."""
 
 import math
-from collections import deque
-from collections.abc import Callable
 from typing import Any
 
 from rtcontrol.config.description import Description
+from rtcontrol.control import events
+from rtcontrol.control.machine import Output, StateMachine
 from rtcontrol.control.options import LoopOptions
 from rtcontrol.control.port import Port
+from rtcontrol.control.reading_checks import ReadingChecks
 from rtcontrol.control.recorder import Recorder
-from rtcontrol.control.reset_sequence import ResetSequence
-from rtcontrol.control.safety import Mode
+from rtcontrol.control.reset_watch import ResetWatch
+from rtcontrol.control.sources import Sources
+from rtcontrol.control.states import ARMED, IN_EPISODE, LATCHED, State
 from rtcontrol.control.step import Outcome
-from rtcontrol.control.stepper import CodeFault, Fault, Stepper
-from rtcontrol.policies.source import ActionSource
+from rtcontrol.control.stepper import Stepper
+from rtcontrol.control.stop_log import StopLog
+from rtcontrol.faults import CodeFault, Fault
+from rtcontrol.policies.source import ActionSource as PolicyRuntime
+from rtcontrol.sensing.readings import Readings
+from rtcontrol.tasks.guard import GuardedTask
 from rtcontrol.tasks.task import Task
 
 MAX_FAULTS_IN_A_ROW = 10
-"""Faults with no good step between them, after which clearing again is pointless."""
-PAUSED = "paused"
-_PATIENCE_SECONDS = 2.0
-_REPEAT_A_POSE_SECONDS = 1.0
-"""No longer: someone may move the stopped robot, and a controller that came back would throw it to the old pose."""
+"""After these, clearing again is pointless."""
+_ARMING_RETRY_SECONDS = 0.05
+_SETTLING_SECONDS = 1.0
+"""After a reset service, for which a jump in the readings is still put down to it, as when it reset a simulator."""
+_TIME = events.Time()
 
 
 class ControlLoop:
+    """Requests that can be refused return the reason, or None when they took effect."""
+
     def __init__(
         self,
         description: Description,
         task: Task,
-        policy: ActionSource,
+        policy: PolicyRuntime,
         recorder: Recorder,
         options: LoopOptions,
         port: Port,
     ) -> None:
         self._description = description
         self._robot = description.robot
-        self._policy = policy
         self._options = options
         self._port = port
-        self._stepper = Stepper(description, task, policy, recorder, options, port.send)
-        self.safety = self._stepper.safety
-        self.readings = self._stepper.readings
+        self._levels = task.levels
         self.recorder = recorder
+        self.machine = StateMachine(description, options)
+        self._checks = ReadingChecks(description, options)
+        self.readings = Readings(self._robot, description.layout, description.images, self._checks)
+        guarded_task = GuardedTask(task)
+        self.sources = Sources(description, policy, guarded_task, options, port.notify)
+        self._source = self.sources.outermost
+        self._stepper = Stepper(
+            description,
+            guarded_task,
+            self._source,
+            self.readings,
+            recorder,
+            options,
+            self.machine,
+            self.submit,
+        )
         self.warm = self._stepper.warm
         self.curriculum = self._stepper.curriculum
-        self._levels = task.levels
-        self.takeover = self._stepper.takeover
-        self.listener = self._stepper.listener
+        self._resets = ResetWatch(description, self.machine, self.readings, self.sources.operator, options)
+        self._stops = StopLog(recorder, port.notify)
         self.missed_deadlines = 0
-        self._stops: deque[dict[str, Any]] = deque(maxlen=32)
-        self.finished = False
+        self._missed_in_a_row = 0
+        self._next_arming = -math.inf
+        self._teleports_until = -math.inf
         self.failure: str | None = None
         """Why the run cannot go on, if it cannot."""
-        self._wants_arming = options.arm
-        self._missed_in_a_row = self._faults_in_a_row = self._steps_at_fault = 0
-        self._clear_at = self._next_stop = self._last_stop = math.inf
-        self._next_arming = -math.inf
-        self._waiting_since: float | None = None
-        self._told = ""
-        self._resetting = ResetSequence(description, self._stepper, port)
-        self._pause = 0.0
-        self._begin_after = self._begin_by = math.inf
-        self._not_begun = ""
 
     @property
     def in_episode(self) -> bool:
-        return self._stepper.in_episode
+        return self.machine.state in IN_EPISODE
+
+    @property
+    def finished(self) -> bool:
+        return self.machine.finished
 
     def progress(self) -> dict[str, Any]:
         """For the run's summary."""
-        progress: dict[str, Any] = {"stops": list(self._stops)} if self._stops else {}
+        progress: dict[str, Any] = {"stops": list(self._stops.latest)} if self._stops.latest else {}
         if self._levels and self._options.training:
             progress["level"] = self._levels[self.curriculum.top]
         if self._options.records:
@@ -78,11 +93,73 @@ class ControlLoop:
         elif self._robot.operator.can_drive:
             progress["taken_over"] = round(self.recorder.steps_by_person / max(1, self.recorder.steps), 4)
         if self._robot.reset.prompt:
-            progress["prompt"] = self._resetting.question
+            progress["prompt"] = self._robot.reset.prompt if self.machine.state is State.PROMPT else None
         return progress
 
+    def submit(self, event: events.Event, now: float) -> Output:
+        """The only way from anything to the robot."""
+        before = self.machine.state
+        output = self.machine.update(event, now)
+        if output.command is not None:
+            self._port.send(output.command)
+            self._checks.note_command(output.command)
+        if self.machine.state is not before:
+            self._follow(before, self.machine.state, now)
+        return output
+
+    def tick(self, now: float, missed: int = 0) -> None:
+        """`missed` ticks were skipped since the last one."""
+        try:
+            if self.in_episode:
+                self._count(missed)
+            elif self.machine.state is not State.STARTING or not self._begin(now):
+                return
+            moment = self._stepper.sense(now, after_gap=missed > 0)
+            if moment.ending:
+                self._after_episode(moment.ending, now)
+            else:
+                self._stepper.respond(moment)
+        except Fault as fault:
+            self.fault(str(fault), now)
+            if isinstance(fault, CodeFault) and self._options.clear_faults and not self._options.training:
+                # An evaluation that went on would report a score that means nothing.
+                self.failure = str(fault)
+
+    def watch(self, now: float) -> None:
+        """What time alone can bring about. Call it at least once a period, and by the deadline of a held stop."""
+        state = self.machine.state
+        try:
+            if state in IN_EPISODE:
+                self._watch_episode(now)
+            elif state in ARMED:
+                self._watch_reset(state, now)
+            elif state is State.ARMING and now >= self._next_arming and (refusal := self.arm(now)):
+                self._next_arming = now + _ARMING_RETRY_SECONDS
+                self._stops.refused(refusal, now)
+        except Fault as fault:
+            self.fault(str(fault), now)
+        self.submit(_TIME, now)
+
+    def arm(self, now: float) -> str | None:
+        if self.machine.armed:
+            return None
+        if refusal := self.submit(events.Arm(self._why_not_ready(now)), now).refusal:
+            return refusal
+        if not self._stepper.problem(now):  # a simulator arms in any state, which its reset then replaces
+            self.submit(events.Measured(self.readings.values), now)
+        self._reset(now)
+        return None
+
+    def proceed(self, now: float) -> str | None:
+        """After a prompt or a pause."""
+        if self.machine.state is State.PROMPT:
+            return self.submit(events.Done(State.PROMPT), now).refusal
+        if self.machine.state in (State.PAUSED, *LATCHED):
+            return self.arm(now)
+        return "no prompt waits, and the run is not paused"
+
     def mark(self, outcome: Outcome) -> str | None:
-        """End the episode with a person's verdict. Returns the reason for a refusal."""
+        """End the episode with a person's verdict."""
         if not self.in_episode:
             return "no episode is under way"
         if outcome is Outcome.DISCARD and self._options.training and not self._options.records:
@@ -90,162 +167,40 @@ class ControlLoop:
         self._stepper.mark = outcome
         return None
 
-    def tick(self, now: float, missed: int = 0) -> None:
-        """`missed` ticks were skipped since the last one."""
-        if not self.safety.armed:
-            return
-        try:
-            if self._stepper.in_episode:
-                self._count(missed)
-            elif not self._begin(now):
-                return
-            ending = self._stepper.tick(now, after_gap=missed > 0)
-        except Fault as fault:
-            self.fault(str(fault), now)
-            if isinstance(fault, CodeFault) and self._options.clear_faults and not self._options.training:
-                # An evaluation that went on would report a score that means nothing.
-                self.failure = str(fault)
-            return
-        if ending:
-            if self._options.records:
-                self._port.notify(f"episode {self.recorder.episodes} is over, as {ending}")
-            if (
-                self.recorder.steps == self._options.max_steps
-                or self.recorder.kept_episodes == self._options.max_episodes
-            ):
-                self.finish()
-            elif not self._reset(now) and not self._options.training:
-                self.fault(ending, now)
+    def fault(self, reason: str, now: float) -> None:
+        self.submit(events.Latch(reason), now)
 
-    def watch(self, now: float) -> None:
-        """What time alone can bring about. Call it at least once a period."""
-        mode = self.safety.mode
-        if self.safety.armed:
-            self._watch_armed(now)
-        elif mode is Mode.STOPPED:
-            if self._next_stop <= now <= self._last_stop:  # repeated, in case one is lost or overtaken
-                self._port.send(self.safety.stop())
-                self._next_stop = now + self._robot.period
-            if now >= self._clear_at and self.clear() is None:
-                self._wants_arming = True
-        elif self._wants_arming and now >= self._next_arming and not self.finished:
-            self._arm_unasked(now)
+    def finish(self, now: float | None = None) -> None:
+        """Stop the robot for good. Go on calling `watch` for as long as the stop is held."""
+        self.submit(events.Finish(), self.machine.now if now is None else now)
 
-    def arm(self, now: float) -> str | None:
-        """Returns the reason for a refusal."""
-        if self.safety.armed:
-            return None
-        refusal = (
-            self._why_not_ready(now) if self.safety.mode is Mode.DISARMED else None
-        ) or self.safety.arm()
-        if refusal:
-            return refusal
-        self._wants_arming = False
-        self._waiting_since = None
-        self._told = ""
-        self._stepper.inspect(now)
-        self._port.notify("armed")
-        self._reset(now, pause=0.0)
-        return None
+    def _follow(self, before: State, state: State, now: float) -> None:
+        """Do what a change of state asks of the rest."""
+        if before is State.SERVICE:
+            self._teleports_until = now + _SETTLING_SECONDS + 3 * self._robot.period
+            if self.machine.by_simulator:
+                self._checks.restart()
+            if state in ARMED:
+                self.readings.forget(now)
+        if state in ARMED:
+            self._resets.restart(now)
+            if before not in ARMED:
+                self._stops.armed()
+        else:
+            self._stepper.abandon()
 
-    def disarm(self, reason: str = "") -> None:
-        was_armed = self.safety.armed
-        self._wants_arming = False
-        self._clear_at = math.inf
-        self.safety.disarm(reason)
-        if was_armed:
-            self._halt()
-            self._tell_of_stop(f"disarmed: {reason}" if reason else "disarmed")
-
-    def fault(self, reason: str, now: float, by_operator: bool = False) -> None:
-        if by_operator:
-            self._clear_at = math.inf
-        if self.safety.mode is not Mode.STOPPED or self._stepper.in_episode:
-            was_driving = self.safety.armed or self._stepper.in_episode
-            self.safety.fault(reason)
-            self._stopped(now, was_driving, by_operator)
-
-    def estop(self, pressed: bool, now: float) -> None:
-        if pressed:
-            self.fault("e-stop", now, by_operator=True)
-        self.safety.estop(pressed)
-
-    def clear(self) -> str | None:
-        """Returns the reason for a refusal."""
-        refusal = self.safety.clear()
-        if not refusal:
-            self._clear_at = self._next_stop = math.inf
-        return refusal
-
-    def reset_done(self, now: float) -> None:
-        self._go_on_resetting(self._resetting.answered, now)
-
-    def pause(self) -> str | None:
-        """Returns the reason for a refusal."""
-        if self.safety.mode is Mode.STOPPED:
-            return f"the robot is stopped ({self.safety.reason})"
-        self.disarm(PAUSED)
-        return None
-
-    def confirm(self, now: float) -> bool:
-        """Answer the reset's prompt. False if there is none."""
-        asked = self._resetting.question is not None
-        self._go_on_resetting(self._resetting.confirmed, now)
-        return asked
-
-    def proceed(self, now: float) -> str | None:
-        """After a prompt or a pause. Returns the reason for a refusal."""
-        if self.confirm(now):
-            return None
-        is_paused = (self.safety.mode, self.safety.reason) == (Mode.DISARMED, PAUSED)
-        return (
-            self.arm(now)
-            if is_paused or self.safety.mode is Mode.STOPPED
-            else "no prompt waits, and the run is not paused"
-        )
-
-    def finish(self) -> None:
-        """Stop the robot for good."""
-        self.finished = True
-        if self.safety.armed:
-            self.safety.disarm("the run has ended")
-            self._halt()
-
-    def _halt(self) -> None:
-        self._port.send(self.safety.stop())
-        self._resetting.cancel()
-        self._stepper.abandon()
-
-    def _stopped(self, now: float, was_driving: bool, by_operator: bool) -> None:
-        self._wants_arming = False
-        if was_driving:  # a robot that we are not driving may be someone else's to command
-            self._halt()
-            self._next_stop = now + self._robot.period
-            self._last_stop = (
-                now + _REPEAT_A_POSE_SECONDS if self._description.stance.commands_poses else math.inf
-            )
-        self._tell_of_stop(f"stopped: {self.safety.reason}")
-        if self._options.clear_faults and not by_operator:
-            self._faults_in_a_row = (
-                1 if self.recorder.steps > self._steps_at_fault else self._faults_in_a_row + 1
-            )
-            self._steps_at_fault = self.recorder.steps
-            self._clear_at = now + self._robot.period
-            if self._faults_in_a_row >= MAX_FAULTS_IN_A_ROW:
-                self.failure = f"{MAX_FAULTS_IN_A_ROW} faults in a row. The last: {self.safety.reason}"
-                self.finish()
-
-    def _tell_of_stop(self, text: str) -> None:
-        number = self._stops[-1]["number"] + 1 if self._stops else 1
-        self._stops.append(
-            {
-                "session": self.recorder.session.id,
-                "number": number,
-                "step": self.recorder.steps,
-                "reason": text,
-            }
-        )
-        self._port.notify(text)
+        if state is State.SERVICE:
+            self._teleports_until = math.inf
+            self._port.request_reset(self.curriculum.level)
+        elif state is State.PROMPT:
+            self._port.notify(f"{self._robot.reset.prompt}\nThen press Enter, or run `rtcontrol proceed`")
+        elif state in LATCHED and before not in LATCHED:
+            self._stops.latched(self.machine.reason)
+            if state is State.RECOVERING and self._stops.faults_in_a_row >= MAX_FAULTS_IN_A_ROW:
+                self.failure = f"{MAX_FAULTS_IN_A_ROW} faults in a row. The last: {self.machine.reason}"
+                self.finish(now)
+        elif before in ARMED and state not in ARMED and not self.finished:
+            self._stops.disarmed(self.machine.reason)
 
     def _count(self, missed: int) -> None:
         self.missed_deadlines += missed
@@ -253,96 +208,82 @@ class ControlLoop:
         if self._missed_in_a_row > self._robot.safety.max_missed_deadlines:
             raise Fault(f"{self._missed_in_a_row} deadlines were missed in a row")
 
-    def _reset(self, now: float, pause: float | None = None) -> bool:
-        """Get ready for the next episode. False if the robot has no reset, and only gets a pause."""
-        self._pause = self._robot.reset.pause_seconds if pause is None else pause
-        if not self._options.shadow:
-            self._resetting.start(
-                now, self._options.training and not self._port.is_simulator(self.curriculum.level)
-            )
-        if not self._resetting:
-            self._after_reset(now)
-        return bool(self._resetting)
-
-    def _after_reset(self, now: float) -> None:
-        by_service = self._resetting.was_reset
-        has_waited = by_service or self._resetting.was_still
-        self._not_begun = "no tick came"
-        self._begin_after = now + (0.0 if has_waited else self._pause)
-        self._begin_by = self._begin_after + self._robot.reset.timeout_seconds
-        if not by_service:
-            self.safety.blend_in()  # it will start from wherever it is, perhaps in someone's hands
-
-    def _go_on_resetting(self, event: Callable[[float], None], now: float) -> None:
-        if self._resetting:
-            try:
-                event(now)
-            except Fault as fault:
-                self.fault(str(fault), now)
-            if self.safety.armed and not self._resetting:
-                self._after_reset(now)
-
     def _begin(self, now: float) -> bool:
-        if self._resetting or self.readings.silence(now):
+        if not self._inspect_between_episodes(now):
             return False
-        problem = self._stepper.inspect(now)
-        outside = self._description.soft_limits.violation(self.readings.values)
-        if problem or (outside and (self._options.simulated or not self._options.training)):
-            raise Fault(problem or outside)
-        if outside:  # someone has to put it back, and needs time to let go
-            self._not_begun = outside
-            self._begin_after = now + self._robot.reset.pause_seconds
-        if outside or now < self._begin_after:
+        if reason := self._source.why_not_ready(now):
+            self.submit(events.Suspend(reason), now)
             return False
-        if self._options.records == "person" and not self.takeover.is_active(now):
-            self._begin_by = now + self._robot.reset.timeout_seconds  # they may take their time
-            return False
-        self._missed_in_a_row = 0
-        self._stepper.begin()
-        return True
+        self.submit(self._resets.starting(now), now)
+        if self.in_episode:
+            self._missed_in_a_row = 0
+            self._stepper.begin()
+        return self.in_episode
 
-    def _watch_armed(self, now: float) -> None:
-        if not self._stepper.in_episode:
-            self._stepper.inspect(now)  # a reset moves the robot, and `hold` must not pull it back
-            if self._resetting:
-                self._go_on_resetting(self._resetting.watch, now)
-            elif now > self._begin_by:
-                self.fault(
-                    f"the episode could not begin: {self.readings.silence(now) or self._not_begun}", now
-                )
+    def _after_episode(self, ending: str, now: float) -> None:
+        recorder = self.recorder
+        if self._options.records:
+            self._port.notify(f"episode {recorder.episodes} is over, as {ending}")
+        if recorder.steps == self._options.max_steps or recorder.kept_episodes == self._options.max_episodes:
+            self.finish(now)
+        else:
+            self._reset(now)
+
+    def _reset(self, now: float) -> None:
+        level = self.curriculum.level
+        by_simulator = self._port.is_simulator(level)
+        if self._levels and self._options.training and not (by_simulator or self._options.shadow):
+            self._port.notify(f"set up the level '{self._levels[level]}' for the next episode")
+        self.submit(events.Reset(by_simulator), now)
+
+    def _watch_episode(self, now: float) -> None:
+        if problem := self.readings.silence(now) or self._checks.problem(now):
+            raise Fault(problem)
+        if reason := self._source.why_not_ready(now):
+            self.submit(events.Suspend(reason), now)
+
+    def _watch_reset(self, state: State, now: float) -> None:
+        if not self._inspect_between_episodes(now):
             return
+        if state is State.HOMING:
+            for event in self._resets.homing(now):
+                self.submit(event, now)
+        elif state is State.STILLNESS:
+            self.submit(self._resets.stillness(), now)
+
+    def _inspect_between_episodes(self, now: float) -> bool:
+        """Whether there are good readings. Bad ones are a fault, as in an episode, unless a service explains them."""
+        state = self.machine.state
+        if state is State.SERVICE and self.machine.by_simulator:  # these readings are about to be replaced
+            return False
         silence = self.readings.silence(now)
-        pause = self._policy.why_not_ready(now)
-        if silence:
-            self.fault(silence, now)
-        elif pause:
-            self.disarm(pause)
-            self._wants_arming = True
-            self._told = pause
+        if silence and (state is State.SERVICE or self.readings.awaits_first_readings()):
+            excuse: str | None = silence
+        else:
+            excuse = self._checks.jump(now) if now <= self._teleports_until else None
+        if excuse is None:
+            self._stepper.inspect(now)
+            return True
+        is_current = not self.readings.awaits_first_readings()
+        if is_current and (outside := self._description.hard_limits.violation(self.readings.values)):
+            raise Fault(outside)
+        if state is not State.SERVICE:
+            still = self._robot.reset.still if state is State.STILLNESS else None
+            self.submit(events.Waiting(excuse, still.seconds if still else 0.0), now)
+        return False
 
     def _why_not_ready(self, now: float) -> str | None:
         return (
-            ("the run has ended" if self.finished else None)
-            or self._policy.why_not_ready(now)
+            self._source.why_not_ready(now)
             or self.readings.silence(now)
-            or (self.listener.problem() if self.listener else None)
             or (None if self._options.simulated else self._unsafe_start(now))
             or self._port.why_not_ready()
         )
 
     def _unsafe_start(self, now: float) -> str | None:
-        return self._stepper.inspect(now) or self._description.stance.out_of_range(self.readings.values)
-
-    def _arm_unasked(self, now: float) -> None:
-        refusal = self.arm(now)
-        if refusal is None:
-            return
-        self._next_arming = now + 0.05
-        self.safety.disarm(refusal)
-        if self._waiting_since is None:
-            self._waiting_since = now
-        # Most obstacles are only start-up, and are gone before they would be read.
-        if refusal != self._told and now - self._waiting_since > _PATIENCE_SECONDS:
-            self._told = refusal
-            self._waiting_since = now
-            self._port.notify(f"not armed: {refusal}")
+        return (
+            self._stepper.problem(now)
+            or self._checks.doubt(now)
+            or self._source.problem(now)
+            or self._description.stance.out_of_range(self.readings.values)
+        )

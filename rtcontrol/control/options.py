@@ -22,6 +22,8 @@ class LoopOptions:
     """Whether the robot is the run's own simulator, which a reset brings back from any state."""
     clear_faults: bool = False
     """Whether to clear faults and arm again unasked: only ever with the run's own simulator."""
+    stops_thrashing: bool = False
+    """Whether a policy that throws its commands back and forth is a fault. One that explores is meant to."""
     top_level: int = 0
     """Of the curriculum, as an earlier start left it."""
     seed: int = 0

@@ -18,5 +18,5 @@ class Port(Protocol):
     def is_simulator(self, level: int) -> bool:
         """Whether a simulator of ours would answer a reset, so that no one need put the robot back."""
 
-    def request_reset(self, level: int) -> bool:
-        """Ask the robot to reset, which ends in `reset_done` or `fault`. False if there is no one to ask."""
+    def request_reset(self, level: int) -> None:
+        """Call the simulator's reset, or else the robot's service. The answer comes as an event."""

@@ -10,16 +10,21 @@ import numpy as np
 from rtcontrol.config.description import Description
 from rtcontrol.config.values import Vector32
 from rtcontrol.control.episode import Episode
+from rtcontrol.control.options import LoopOptions
+from rtcontrol.control.reading_checks import ReadingChecks
 from rtcontrol.doctor.commands import check_commands
 from rtcontrol.doctor.finding import Finding, error, ok, warning
+from rtcontrol.doctor.joystick import JoystickWatch
 from rtcontrol.doctor.sensors import SensorWatch
+from rtcontrol.doctor.units import UnitWatch
 from rtcontrol.launcher.graph import CLOCK_TOPIC, NodeConfig
 from rtcontrol.ros.clock import clock_for
 from rtcontrol.ros.survey import Survey
 from rtcontrol.sensing.readings import Readings
+from rtcontrol.tasks.answers import as_flag, as_reward
 from rtcontrol.tasks.built_in import load_task
 from rtcontrol.tasks.task import State
-from rtcontrol.tasks.user_code import describe_failure
+from rtcontrol.tasks.user_code import FAILURES, describe_failure
 
 _DISCOVERY_SECONDS = 4.0
 """Fast DDS may only find a node at its next announcement, and those are 3 s apart."""
@@ -31,12 +36,13 @@ class Examination:
         self._survey = survey
         self._description = description
         self._robot = description.robot
-        plan = NodeConfig(robot=self._robot.to_values(), name=self._robot.name, namespace=namespace)
-        self._resolve = plan.resolve
-        self._clock = clock_for(survey.node, plan, self._robot.period)
-        self._readings = Readings(self._robot, description.layout, description.images)
+        config = NodeConfig(robot=self._robot.to_values(), name=self._robot.name, namespace=namespace)
+        self._resolve = config.resolve
+        self._clock = clock_for(survey.node, config, self._robot.period)
+        self._checks = ReadingChecks(description, LoopOptions(shadow=True))
+        self._readings = Readings(self._robot, description.layout, description.images, self._checks)
         self._watches = [
-            SensorWatch(name, plan.resolve(sensor.topic), description, self._readings, self._clock)
+            SensorWatch(name, config.resolve(sensor.topic), description, self._readings, self._clock)
             for name, sensor in self._robot.sensors.items()
         ]
         self._switches: dict[str, bool] = {}
@@ -48,6 +54,8 @@ class Examination:
         safety = self._robot.safety
         for watch in self._watches:
             survey.subscribe(watch.topic, watch.sensor.kind.ros_type, watch.hear)
+        units = UnitWatch(survey, self._description, self._resolve)
+        joystick = JoystickWatch(survey, self._description, self._resolve)
         survey.listen(_DISCOVERY_SECONDS, lambda: all(watch.messages for watch in self._watches))
         switches = [self._resolve(topic) for topic in (safety.estop_topic, safety.ready_topic) if topic]
         for topic in switches:
@@ -75,6 +83,8 @@ class Examination:
             )
         sensed = [finding for watch in self._watches for finding in watch.findings(survey, began, ended)]
         yield from sensed
+        yield from units.findings()
+        yield from joystick.findings()
         if not any(finding.level == "error" for finding in sensed) and not self._readings.silence(ended):
             yield from self._check_state(ended)
         for channel in self._description.actions.channels:
@@ -99,6 +109,15 @@ class Examination:
     def _check_state(self, now: float) -> Iterator[Finding]:
         description = self._description
         values = self._readings.values
+        if lie := self._checks.problem(now):
+            yield error("values", lie, "mend the driver, or read another topic")
+            return
+        for sensor in self._checks.unfilled_orientations():
+            yield warning(
+                "values",
+                f"the orientation of sensor '{sensor}' is exactly level, as in a message where it was never filled in",
+                "tilt the robot, and run this again",
+            )
         if problem := self._readings.problem(now):
             fix = "have the driver report it, or stop reading it. `history: {length: 2}` can stand in for a velocity"
             yield error("values", problem, fix)
@@ -117,9 +136,9 @@ class Examination:
         try:
             task = load_task(self._robot)
             task.reset()
-            task.terminated(state, command, state)
-            reward = float(task.reward(state, command, state))
-        except Exception as failure:  # the user's code
+            as_flag("terminated", task.terminated(state, command, state))
+            reward = as_reward(task.reward(state, command, state))
+        except FAILURES as failure:
             yield error(
                 "task", f"it fails on the live readings: {describe_failure(failure)}", "correct the task"
             )

@@ -10,6 +10,7 @@ import numpy as np
 from rtcontrol.config.description import Description
 from rtcontrol.doctor.finding import Finding, error, ok, warning
 from rtcontrol.doctor.install import is_confined
+from rtcontrol.doctor.publishers import Agreement
 from rtcontrol.ros.clock import Clock
 from rtcontrol.ros.survey import Survey
 from rtcontrol.sensing.readings import Readings
@@ -42,6 +43,7 @@ class SensorWatch:
         self.sensor = description.robot.sensors[name]
         self._is_expected = not (self.sensor.kind.optional or self.sensor.keep_last)
         self._joints: set[str] = set()
+        self._agreement = Agreement(description.layout.joints[name])
         self._bad_image = ""
         self.messages = 0
         self.start_timing()
@@ -55,7 +57,9 @@ class SensorWatch:
         now = self._clock.now(time.monotonic())
         sensor = self.sensor
         self.messages += 1
-        self._joints.update(message.name if sensor.type == "JointState" else ())
+        if sensor.type == "JointState":
+            self._joints.update(message.name)
+            self._agreement.hear(message)
         if sensor.kind.picture and self._description.images:
             try:
                 pixels = self._description.images.process(self.name, sensor.kind.picture(message))
@@ -109,6 +113,7 @@ class SensorWatch:
             if len(publishers) > 1 and self.sensor.type != "JointState":
                 message = f"{what}: {' and '.join(one.node for one in publishers)} all publish {self.topic}"
                 yield warning("publishers", message, "their readings would be mixed: end all but one")
+            yield from self._agreement.findings(what, self.topic, [one.node for one in publishers])
             yield from self._timing(what, began, ended)
             yield from self._age(what)
         else:

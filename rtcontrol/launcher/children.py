@@ -44,7 +44,7 @@ class Child:
         return self._kill_at is not None
 
     def end(self, patience: float) -> None:
-        """Ask it to end. Called again after `patience` seconds, this kills it."""
+        """Ask it to end. Called again after the shortest `patience` that it was given, this kills it."""
         if self.exit_status is not None:
             return
         if self._kill_at is None:
@@ -52,6 +52,8 @@ class Child:
             self._process.terminate()
         elif time.monotonic() > self._kill_at:
             self._process.kill()
+        else:
+            self._kill_at = min(self._kill_at, time.monotonic() + patience)
 
     def last_words(self) -> str:
         status = self.exit_status or 0

@@ -28,7 +28,9 @@ WATCHDOG_NODE = "rtcontrol_watchdog"
 SIM_NODE = "rtcontrol_sim"
 CAMERA_NODE = "rtcontrol_camera"
 OPERATOR_SERVICES = ("arm", "disarm", "clear", "stop", "pause", "proceed")
-MARK_SERVICES = {f"mark_{outcome.name.lower()}": outcome for outcome in Outcome if outcome}
+MARK_SERVICES = {
+    f"mark_{outcome.name.lower()}": outcome for outcome in (Outcome.SUCCESS, Outcome.FAILURE, Outcome.DISCARD)
+}
 DIAGNOSTICS_TOPIC = "/diagnostics"
 CLOCK_TOPIC = "/clock"
 
@@ -81,6 +83,7 @@ class NodeConfig(Settings):
             arm=self.arm or self.simulated or self.shadow,
             simulated=self.simulated,
             clear_faults=training and self.simulated,
+            stops_thrashing=not training,
             top_level=self.top_level,
             seed=self.seed,
         )

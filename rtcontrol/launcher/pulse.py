@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from rtcontrol.control.safety import Mode
+from rtcontrol.control.states import Mode
 from rtcontrol.control.step import Outcome
 from rtcontrol.launcher.shared_memory import open_shared
 
@@ -14,11 +14,12 @@ _MODES = list(Mode)
 _REASON_BYTES = 512
 
 # Each slot has one writer. Times are time.monotonic(), which all processes share.
-POLICY_BEAT, ARMED, TRIPS_SEEN, MODE, MISSED_DEADLINES = range(5)  # the policy node's
-WATCHDOG_BEAT, WATCHDOG_HEARD, TRIPS = range(5, 8)  # the watchdog's
-MARKS = 8  # the command's. It grows with each key, and leaves the outcome as its remainder.
-ENTERS = 9  # the command's too
-_SLOT_BYTES = 8 * 10
+# GUARDED is set while the robot is armed or a stop is being held: while the policy node's death needs a stop.
+POLICY_BEAT, GUARDED, TRIPS_SEEN, MODE, MISSED_DEADLINES = range(5)  # the policy node's
+WATCHDOG_BEAT, WATCHDOG_HEARD, TRIPS, TRIPPED_AT = range(5, 9)  # the watchdog's
+MARKS = 9  # the command's. It grows with each key, and leaves the outcome as its remainder.
+ENTERS = 10  # the command's too
+_SLOT_BYTES = 8 * 11
 
 
 class Pulse:

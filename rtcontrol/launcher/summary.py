@@ -9,7 +9,8 @@ from rtcontrol.launcher.supervisor import Statuses
 
 def summarize(statuses: Statuses, before: dict[str, Any], steps_before: list[int]) -> dict[str, Any]:
     """`before` is the summary that a resumed run had, and `steps_before` what each robot's log held."""
-    policies = [status for status in statuses.get("policy", []) if status]
+    pairs = zip(statuses.get("policy", []), statuses.get("watchdog", []), strict=True)
+    policies = [_with_trip(status, watchdog.get("trip")) for status, watchdog in pairs if status]
     loggers = statuses.get("logger", [])
     summary = dict(before)
     logged = [status.get("steps", count) for status, count in zip(loggers, steps_before, strict=False)]
@@ -48,3 +49,17 @@ def summarize(statuses: Statuses, before: dict[str, Any], steps_before: list[int
     if returns:
         summary["recent_return"] = round(fmean(returns), 3)
     return summary
+
+
+def _with_trip(policy: dict[str, Any], trip: dict[str, Any] | None) -> dict[str, Any]:
+    """A policy node's last status still says `running` after it has died or hung."""
+    if trip is None:
+        return policy
+    earlier = policy.get("stops", [])
+    stop = {
+        "session": trip["session"],
+        "number": earlier[-1]["number"] + 1 if earlier else 1,
+        "step": policy["steps"],
+        "reason": f"stopped: {trip['reason']}",
+    }
+    return policy | {"state": "stopped", "reason": trip["reason"], "stops": [*earlier, stop]}

@@ -15,8 +15,8 @@ from rtcontrol.link.reports import Inbox
 from rtcontrol.process import StopRequest
 
 _PATIENCE_SECONDS = {
-    "policy": 3.0,
-    "watchdog": 3.0,
+    "policy": 5.0,
+    "watchdog": 5.0,
     "sim": 3.0,
     "camera": 3.0,
     "logger": 15.0,
@@ -25,6 +25,9 @@ _PATIENCE_SECONDS = {
 _MOST_LEARNER_DEATHS = 5
 _WITHIN_SECONDS = 120.0
 _REPORT_SECONDS = 0.5
+_LONGEST_HANG_SECONDS = 10.0
+_HURRIED_SECONDS = 2.0
+"""What the learner still gets after a second Ctrl-C. The steps are in the log, and a checkpoint is written whole."""
 
 Statuses = dict[str, list[dict[str, Any]]]
 """For each role, what each of its processes last reported."""
@@ -54,13 +57,13 @@ class Supervisor:
         next_report = 0.0
         try:
             self._start(folder)
-            while self._step(inbox, bool(stop)):
+            while self._step(inbox, stop, bool(stop)):
                 poll()
                 if time.monotonic() >= next_report:
                     next_report = time.monotonic() + _REPORT_SECONDS
                     report(self._by_role())
         finally:
-            while self._step(inbox, stopping=True):
+            while self._step(inbox, stop, stopping=True):
                 pass
             self._read(inbox, 0.05)
             inbox.close()
@@ -89,7 +92,7 @@ class Supervisor:
                 child = Child(role, role + suffix, robot.model_dump() | changes, folder, variables)
                 team[role] = self._children[child.name] = child
 
-    def _step(self, inbox: Inbox, stopping: bool) -> bool:
+    def _step(self, inbox: Inbox, stop: StopRequest, stopping: bool) -> bool:
         """False once all have ended."""
         self._read(inbox, 0.05)
         self._ending |= stopping
@@ -101,6 +104,8 @@ class Supervisor:
         robots_are_done = all(child.name in ended for team in self._teams for child in team.values())
         if self._learner:
             self._mind_learner(self._learner, "learner" in ended, robots_are_done)
+            if stop.repeated and robots_are_done:
+                self._learner.end(_HURRIED_SECONDS)
         return not robots_are_done or (self._learner is not None and "learner" not in ended)
 
     def _mind_robot(self, team: dict[str, Child], ended: set[str]) -> None:
@@ -110,7 +115,14 @@ class Supervisor:
             if child.name in ended and (child.error or not (has_a_natural_end or child.asked_to_end)):
                 self._fail(child)
         if policy and policy.name not in ended:
-            if self._ending:
+            if team["watchdog"].status.get("trip", {}).get("silent_seconds", 0) > _LONGEST_HANG_SECONDS:
+                policy.error = (
+                    f"the policy node has hung for over {_LONGEST_HANG_SECONDS:g} s, and the watchdog stopped "
+                    "the robot. Look for an endless loop or a wait in the task"
+                )
+                self._fail(policy)
+                policy.end(0.0)
+            elif self._ending:
                 policy.end(_PATIENCE_SECONDS["policy"])
             return
         if "camera" in team:

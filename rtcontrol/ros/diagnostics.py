@@ -5,7 +5,7 @@ from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 
-from rtcontrol.control.safety import Mode
+from rtcontrol.control.states import Mode
 from rtcontrol.launcher.graph import DIAGNOSTICS_TOPIC, NodeConfig
 from rtcontrol.ros.node import RELIABLE
 

@@ -11,9 +11,10 @@ from typing import Any
 from std_msgs.msg import UInt8MultiArray
 
 from rtcontrol.config.field_paths import message_class
+from rtcontrol.control import events
 from rtcontrol.control.loop import ControlLoop
 from rtcontrol.control.recorder import Recorder
-from rtcontrol.control.safety import Mode
+from rtcontrol.control.states import State
 from rtcontrol.control.step import Outcome, Session
 from rtcontrol.control.ticks import ticks_for
 from rtcontrol.errors import RunError
@@ -29,6 +30,7 @@ from rtcontrol.ros import node as ros
 from rtcontrol.ros import takeover_topics
 from rtcontrol.ros.clock import clock_for
 from rtcontrol.ros.diagnostics import Diagnostics
+from rtcontrol.ros.heartbeat import Heartbeat
 from rtcontrol.ros.realtime import prepare_control_process, wake_promptly
 from rtcontrol.ros.robot_port import RobotPort
 from rtcontrol.tasks.built_in import load_task
@@ -41,6 +43,7 @@ class PolicyNode:
     def __init__(self, node: Any, config: NodeConfig, reporter: Reporter) -> None:
         description = config.description()
         self._robot = robot = description.robot
+        self._config = config
         self._reporter = reporter
         self._spinner = ros.Spinner(node)
         session = Session.begin(description, config.session, config.name)
@@ -78,8 +81,9 @@ class PolicyNode:
         """The loop's time, and the computer's. They differ under use_sim_time."""
         self._fresh = False
         self._next_status = 0.0
-        self._shown: tuple[Mode, str] | None = None
-        self._stale_after = robot.stale_after()
+        self._machine = self._loop.machine
+        self._heartbeat = Heartbeat(self._port.pulse, self._machine, robot.stale_after())
+        self._is_latched = False
 
         for name, sensor in robot.sensors.items():
             kind = sensor.kind
@@ -89,8 +93,16 @@ class PolicyNode:
                 ros.BEST_EFFORT if sensor.type == "JointState" or sensor.events else ros.NEWEST_ONLY,
                 partial(self._on_sensor, name, name == robot.ticking_sensor),
             )
+        requests: dict[str, Callable[[], str | None]] = {
+            "arm": lambda: self._loop.arm(self._now),
+            "disarm": partial(self._submit, events.Disarm("asked to")),
+            "clear": partial(self._submit, events.Clear()),
+            "stop": partial(self._submit, events.Latch("e-stop, by the stop service", by_operator=True)),
+            "pause": partial(self._submit, events.Pause()),
+            "proceed": lambda: self._loop.proceed(self._now),
+        }
         for name in OPERATOR_SERVICES:
-            self._spinner.serve(config.own(name), partial(self._answer, getattr(self, f"_{name}")))
+            self._spinner.serve(config.own(name), partial(self._answer, requests[name]))
         for name, outcome in MARK_SERVICES.items() if config.run else ():
             self._spinner.serve(config.own(name), partial(self._answer, partial(self._loop.mark, outcome)))
         takeover_topics.listen(self._spinner, config, description, self._loop, lambda: self._now)
@@ -101,6 +113,7 @@ class PolicyNode:
         spinner = self._spinner
         ticks = self._ticks
         port = self._port
+        machine = self._machine
         # Longer than a period where it can be, so that it does not wake just as the next message is due.
         shortest_limit = min(map(self._robot.stale_after, (None, *self._robot.sensors)))
         idle = min(1.5 * self._robot.period, shortest_limit / 4, 0.05)
@@ -108,11 +121,12 @@ class PolicyNode:
         warm_at = math.inf
         while not loop.finished and not stop:
             patience = min(idle, self._robot.period / 3) if chores_wait else idle
-            wake_at = min(ticks.deadline(), warm_at) if loop.in_episode else math.inf
+            wake_at = min(ticks.deadline(), warm_at) if loop.in_episode else machine.hold.deadline()
             spinner.wait(min(patience, self._clock.wall_seconds_until(wake_at)))
             wall = self._wall = time.monotonic()
             self._now = self._clock.now(wall)
-            self._mind_watchdog(wall)
+            if latch := self._heartbeat.check(wall):
+                loop.submit(latch, self._now)
             self._mind_keys()
             spinner.take_messages()
             now = self._now
@@ -131,9 +145,11 @@ class PolicyNode:
                 warm_at = math.inf
             spinner.take_calls()
             loop.watch(now)
-            if loop.safety.armed and (loss := port.loss(wall)):
+            if machine.armed and (loss := port.loss(wall)):
                 loop.fault(loss, now)
             self._beat(wall)
+            if self._is_latched != (machine.state is State.STOPPED):
+                self._note_latch()
             if wall >= self._next_status or (self._queue and self._queue.needs_attention):
                 # Not straight after a tick: its command may still need this core to reach the robot.
                 chores_wait = ticked and not chores_wait
@@ -141,14 +157,56 @@ class PolicyNode:
                     self._do_chores(wall)
         if loop.failure:
             raise RunError(loop.failure)
+        if self._ends_in_a_fault():
+            raise RunError(f"the run was cut short by a fault: {machine.reason}")
 
     def close(self) -> None:
-        self._loop.finish()
-        self._beat(time.monotonic())
+        self._wall = time.monotonic()
+        self._now = self._clock.now(self._wall)
+        try:
+            if latch := self._heartbeat.check(self._wall):
+                self._loop.submit(latch, self._now)
+            self._loop.finish(self._now)
+            self._report()
+            if self._queue:
+                self._queue.close()
+        finally:
+            self._hold_the_stop()
         self._port.close()
-        self._report()
-        if self._queue:
-            self._queue.close()
+
+    def _hold_the_stop(self) -> None:
+        """By the computer's clock, since a simulator's may have stopped."""
+        hold = self._machine.hold
+        ahead = self._now - self._wall
+        while True:
+            wall = time.monotonic()
+            self._now = wall + ahead
+            self._heartbeat.check(wall)  # takes the stop back from a watchdog that is ending too
+            self._loop.submit(events.Time(), self._now)
+            self._beat(wall)
+            if not hold.is_holding(self._now):
+                return
+            time.sleep(
+                min(max(hold.deadline() - self._now, 0.0), hold.interval, self._robot.stale_after() / 4)
+            )
+
+    def _ends_in_a_fault(self) -> bool:
+        """Whether a run that has an end of its own is stopped short of it, and not by a person."""
+        has_an_end = self._config.max_steps is not None or self._config.max_episodes is not None
+        return has_an_end and self._machine.state is State.STOPPED and not self._machine.by_operator
+
+    def _note_latch(self) -> None:
+        self._is_latched = not self._is_latched
+        if not self._is_latched:
+            return
+        if self._config.simulated and self._ends_in_a_fault():  # nobody stands beside a simulator to clear it
+            self._loop.finish(self._now)
+            return
+        where = f" --namespace {self._config.namespace}" * bool(self._config.namespace)
+        where += " --shadow" * self._config.shadow
+        self._reporter.notify(
+            f"waiting for `rtcontrol clear{where}` and then `rtcontrol arm{where}`. Ctrl-C ends the run"
+        )
 
     def _time_to_warm(self, tick_began: float) -> float:
         """Only where inference stands between sensor and command, caches go cold, and a tick is short."""
@@ -164,36 +222,18 @@ class PolicyNode:
         if self._loop.readings.receive(name, message, self._now, self._now - self._wall) and drives_the_tick:
             self._fresh = True
 
+    def _submit(self, event: events.Event) -> str | None:
+        return self._loop.submit(event, self._now).refusal
+
     def _on_estop(self, pressed: bool) -> None:
-        self._loop.estop(pressed, self._now)
+        self._submit(events.Estop(pressed))
 
     def _on_reset(self, success: bool, message: str) -> None:
-        if success:
-            self._loop.reset_done(self._now)
-        else:
-            self._loop.fault(f"the reset failed: {message}", self._now)
+        self._submit(events.Done(State.SERVICE) if success else events.Latch(f"the reset failed: {message}"))
 
     def _answer(self, request: Callable[[], str | None]) -> tuple[bool, str]:
         refusal = request()
-        return refusal is None, refusal or self._loop.safety.mode.value
-
-    def _arm(self) -> str | None:
-        return self._loop.arm(self._now)
-
-    def _disarm(self) -> None:
-        self._loop.disarm("asked to")
-
-    def _clear(self) -> str | None:
-        return self._loop.clear()
-
-    def _pause(self) -> str | None:
-        return self._loop.pause()
-
-    def _proceed(self) -> str | None:
-        return self._loop.proceed(self._now)
-
-    def _stop(self) -> None:
-        self._loop.fault("e-stop, by the stop service", self._now, by_operator=True)
+        return refusal is None, refusal or self._machine.mode.value
 
     def _mind_keys(self) -> None:
         slots = self._port.pulse.slots
@@ -203,28 +243,13 @@ class PolicyNode:
                 self._reporter.notify(refusal)
         if slots[slot.ENTERS] != self._enters_seen:
             self._enters_seen = slots[slot.ENTERS]
-            self._loop.confirm(self._now)
-
-    def _mind_watchdog(self, now: float) -> None:
-        slots = self._port.pulse.slots
-        trips = slots[slot.TRIPS]
-        if not (slots[slot.ARMED] or trips != slots[slot.TRIPS_SEEN]):
-            return
-        if now - slots[slot.POLICY_BEAT] > self._stale_after:
-            self._loop.fault(
-                f"the policy node hung for {(now - slots[slot.POLICY_BEAT]) * 1000:.0f} ms", self._now
-            )
-        elif now - slots[slot.WATCHDOG_BEAT] > self._stale_after:
-            self._loop.fault("the watchdog died or hung", self._now)
-        elif trips != slots[slot.TRIPS_SEEN]:
-            self._loop.fault("the watchdog stopped the robot", self._now)
-        slots[slot.TRIPS_SEEN] = trips
+            self._submit(events.Done(State.PROMPT))
 
     def _do_chores(self, now: float) -> None:
         if now >= self._next_status:
             self._next_status = now + _STATUS_SECONDS
             self._report()
-            late_publisher = self._port.late_publisher(now) if self._loop.safety.armed else None
+            late_publisher = self._port.late_publisher(now) if self._machine.armed else None
             if late_publisher:
                 self._loop.fault(late_publisher, self._now)
         if self._queue is None:
@@ -235,21 +260,14 @@ class PolicyNode:
         if self._queue.overflowed:
             raise RunError("the logger has stopped taking steps, so the robot was stopped")
         if self._queue.logger_is_leaving:
-            self._loop.finish()
+            self._loop.finish(self._now)
 
-    def _beat(self, now: float) -> None:
-        pulse = self._port.pulse
-        safety = self._loop.safety
-        pulse.stop_command[:] = safety.stop_command
-        pulse.slots[slot.POLICY_BEAT] = now
-        pulse.slots[slot.ARMED] = float(safety.armed)
-        pulse.slots[slot.MISSED_DEADLINES] = float(self._loop.missed_deadlines)
-        if self._shown != (safety.mode, safety.reason):
-            self._shown = safety.mode, safety.reason
-            pulse.show(*self._shown)
+    def _beat(self, wall: float) -> None:
+        machine = self._machine
+        self._heartbeat.beat(wall, self._now, self._loop.missed_deadlines)
         # The watchdog publishes diagnostics, which keeps that out of this loop, for as long as it lives.
-        if not safety.armed and not self._port.watchdog_is_alive(now):
-            self._diagnostics.update(now, safety.mode, safety.reason, self._loop.missed_deadlines)
+        if not machine.armed and not self._port.watchdog_is_alive(wall):
+            self._diagnostics.update(wall, machine.mode, machine.reason, self._loop.missed_deadlines)
 
     def _report(self) -> None:
         loop = self._loop
@@ -257,8 +275,8 @@ class PolicyNode:
         age = self._now - self._policy.updated_at if isinstance(self._policy, TrainingPolicy) else math.inf
         self._reporter.status(
             {
-                "state": loop.safety.mode.value,
-                "reason": loop.safety.reason,
+                "state": self._machine.mode.value,
+                "reason": self._machine.reason,
                 "steps": loop.recorder.steps,
                 "recent_return": round(fmean(returns), 3) if returns else None,
                 "policy_version": self._policy.version,

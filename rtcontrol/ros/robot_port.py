@@ -66,7 +66,6 @@ class RobotPort:
         )
         services = [self._own_reset] if self._own_reset else sim_reset_services(levels)
         self._resets = [spinner.client(name, partial(self._reset_answered, name)) for name in services]
-        self._levels = levels
         self._takes_any_simulator = (
             trains_hardware and not robot.reset.home
         ) or robot.sim.gymnasium is not None
@@ -77,9 +76,8 @@ class RobotPort:
         self.tick_began: float | None = None
 
     def send(self, command: Vector) -> None:
-        if self._commands:
-            # If we hung in mid-tick, the watchdog's stop stands.
-            self._commands.send(self.pulse.stop_command if self.pulse.tripped else command)
+        if self._commands and not self.pulse.tripped:  # if we hung in mid-tick, the watchdog's stop stands
+            self._commands.send(command)
         if self.tick_began:
             self.latency.add(time.monotonic() - self.tick_began)
             self.tick_began = None
@@ -132,15 +130,9 @@ class RobotPort:
         offered = not self._own_reset and self._takes_any_simulator and self._resets[level].service_is_ready()
         return bool(self._config.simulated or offered)
 
-    def request_reset(self, level: int) -> bool:
+    def request_reset(self, level: int) -> None:
         client = self._resets[0 if self._own_reset else level]
-        is_simulator = self.is_simulator(level)
-        if self._levels and not is_simulator and self._config.policy_file is None:
-            self._notify(f"set up the level '{self._levels[level]}' for the next episode")
-        if not (is_simulator or self._own_reset):
-            return False
         self._reset_call = client.srv_name, Spinner.call(client)
-        return True
 
     def close(self) -> None:
         if self._commands:

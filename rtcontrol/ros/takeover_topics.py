@@ -22,23 +22,29 @@ def listen(
     loop: ControlLoop,
     now: Callable[[], float],
 ) -> None:
-    def on_joy(message: Any) -> None:
-        loop.takeover.hear_joy(message.axes, message.buttons, now())
+    settings = description.robot.operator
+    if operator := loop.sources.operator:
 
-    def on_override(message: Any) -> None:
-        loop.takeover.hear_override(message.data, now())
+        def on_joy(message: Any) -> None:
+            operator.hear_joy(message.axes, message.buttons, now())
 
-    def on_command(channel: Channel, message: Any) -> None:
-        assert loop.listener
-        loop.listener.hear(channel.places, channel.read(message), now())
+        def on_override(message: Any) -> None:
+            operator.hear_override(message.data, now())
 
-    operator = description.robot.operator
-    if operator.joy:
-        spinner.subscribe(Joy, config.resolve(operator.joy.topic), ros.NEWEST_ONLY, on_joy)
-    if operator.override_topic:
-        spinner.subscribe(
-            Float64MultiArray, config.resolve(operator.override_topic), ros.NEWEST_ONLY, on_override
-        )
-    for channel in description.actions.channels if loop.listener else ():
-        kind = message_class(channel.ros_type)
-        spinner.subscribe(kind, config.resolve(channel.topic), ros.BEST_EFFORT, partial(on_command, channel))
+        if settings.joy:
+            spinner.subscribe(Joy, config.resolve(settings.joy.topic), ros.NEWEST_ONLY, on_joy)
+        if settings.override_topic:
+            spinner.subscribe(
+                Float64MultiArray, config.resolve(settings.override_topic), ros.NEWEST_ONLY, on_override
+            )
+
+    if listener := loop.sources.listener:
+
+        def on_command(channel: Channel, message: Any) -> None:
+            listener.hear(channel.places, channel.read(message), now())
+
+        for channel in description.actions.channels:
+            kind = message_class(channel.ros_type)
+            spinner.subscribe(
+                kind, config.resolve(channel.topic), ros.BEST_EFFORT, partial(on_command, channel)
+            )

@@ -1,10 +1,12 @@
 """The watchdog: sends the stop command when the policy node dies or hangs while the robot is armed."""
 
+import math
 import shutil
 import time
 from typing import Any
 
-from rtcontrol.control.safety import Mode
+from rtcontrol.control.states import Mode
+from rtcontrol.control.stop_hold import StopHold
 from rtcontrol.launcher import pulse as slot
 from rtcontrol.launcher.graph import WATCHDOG_NODE, NodeConfig
 from rtcontrol.launcher.pulse import Pulse
@@ -16,51 +18,84 @@ from rtcontrol.ros.node import CommandPublisher, open_node
 from rtcontrol.ros.realtime import raise_priority, wake_promptly
 
 TRIP_REASON = "the watchdog stopped the robot: the policy node died or hung"
-_LINGER_SECONDS = 0.3
-"""Before it ends it repeats the stop for this long, to outlast a command that was still on its way."""
+_REPORT_SECONDS = 0.5
+
+
+class Watchdog:
+    def __init__(self, node: Any, config: NodeConfig, reporter: Reporter) -> None:
+        description = config.description()
+        self._robot = robot = description.robot
+        self._session = config.session
+        self._reporter = reporter
+        self._limit = robot.stale_after()
+        self._pulse = Pulse(config.pulse_file, description.actions.command_size)
+        self._hold = StopHold(robot.period)
+        self._stop_is_a_pose = description.stance.commands_poses
+        raise_priority(robot.realtime.priority)
+        clock = clock_for(node, config, robot.period)
+        self._commands = (
+            None if config.shadow else CommandPublisher(node, config, description.actions.channels, clock)
+        )
+        self._diagnostics = Diagnostics(node, config)
+        self._next_report = math.inf
+
+    def run(self, stop: StopRequest) -> None:
+        """Asked to end, it first stops a robot that is still armed, and sees that stop's second out."""
+        slots = self._pulse.slots
+        while True:
+            now = time.monotonic()
+            is_leaving = bool(stop)
+            slots[slot.WATCHDOG_BEAT] = 0.0 if is_leaving else now  # so that nothing arms once it is leaving
+            silent_for = now - slots[slot.POLICY_BEAT]
+            if slots[slot.GUARDED] and not self._pulse.tripped and (silent_for > self._limit or is_leaving):
+                self._trip(now)
+            if not self._pulse.tripped:
+                self._hold.end()  # the policy node is back, and has taken the stop over
+            self._send_stop(now)
+            if not slots[slot.GUARDED]:
+                slots[slot.WATCHDOG_HEARD] = float(self._commands is None or not self._commands.unheard)
+            self._tell(now, silent_for)
+            if is_leaving and not self._hold.is_holding(now):
+                break
+            # It wakes when the limit would pass, and otherwise seldom: each wake-up can delay a tick.
+            wake_in = self._limit - silent_for + 1e-3 if silent_for <= self._limit else self._robot.period
+            time.sleep(
+                max(0.0, min(wake_in, self._limit / 4, 0.05, self._hold.deadline() - time.monotonic()))
+            )
+        if self._commands and slots[slot.TRIPS]:
+            self._commands.wait_until_delivered()
+
+    def _trip(self, now: float) -> None:
+        slots = self._pulse.slots
+        slots[slot.TRIPPED_AT] = now
+        slots[slot.TRIPS] += 1
+        self._hold.start(self._pulse.stop_command.copy(), now, is_endless=not self._stop_is_a_pose)
+        self._send_stop(now)
+        self._reporter.notify(TRIP_REASON)
+        self._next_report = now
+
+    def _send_stop(self, now: float) -> None:
+        command = self._hold.due(now)
+        if self._commands and command is not None:
+            self._commands.send(command)
+
+    def _tell(self, now: float, silent_for: float) -> None:
+        """A policy node that hangs cannot say that the robot is stopped, so the watchdog does."""
+        pulse = self._pulse
+        mode, reason = (Mode.STOPPED, TRIP_REASON) if pulse.tripped else pulse.shown()
+        self._diagnostics.update(now, mode, reason, int(pulse.slots[slot.MISSED_DEADLINES]))
+        is_over = not pulse.tripped and self._next_report < math.inf
+        if now >= self._next_report or is_over:
+            trip = {"session": self._session, "reason": TRIP_REASON, "silent_seconds": silent_for}
+            self._reporter.status({"trip": trip} if pulse.tripped else {})
+            self._next_report = now + _REPORT_SECONDS if pulse.tripped else math.inf
 
 
 def main(values: dict[str, Any], reporter: Reporter, stop: StopRequest) -> None:
     config = NodeConfig.model_validate(values)
-    description = config.description()
-    robot = description.robot
-    actions = description.actions
-    pulse = Pulse(config.pulse_file, actions.command_size)
-    limit = robot.stale_after()
-    slots = pulse.slots
     wake_promptly()
     with open_node(config.own(WATCHDOG_NODE), config.namespace) as node:
-        raise_priority(robot.realtime.priority)
-        commands = (
-            None
-            if config.shadow
-            else CommandPublisher(node, config, actions.channels, clock_for(node, config, robot.period))
-        )
-        diagnostics = Diagnostics(node, config)
-        next_stop = 0.0
-        leave_at = None
-        while leave_at is None or (pulse.tripped and time.monotonic() < leave_at):
-            now = time.monotonic()
-            if stop and leave_at is None:
-                leave_at = now + _LINGER_SECONDS
-            slots[slot.WATCHDOG_BEAT] = 0.0 if leave_at else now  # so that nothing arms once it is leaving
-            silent_for = now - slots[slot.POLICY_BEAT]
-            if slots[slot.ARMED] and not pulse.tripped and (silent_for > limit or leave_at):
-                slots[slot.TRIPS] += 1
-                if not leave_at:
-                    reporter.notify(TRIP_REASON)
-            if pulse.tripped and commands and now >= next_stop:
-                commands.send(pulse.stop_command)
-                next_stop = now + min(robot.period, 0.1)
-            if not slots[slot.ARMED]:
-                slots[slot.WATCHDOG_HEARD] = float(commands is None or not commands.unheard)
-            mode, reason = (Mode.STOPPED, TRIP_REASON) if pulse.tripped else pulse.shown()
-            diagnostics.update(now, mode, reason, int(slots[slot.MISSED_DEADLINES]))
-            # It wakes when the limit would pass, and otherwise seldom: each wake-up can delay a tick.
-            nap = robot.period if pulse.tripped or silent_for > limit else limit - silent_for + 1e-3
-            time.sleep(min(nap, limit / 4, 0.05))
-        if commands and slots[slot.TRIPS]:
-            commands.wait_until_delivered()
+        Watchdog(node, config, reporter).run(stop)
     if stop.orphaned:  # the command was killed, and cannot tidy up
         shutil.rmtree(config.private_folder, ignore_errors=True)
 

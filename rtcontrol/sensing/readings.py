@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -101,8 +101,24 @@ class ReadingLayout:
         return self.use(np.array(places, dtype=np.intp))
 
 
+class Screen(Protocol):
+    """Sees each reading of a message before it is stored."""
+
+    def screen(self, sensor: str, reading: Sequence[float], now: float) -> Sequence[float] | None:
+        """The reading to store, or None to store nothing."""
+
+    def problem(self, now: float) -> str | None: ...
+
+
 class Readings:
-    def __init__(self, robot: Robot, layout: ReadingLayout, images: FrameLayout | None = None) -> None:
+    def __init__(
+        self,
+        robot: Robot,
+        layout: ReadingLayout,
+        images: FrameLayout | None = None,
+        checks: Screen | None = None,
+    ) -> None:
+        self._checks = checks
         self._robot = robot
         self._images = images
         self.frame: Pixels | None = np.zeros(images.shape, np.uint8) if images else None
@@ -193,8 +209,10 @@ class Readings:
             place = self._layout.sensors[sensor]
             if len(reading) != place.stop - place.start:
                 reading = [math.nan] * (place.stop - place.start)
-        self.store(sensor, reading, now)
-        return True
+        screened = self._checks.screen(sensor, reading, now) if self._checks else reading
+        if screened is not None:
+            self.store(sensor, screened, now)
+        return screened is not None
 
     def ages(self, now: float) -> list[float]:
         return [now - heard for heard in self._heard_at.values()]
@@ -208,6 +226,10 @@ class Readings:
                 self.values[self._layout.sensors[name]] = 0.0
         return None
 
+    def awaits_first_readings(self) -> bool:
+        """Whether a needed sensor has not been heard since it was forgotten."""
+        return any(self._heard_at[name] == -math.inf for name, _, optional in self._limits if not optional)
+
     def problem(self, now: float) -> str | None:
         """Why these readings cannot be acted on, if they cannot."""
         silence = self.silence(now)
@@ -217,7 +239,7 @@ class Readings:
         for index in self._used:
             if not math.isfinite(values[index]):
                 return f"{self._layout.labels[index]} is NaN, infinite or absent"
-        return None
+        return self._checks.problem(now) if self._checks else None
 
     def _describe_silence(self, name: str, limit: float, now: float) -> str:
         sensor = f"sensor '{name}' (topic {self._robot.sensors[name].topic})"

@@ -7,7 +7,8 @@ import pytest
 from support.bench import Bench
 from support.robots import joint_state
 
-from rtcontrol.control.safety import Mode
+from rtcontrol.control import events
+from rtcontrol.control.states import Mode, State
 from rtcontrol.tasks.built_in import FromTopics
 
 HOME = {
@@ -18,7 +19,7 @@ HOME = {
 
 def hardware(changes, **plan):
     bench = Bench(changes | {"reset.pause_seconds": 0}, arm=False, **plan)
-    bench.can_reset = False
+    bench.can_reset = plan.get("simulated", False)
     assert bench.loop.arm(bench.now) is None
     return bench
 
@@ -56,9 +57,7 @@ def test_a_velocity_joint_is_steered_home_and_then_stopped():
 def test_trouble_on_the_way_home_stops_the_robot_where_it_is(changes, ticks, words):
     bench = hardware(HOME | changes)
     bench.tick(60, **ticks)
-    assert (
-        bench.loop.safety.mode is Mode.STOPPED and words in bench.loop.safety.reason and bench.sent[-1] == 0
-    )
+    assert bench.machine.mode is Mode.STOPPED and words in bench.machine.reason and bench.sent[-1] == 0
 
 
 @pytest.mark.parametrize("plan", [{"training": False}, {"simulated": True}])
@@ -71,7 +70,7 @@ def test_a_deployed_or_simulated_robot_is_neither_sent_home_nor_asked_about(plan
 def test_a_prompt_waits_without_a_time_limit_and_sends_nothing():
     bench = hardware({"reset.prompt": "Ready?", "reset.timeout_seconds": 0.1})
     bench.tick(50)
-    assert (bench.sent, bench.loop.progress()["prompt"], bench.loop.safety.armed) == ([], "Ready?", True)
+    assert (bench.sent, bench.loop.progress()["prompt"], bench.machine.armed) == ([], "Ready?", True)
     assert bench.loop.proceed(bench.now) is None
     bench.tick(2)
     assert bench.loop.in_episode and "no prompt" in bench.loop.proceed(bench.now)
@@ -91,11 +90,12 @@ def test_an_episode_waits_until_the_robot_is_still(motion):
 def test_a_pause_outlasts_silence_and_only_proceed_ends_it():
     bench = hardware({})
     bench.tick(5)
-    assert bench.loop.pause() is None and bench.sent[-1] == 0
+    assert bench.submit(events.Pause()) is None and bench.sent[-1] == 0
     bench.tick(100, silent=True)
-    assert "stale" in bench.loop.proceed(bench.now) and not bench.loop.confirm(bench.now)
+    assert "stale" in bench.loop.proceed(bench.now)
+    bench.submit(events.Done(State.PROMPT))
     bench.tick(5)
-    assert (bench.loop.safety.mode, bench.steps["truncated"][-1]) == (Mode.DISARMED, True)
+    assert (bench.machine.mode, bench.steps["truncated"][-1]) == (Mode.DISARMED, True)
     assert bench.loop.proceed(bench.now) is None
     bench.tick(2)
     assert bench.loop.in_episode
@@ -147,10 +147,10 @@ def test_a_stop_that_is_a_pose_is_not_repeated_for_ever():
 def test_one_who_is_recorded_can_stop_the_move_home_by_taking_over_anew():
     bench = hardware(HOME | {"operator.override_topic": "poses"}, records="person")
     for pause in 3, 20, 1:
-        assert bench.loop.safety.armed
-        bench.loop.takeover.hear_override([0, 0], bench.now)
+        assert bench.machine.armed
+        bench.operator.hear_override([0, 0], bench.now)
         bench.tick(pause)
-    assert "took over on the way home" in bench.loop.safety.reason
+    assert "took over on the way home" in bench.machine.reason
 
 
 def test_an_event_outlasts_its_sensors_staleness_limit():
@@ -159,3 +159,36 @@ def test_an_event_outlasts_its_sensors_staleness_limit():
     readings.receive("reward", SimpleNamespace(data=1.0), 0.0)
     readings.receive("joints", joint_state({"left": 0, "right": 0}), 5.0)
     assert readings.silence(5.0) is None and readings.values[-1] == 1
+
+
+@pytest.mark.parametrize(
+    "reset", [{"prompt": "Ready?"}, {"still": {"seconds": 9}}, {"service": "put_back"}, {"pause_seconds": 9}]
+)
+def test_a_hard_limit_holds_in_every_stage_of_a_reset(reset):
+    changes = {"reset": reset, "safety.hard.position": {"left": [-1, 1]}, "episode_seconds": 0.02}
+    bench = Bench(changes, can_reset=False, arm=False)
+    bench.answers = False
+    bench.loop.arm(bench.now)
+    bench.tick(5)
+    assert bench.machine.armed and not bench.loop.in_episode
+    bench.tick(left=1.5)
+    assert bench.machine.mode is Mode.STOPPED and "joints.position[left] is 1.5" in bench.machine.reason
+
+
+def test_a_reset_service_is_called_only_once_the_stop_has_been_held():
+    bench = hardware({"reset.service": "put_back", "safety.soft.speed": 1})
+    bench.tick(3)
+    bench.tick(speed=2)
+    bench.answers = False
+    bench.tick(49)
+    assert (bench.resets, bench.sent[3:]) == (1, [0] * 50)
+    bench.tick(10)
+    assert bench.resets == 2 and len(bench.sent) <= 54
+
+
+def test_a_command_that_is_not_finite_on_the_way_home_is_followed_by_the_stop():
+    bench = hardware(HOME | {"action.interface": "velocity"})
+    bench.tick(10)
+    assert bench.sent[-1] > 0
+    bench.submit(events.Drive(np.full(2, np.nan), bench.loop.readings.values))
+    assert (bench.machine.mode, bench.sent[-1]) == (Mode.STOPPED, 0)

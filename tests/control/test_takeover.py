@@ -7,7 +7,7 @@ import pytest
 from support.bench import Bench
 from support.robots import ARM_AND_GRIPPER, two_joints
 
-from rtcontrol.control.safety import Mode
+from rtcontrol.control.states import Mode
 from rtcontrol.control.step import Outcome
 from rtcontrol.errors import UserError
 
@@ -15,12 +15,14 @@ OPERATOR = {"joy": {"button": 1, "axes": {"left": 0}}, "override_topic": "overri
 
 
 def bench(changes=None, **plan):
-    return Bench({"operator": OPERATOR} | (changes or {}), **plan)
+    robot = Bench({"operator": OPERATOR} | (changes or {}), **plan)
+    robot.operator.hear_joy([0], [0, 0, 0, 0], robot.now)
+    return robot
 
 
 def push(bench, axis, held=1, count=1, buttons=(), **readings):
     for _ in range(count):
-        bench.loop.takeover.hear_joy([axis], [0, held, *buttons], bench.now)
+        bench.operator.hear_joy([axis], [0, held, *buttons], bench.now)
         bench.tick(**readings)
 
 
@@ -53,8 +55,8 @@ def test_a_person_is_within_the_same_limits_and_cuts_a_lasting_action_short():
 
 
 def test_the_override_topic_holds_until_it_falls_silent():
-    robot = bench({"operator.stale_after_ms": 50, "operator.handback_seconds": 0})
-    robot.loop.takeover.hear_override([1.5, 9], robot.now)
+    robot = Bench({"operator": OPERATOR | {"stale_after_ms": 50, "handback_seconds": 0}})
+    robot.operator.hear_override([1.5, 9], robot.now)
     robot.tick(4)
     assert robot.sent == [1.5, 1.5, 0.06, 0.08] and robot.steps["action"][0].tolist() == [0.75, 1]
 
@@ -71,9 +73,9 @@ def test_the_override_topic_holds_until_it_falls_silent():
 def test_a_silent_or_broken_joystick_stops_the_robot_at_once(trouble, reason):
     robot = bench({"delay": 3})
     push(robot, 1, count=5)
-    trouble(robot.loop.takeover, robot.now)
+    trouble(robot.operator, robot.now)
     robot.tick(13)
-    assert (robot.loop.safety.mode, robot.sent[-1], reason in robot.loop.safety.reason) == (
+    assert (robot.machine.mode, robot.sent[-1], reason in robot.machine.reason) == (
         Mode.STOPPED,
         0,
         True,
@@ -126,7 +128,7 @@ def test_taking_over_stops_a_position_that_was_slewing():
 def test_what_no_learner_could_do_is_sent_but_not_learned():
     robot = bench({"action.scale": 0.5, "operator.handback_seconds": 0})
     for target in (0.4, 1.5, 0.4, 0.4, 0.4):
-        robot.loop.takeover.hear_override([target, 0], robot.now)
+        robot.operator.hear_override([target, 0], robot.now)
         robot.tick()
     assert robot.sent[1] == 1.5 and robot.steps["learnable"].tolist() == [1, 0, 1]
 
@@ -167,12 +169,43 @@ def test_what_a_learner_has_cannot_be_discarded():
 def test_another_controllers_answer_to_a_reading_is_that_steps_action():
     robot, places = Bench({"action_history": 1}, records="controller", shadow=True), np.arange(2)
     assert "has been heard on commands" in robot.loop.arm(robot.now)
-    robot.loop.listener.hear(places, [0, 0], robot.now)
+    robot.loop.sources.listener.hear(places, [0, 0], robot.now)
     assert robot.loop.arm(robot.now) is None
     # Whether its answer comes just after our own tick, or just before.
     for command, lead in ((0.5, -0.003), (1, 0.001), (3, -0.003), (-1, 0.001), (0, 0), (0, 0)):
-        robot.loop.listener.hear(places, [command, 0], robot.now + 0.02 - lead)
+        robot.loop.sources.listener.hear(places, [command, 0], robot.now + 0.02 - lead)
         robot.tick()
     steps = robot.steps
     assert steps["command"][:, 0].tolist() == [0.5, 1, 3, -1] and steps["learnable"].tolist() == [1, 1, 0, 1]
     assert steps["action"][:, 0].tolist() == [0.25, 0.5, 1, -0.5] == steps["next_observation"][:, 4].tolist()
+
+
+@pytest.mark.parametrize("interface", ["position", "velocity"])
+def test_taking_over_by_the_topic_blends_in_from_the_pose_or_from_no_speed(interface):
+    changes = {
+        "operator.override_topic": "leader",
+        "action.interface": interface,
+        "safety.blend_seconds": 0.08,
+    }
+    robot = Bench(changes)
+    robot.tick(10)
+    start = robot.sent[-1] * (interface == "position")
+    robot.operator.hear_override([-1.8, 0], robot.now)
+    robot.tick(7)
+    np.testing.assert_allclose(robot.sent[10:15], [*np.linspace(start, -1.8, 5)[1:], -1.8], atol=1e-6)
+    np.testing.assert_allclose(2 * robot.steps["action"][10:15, 0], robot.sent[10:15], atol=1e-6)
+
+
+def test_an_axis_moves_nothing_until_it_has_been_at_rest_and_says_so():
+    robot = Bench({"operator": OPERATOR})
+    for axis in (-1, -0.5, 0.1, -1):
+        push(robot, axis)
+    assert robot.sent == [0, 0, 0.2, -2]
+    assert "joystick axis 0 moves nothing until it has been at rest, near 0" in robot.notices
+
+
+def test_a_trigger_that_read_zero_until_it_was_first_touched_moves_nothing_either():
+    robot = bench()
+    push(robot, 1, held=0, count=110)
+    push(robot, 1)
+    assert robot.sent[-1] == 0

@@ -62,7 +62,9 @@ def test_the_watchdog_holds_a_position_controlled_robot_where_it_last_was(start,
     robot = standin()
     command = deploy(start, folder, robot, {"action.interface": "position", "safety.blend_seconds": 0.5})
     assert robot.commands[0][1] == [0.25, -0.5]
-    robot.position["right"] = 1.0
+    for step in range(31):  # no faster than a joint can go
+        robot.position["right"] = -0.5 + step / 20
+        time.sleep(0.04)
     wait_until(lambda: robot.last_command[1] == 2.0, "the policy to see the new pose")
     command.child("policy").kill()
     assert_stays_stopped(robot, [0.25, 1.0])

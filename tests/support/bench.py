@@ -4,9 +4,14 @@ import numpy as np
 from support.robots import joint_state, session_of, two_joints
 
 from rtcontrol import Task
+from rtcontrol.control import events
 from rtcontrol.control.loop import ControlLoop
 from rtcontrol.control.options import LoopOptions
 from rtcontrol.control.recorder import Recorder
+from rtcontrol.control.states import State
+
+AGILE = {"safety.max_joint_speed": 1e6}
+"""Most tests put a joint wherever they need it, at once."""
 
 
 class Bench:
@@ -14,26 +19,35 @@ class Bench:
 
     version, extras = 3, None
 
-    def __init__(self, changes=None, task=Task, **plan):
-        description = two_joints(changes)
+    def __init__(self, changes=None, task=Task, can_reset=True, **options):
+        """`can_reset`: whether a simulator answers resets."""
+        description = two_joints(AGILE | (changes or {}))
         self.size = description.actions.size
         self.session, self.data, self.now = session_of(description), bytearray(), 0.0
         self.sent, self.notices, self.order, self.levels = [], [], [], []
         self.actions = self.resets = self.policy_resets = 0
-        self.can_reset, self.policy_not_ready = True, None
+        self.can_reset, self.policy_not_ready, self.answers = can_reset, None, True
         recorder = Recorder(self.session, 0, self.data.extend)
-        plan = LoopOptions(**{"training": True, "time_limit": True, "arm": True} | plan)
-        self.simulated = plan.simulated
-        self.loop = ControlLoop(description, task(description.robot), self, recorder, plan, self)
+        options = LoopOptions(**{"training": True, "time_limit": True, "arm": True} | options)
+        self.loop = ControlLoop(description, task(description.robot), self, recorder, options, self)
+        self.machine, self.operator = self.loop.machine, self.loop.sources.operator
+        for _ in range(2):  # a pose is trusted from its third reading on
+            self.hear()
         self.tick()
+
+    def hear(self, left=0.0, speed=0.0):
+        message = joint_state({"left": left, "right": 0.5}, {"left": speed, "right": 0})
+        return self.loop.readings.receive("joints", message, self.now)
+
+    def submit(self, event):
+        return self.loop.submit(event, self.now).refusal
 
     def tick(self, count=1, left=0.0, speed=0.0, missed=0, silent=False):
         for _ in range(count):
             self.now += 0.02
-            self.loop.reset_done(self.now)
-            if not silent:
-                message = joint_state({"left": left, "right": 0.5}, {"left": speed, "right": 0})
-                self.loop.readings.receive("joints", message, self.now)
+            if self.answers:
+                self.submit(events.Done(State.SERVICE))
+            if not silent and self.hear(left, speed):
                 self.loop.tick(self.now, missed)
             self.loop.watch(self.now)
 
@@ -63,9 +77,8 @@ class Bench:
         self.notices.append(text)
 
     def is_simulator(self, level):
-        return self.simulated
+        return self.can_reset
 
     def request_reset(self, level):
         self.levels.append(level)
-        self.resets += self.can_reset
-        return self.can_reset
+        self.resets += 1

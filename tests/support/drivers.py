@@ -167,3 +167,46 @@ class Base(Driver):
         scan.header.stamp.sec = 12  # by a clock of its own
         scan.header.stamp.nanosec = time.monotonic_ns() % 10**9
         return scan
+
+
+class Joints(Driver):
+    """Two joints that follow their commands, behind a best-effort subscription that keeps the last one."""
+
+    def __init__(self, interface, position=(0.0, 0.0), wraps=False, **options):
+        super().__init__("joint_driver", **options)
+        self.interface, self.wraps = interface, wraps
+        self.position, self.velocity = list(position), [0.0, 0.0]
+        self.kept = list(position) if interface == "position" else [0.0, 0.0]
+        self.commands, self.deaf_until, self.is_frozen, self._reading = [], 0.0, False, None
+        self.after_each = None
+        """Another publisher's message, which follows each of ours."""
+        self.node.create_subscription(
+            Float64MultiArray, "commands", self._on_command, qos_profile_sensor_data
+        )
+        self._publisher = self.node.create_publisher(JointState, "joint_states", qos_profile_sensor_data)
+        self.node.create_timer(0.02, self._move)
+
+    def lose_commands(self, seconds):
+        self.deaf_until = time.monotonic() + seconds
+
+    def largest_step(self):
+        steps = zip(self.commands, self.commands[1:], strict=False)
+        return max(abs(a - b) for one, following in steps for a, b in zip(one, following, strict=True))
+
+    def _on_command(self, message):
+        if time.monotonic() >= self.deaf_until:
+            self.kept = list(message.data)
+            self.commands.append(self.kept)
+
+    def _move(self):
+        self.velocity = self.kept
+        if self.interface == "position":
+            errors = (target - position for target, position in zip(self.kept, self.position, strict=True))
+            self.velocity = [max(-3.0, min(3.0, error / 0.02)) for error in errors]
+        self.position = [p + 0.02 * v for p, v in zip(self.position, self.velocity, strict=True)]
+        if not self.is_frozen:
+            angles = [math.remainder(p, math.tau) if self.wraps else p for p in self.position]
+            self._reading = JointState(name=["left", "right"], position=angles, velocity=self.velocity)
+        self._publisher.publish(self._reading)
+        if self.after_each:
+            self.after_each()

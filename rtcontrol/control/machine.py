@@ -1,0 +1,264 @@
+"""The state machine. Events and the time go in; the state, and what to send, come out. It does no I/O.
+
+Every change of state passes through `_enter`, which starts a stop whenever the robot ceases to be driven or armed.
+docs/safety.md has the diagram.
+"""
+
+import math
+from collections import deque
+from dataclasses import dataclass
+
+from rtcontrol.config.description import Description
+from rtcontrol.config.values import Vector, all_finite
+from rtcontrol.control import events
+from rtcontrol.control.limiter import Limiter
+from rtcontrol.control.options import LoopOptions
+from rtcontrol.control.states import ARMED, DRIVING, IN_EPISODE, LATCHED, Mode, State
+from rtcontrol.control.stop_hold import HOLD_SECONDS, StopHold
+
+RUN_ENDED = "the run has ended"
+_FIRST_REASON_TO_WAIT = {
+    State.SERVICE: "the reset service did not answer",
+    State.STILLNESS: "the robot was not still for long enough",
+}
+
+
+@dataclass(slots=True)
+class Output:
+    command: Vector | None = None
+    """To be sent now."""
+    refusal: str | None = None
+    """Why a request was not granted."""
+
+
+class StateMachine:
+    def __init__(self, description: Description, options: LoopOptions) -> None:
+        self._description = description
+        self._options = options
+        self._reset = description.robot.reset
+        self._stance = description.stance
+        self.limiter = Limiter(description.command_limits)
+        self.hold = StopHold(description.robot.period)
+        self.state = State.ARMING if options.arm else State.DISARMED
+        self.reason = ""
+        self.estop_pressed = False
+        self.by_operator = False
+        """Whether a person asked for the present latch."""
+        self.finished = False
+        self.standing_still = self.limiter.stop_command
+        """As an absolute target, from the last good readings."""
+        self.now = 0.0
+        """The time of the last event."""
+        self._output = Output()
+        self._measured_at = -math.inf
+        self._ending: str | None = None
+        """Why the last episode ended, or None if there was none since arming."""
+        self._stages: deque[State] = deque()
+        self.by_simulator = False
+        """Whether a simulator of ours does the latest reset."""
+        self._is_put_back = False
+        """Whether this reset's service leaves the robot at its start, with no hand coming after it."""
+        self._pause_seconds = 0.0
+        self._waiting_for = ""
+        self._ready_at = -math.inf
+        self._give_up_at = math.inf
+
+    @property
+    def armed(self) -> bool:
+        return self.state in ARMED
+
+    @property
+    def mode(self) -> Mode:
+        if self.state in ARMED:
+            return Mode.BLENDING if self.limiter.is_blending else Mode.RUNNING
+        return Mode.STOPPED if self.state in LATCHED else Mode.DISARMED
+
+    def update(self, event: events.Event, now: float) -> Output:
+        self.now = now
+        self._output = Output()
+        state = self.state
+        match event:
+            case events.Measured() if state in ARMED:
+                self._measure(event.readings)
+            case events.Drive() if state in DRIVING:
+                self._drive(event.target, event.readings)
+            case events.Time():
+                self._pass_time()
+            case events.Latch():
+                self._latch(event.reason, event.by_operator, event.held_seconds)
+            case events.Estop():
+                self.estop_pressed = event.pressed
+                if event.pressed:
+                    self._latch("e-stop", by_operator=True)
+            case events.Clear():
+                self._clear(State.DISARMED)
+            case events.Arm() if state not in ARMED:
+                self._arm(event.not_ready)
+            case events.Disarm() if state in LATCHED:
+                self._enter(State.STOPPED, self.reason)
+            case events.Disarm():
+                self._enter(State.DISARMED, event.reason)
+            case events.Pause() if state in LATCHED:
+                self._output.refusal = f"the robot is stopped ({self.reason})"
+            case events.Pause():
+                self._enter(State.PAUSED, "paused")
+            case events.Suspend() if state in ARMED:
+                self._enter(State.ARMING, event.reason)
+            case events.Finish():
+                self.finished = True
+                if state in ARMED:
+                    self._enter(State.DISARMED, RUN_ENDED)
+            case events.EndEpisode() if state in IN_EPISODE:
+                self._ending = event.reason
+                self._enter(State.IDLE)
+            case events.Reset() if state is State.IDLE:
+                self._start_reset(event.by_simulator)
+            case events.Waiting() if state in ARMED and state not in IN_EPISODE:
+                self._wait(event)
+            case events.Done() if state is event.stage and now >= self._ready_at:
+                self._end_stage()
+        return self._output
+
+    def _enter(self, state: State, reason: str = "", held_seconds: float = 0.0) -> None:
+        before = self.state
+        self.state = state
+        self.reason = reason
+        self._waiting_for = _FIRST_REASON_TO_WAIT.get(state, "no tick came")
+        self._ready_at = self.now
+        has_time_limit = state in ARMED and state not in (*IN_EPISODE, State.PROMPT, State.HOLDING)
+        self._give_up_at = self.now + self._reset.timeout_seconds if has_time_limit else math.inf
+        if before in DRIVING and state not in DRIVING:
+            self._stop(held_seconds, stays_home=before is State.HOMING and state in ARMED)
+        elif before in ARMED and state not in ARMED and self._knows_where_to_stop():
+            self._stop(held_seconds)
+
+    def _knows_where_to_stop(self) -> bool:
+        """A robot that was not being driven has had its stop. A pose that it has since left would throw it."""
+        return not self._stance.commands_poses or self.now - self._measured_at <= HOLD_SECONDS
+
+    def _stop(self, held_seconds: float, stays_home: bool = False) -> None:
+        command = self.limiter.stop_command
+        if stays_home:  # a stated stop would take the joints away from home again
+            command = self._stance.command(self.limiter.last_command, command)
+        self.limiter.last_command = command
+        is_endless = self.state in LATCHED and not self._stance.commands_poses
+        self.hold.start(command, self.now - held_seconds, is_endless)
+        self._output.command = self.hold.due(self.now)
+
+    def _measure(self, readings: Vector) -> None:
+        if self._stance.reads_pose:
+            pose = self._stance.target(readings, self.limiter.stop_command)
+            if not all_finite(pose):
+                return
+            self.standing_still = pose
+            if self._stance.holds:
+                self.limiter.hold_at(pose)
+        self._measured_at = self.now
+
+    def _drive(self, target: Vector, readings: Vector) -> None:
+        if self.state is State.BLENDING:
+            target = self.limiter.blend(target)
+            if not self.limiter.is_blending:
+                self._enter(State.RUNNING)
+        command = self._description.actions.command(target, readings)
+        if all_finite(command):
+            self.hold.end()
+            self._output.command = self.limiter.limit(command)
+        else:
+            self._latch("the command is NaN or infinite")
+
+    def _pass_time(self) -> None:
+        self._output.command = self.hold.due(self.now)
+        if self.now > self._give_up_at:
+            self._latch(f"the episode could not begin: {self._waiting_for}")
+        elif self.state is State.HOLDING and not self.hold.is_holding(self.now):
+            self._next_stage()
+        elif self.state is State.RECOVERING and self.now >= self._ready_at:
+            self._clear(State.ARMING)
+
+    def _latch(self, reason: str, by_operator: bool = False, held_seconds: float = 0.0) -> None:
+        if self.state in LATCHED:
+            if by_operator:
+                self.by_operator = True
+                self._enter(State.STOPPED, self.reason)  # the first cause is the one worth knowing
+            return
+        self.by_operator = by_operator
+        recovers = self._options.clear_faults and not by_operator
+        self._enter(State.RECOVERING if recovers else State.STOPPED, reason, held_seconds)
+        self._ready_at = self.now + self._description.robot.period
+
+    def _clear(self, following: State) -> None:
+        if self.estop_pressed:
+            self._output.refusal = "the e-stop is still pressed: release it, by publishing false on its topic"
+        elif self.state in LATCHED:
+            self.hold.is_endless = False
+            self._enter(following)
+
+    def _arm(self, not_ready: str | None) -> None:
+        if self.state in LATCHED:
+            self._output.refusal = f"the robot is stopped ({self.reason}): run `rtcontrol clear` first"
+        elif refusal := (RUN_ENDED if self.finished else not_ready):
+            self._output.refusal = refusal
+            if self.state is State.ARMING:
+                self.reason = refusal
+        else:
+            self._ending = None
+            self.limiter.blend_in()
+            self._enter(State.IDLE)
+
+    def _start_reset(self, by_simulator: bool) -> None:
+        self.by_simulator = by_simulator and not self._options.shadow
+        self._stages.clear()
+        if self.by_simulator:
+            self._stages.append(State.SERVICE)
+        elif self._ending and not self._options.training:  # a deployed robot is never reset unasked
+            self._latch(self._ending)
+            return
+        elif self._options.training and not self._options.shadow:
+            stated = {
+                State.HOMING: self._reset.home,
+                State.HOLDING: self._reset.service,
+                State.SERVICE: self._reset.service,
+                State.PROMPT: self._reset.prompt,
+                State.STILLNESS: self._reset.still,
+            }
+            self._stages.extend(stage for stage, setting in stated.items() if setting)
+        self._is_put_back = State.SERVICE in self._stages and State.PROMPT not in self._stages
+        has_waited = self._is_put_back or State.STILLNESS in self._stages
+        self._pause_seconds = self._reset.pause_seconds if self._ending and not has_waited else 0.0
+        self._next_stage()
+
+    def _wait(self, event: events.Waiting) -> None:
+        self._waiting_for = event.reason
+        self._ready_at = max(self._ready_at, self.now + event.quiet_seconds)
+        if event.for_a_person:
+            self._give_up_at = self.now + self._reset.timeout_seconds
+
+    def _end_stage(self) -> None:
+        if self.state is State.STARTING:
+            self._anchor()
+            self._enter(State.BLENDING if self.limiter.is_blending else State.RUNNING)
+        elif self.state in (State.HOMING, State.SERVICE, State.PROMPT, State.STILLNESS):
+            self._next_stage()
+
+    def _next_stage(self) -> None:
+        stage = self._stages.popleft() if self._stages else State.STARTING
+        self._enter(stage)
+        if stage is State.HOMING:
+            self._anchor()
+        elif stage is State.HOLDING and not self.hold.is_holding(self.now):
+            self._next_stage()
+        elif stage is State.SERVICE:
+            self.hold.end()  # or a simulator would be pulled from its new pose to the old one
+        elif stage is State.STILLNESS:
+            assert self._reset.still
+            self._ready_at += self._reset.still.seconds
+        elif stage is State.STARTING:
+            self._ready_at += self._pause_seconds
+            self._give_up_at += self._pause_seconds
+            if not self._is_put_back:
+                self.limiter.blend_in()  # it will start from wherever it is, perhaps in someone's hands
+
+    def _anchor(self) -> None:
+        target = self.standing_still
+        self.limiter.start_from(target, self._stance.command(target, self.limiter.stop_command))

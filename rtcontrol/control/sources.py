@@ -1,0 +1,39 @@
+"""Which action sources a control loop has, and how they wrap one another."""
+
+from collections.abc import Callable
+
+from rtcontrol.config.description import Description
+from rtcontrol.control.options import LoopOptions
+from rtcontrol.policies.action_source import ActionSource
+from rtcontrol.policies.from_runtime import FromRuntime
+from rtcontrol.policies.lasting import LastingActions
+from rtcontrol.policies.listener import CommandListener
+from rtcontrol.policies.operator_input import OperatorInput
+from rtcontrol.policies.source import ActionSource as PolicyRuntime
+from rtcontrol.policies.takeover import Takeover
+from rtcontrol.policies.thrash_guard import ThrashGuard
+from rtcontrol.tasks.guard import GuardedTask
+
+
+class Sources:
+    def __init__(
+        self,
+        description: Description,
+        runtime: PolicyRuntime,
+        task: GuardedTask,
+        options: LoopOptions,
+        notify: Callable[[str], None],
+    ) -> None:
+        robot = description.robot
+        self.listener = CommandListener(description.actions) if options.records == "controller" else None
+        self.operator = (
+            OperatorInput(description) if robot.operator.can_drive and not options.shadow else None
+        )
+        source: ActionSource = self.listener or FromRuntime(runtime, description.spaces.frames)
+        if robot.max_action_ticks > 1:
+            source = LastingActions(source, description, task)
+        if options.stops_thrashing and robot.safety.max_swings:
+            source = ThrashGuard(source, description)
+        if self.operator:
+            source = Takeover(source, description, self.operator, options.records == "person", notify)
+        self.outermost = source

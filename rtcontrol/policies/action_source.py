@@ -1,0 +1,102 @@
+"""Whatever proposes the tick's action. Sources wrap one another, and the tick knows only the outermost."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from rtcontrol.config.values import Pixels, Vector, Vector32
+from rtcontrol.tasks.task import State
+
+
+@dataclass(slots=True)
+class Situation:
+    """What a source may base its action on."""
+
+    now: float
+    observation: Vector32
+    """The state x."""
+    frame: Pixels | None
+    sensors: State
+    last_action: Vector32
+    last_command: Vector
+
+
+@dataclass(slots=True)
+class Proposal:
+    action: Vector32
+    version: int = 0
+    """The learner's number for the weights that chose it, or 0."""
+    extras: Vector32 | None = None
+    """What an on-policy learner needs to know of the draw."""
+    is_repeat: bool = False
+    """Whether it is the last action, which lasts for this tick too."""
+    by_person: bool = False
+    learnable: bool = True
+
+
+class Correction(NamedTuple):
+    """What was really done during a step, where that is known only afterwards."""
+
+    action: Vector32
+    command: Vector
+    learnable: bool
+
+
+class ActionSource:
+    def reset(self, standing_still: Vector) -> None:
+        """An episode begins, in which this target moves nothing."""
+
+    def propose(self, situation: Situation) -> Proposal:
+        """The arrays are the caller's to keep. Raises Fault."""
+        raise NotImplementedError
+
+    def amend(self, action: Vector32) -> None:
+        """This was done in place of its last proposal."""
+
+    def interrupt(self) -> None:
+        """Its next proposal will be overruled, so it must not go on with an earlier one."""
+
+    def correction(self, began: float, ended: float) -> Correction | None:
+        """For the step between these times, if its proposal was not what the robot did."""
+        return None
+
+    def why_not_ready(self, now: float) -> str | None:
+        """Why it cannot act yet. The robot is disarmed for as long as there is a reason."""
+        return None
+
+    def problem(self, now: float) -> str | None:
+        """Why it has failed, which is a fault."""
+        return None
+
+    def warm(self) -> None:
+        """Bring its code and weights into the processor's caches, and change nothing."""
+
+
+class SourceWrapper(ActionSource):
+    """Passes on whatever a subclass does not change."""
+
+    def __init__(self, inner: ActionSource) -> None:
+        self._inner = inner
+
+    def reset(self, standing_still: Vector) -> None:
+        self._inner.reset(standing_still)
+
+    def propose(self, situation: Situation) -> Proposal:
+        return self._inner.propose(situation)
+
+    def amend(self, action: Vector32) -> None:
+        self._inner.amend(action)
+
+    def interrupt(self) -> None:
+        self._inner.interrupt()
+
+    def correction(self, began: float, ended: float) -> Correction | None:
+        return self._inner.correction(began, ended)
+
+    def why_not_ready(self, now: float) -> str | None:
+        return self._inner.why_not_ready(now)
+
+    def problem(self, now: float) -> str | None:
+        return self._inner.problem(now)
+
+    def warm(self) -> None:
+        self._inner.warm()

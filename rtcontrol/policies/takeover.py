@@ -1,0 +1,103 @@
+"""A person's action in place of another source's, with no jump in taking over or in handing back."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from rtcontrol.config.description import Description
+from rtcontrol.config.values import Vector, Vector32
+from rtcontrol.policies.action_source import ActionSource, Proposal, Situation, SourceWrapper
+from rtcontrol.policies.operator_input import Device, OperatorInput
+
+
+class Takeover(SourceWrapper):
+    def __init__(
+        self,
+        inner: ActionSource,
+        description: Description,
+        operator: OperatorInput,
+        never_hands_back: bool,
+        notify: Callable[[str], None],
+    ) -> None:
+        """`never_hands_back` is for recording a person: the robot stands still whenever they let go."""
+        super().__init__(inner)
+        robot = description.robot
+        self._actions = description.actions
+        self._joystick = description.joystick
+        self._operator = operator
+        self._never_hands_back = never_hands_back
+        self._notify = notify
+        self._blend_in_ticks = description.command_limits.blend_ticks
+        self._handback_ticks = round(robot.operator.handback_seconds * robot.rate_hz)
+        self._standing_still = np.zeros(self._actions.command_size)
+        self._device: Device | None = None
+        self._by_person = False
+        self._blend_from: Vector32 | None = None
+        """The action at the last change of hands, until the new hands have it whole."""
+        self._blend_ticks = 0
+        self._blended_ticks = 0
+
+    def reset(self, standing_still: Vector) -> None:
+        super().reset(standing_still)
+        self._standing_still = standing_still
+        self._device = None
+        self._by_person = False
+        self._blend_from = None
+
+    def problem(self, now: float) -> str | None:
+        return self._operator.problem(now) or super().problem(now)
+
+    def propose(self, situation: Situation) -> Proposal:
+        device = self._operator.device(situation.now)
+        by_person = self._never_hands_back or device is not None
+        last = situation.last_action
+        if by_person and not self._by_person:
+            last = self._joystick.taken_at(last, situation.last_command)
+        if device is not self._device:
+            self._change_hands(device, by_person, last)
+        self._device = device
+        self._by_person = by_person
+        if not by_person and self._blend_from is None:
+            return self._inner.propose(situation)
+
+        # The policy runs all the same, so that its memory is whole when it gets the robot back.
+        self._inner.interrupt()
+        proposal = self._inner.propose(situation)
+        action = self._blended(self._persons_action(last) if by_person else proposal.action)
+        self._inner.amend(action)
+        # Without `clip`, a person reaches further than a learner.
+        learnable = bool(np.abs(action).max() <= 1)
+        return Proposal(action, proposal.version, by_person=by_person, learnable=learnable)
+
+    def _change_hands(self, device: Device | None, by_person: bool, last: Vector32) -> None:
+        self._blended_ticks = 0
+        if not by_person:
+            self._blend_from = last
+            self._blend_ticks = self._handback_ticks
+        elif device is Device.OVERRIDE:  # as arming does: from the pose, and from no speed or effort
+            self._blend_from = self._joystick.released(last, self._standing_still)
+            self._blend_ticks = self._blend_in_ticks
+        else:  # a joystick moves a position from where it is, and must be able to stop a speed at once
+            self._blend_from = None
+        if device is Device.JOYSTICK:
+            for axis in sorted(self._operator.ignored_axes):
+                self._notify(f"joystick axis {axis} moves nothing until it has been at rest, near 0")
+
+    def _persons_action(self, last: Vector32) -> Vector32:
+        operator = self._operator
+        if self._device is Device.JOYSTICK:
+            return self._joystick.action(operator.axes, operator.buttons, last, self._standing_still)
+        if self._device is Device.OVERRIDE:
+            return self._actions.action_aiming_at(operator.target)
+        return self._joystick.released(last, self._standing_still)
+
+    def _blended(self, action: Vector32) -> Vector32:
+        """Part of the way to this action. Choices change only at the end."""
+        self._blended_ticks += 1
+        if self._blend_from is None or self._blended_ticks >= self._blend_ticks:
+            self._blend_from = None
+            return action
+        blended = self._blend_from.copy()
+        count = len(self._actions.continuous)
+        blended[:count] += self._blended_ticks / self._blend_ticks * (action[:count] - blended[:count])
+        return blended

@@ -9,7 +9,7 @@ import pytest
 from support.commands import SMALL_LEARNER, logged, summary, wait_until
 from support.robots import write_two_joints
 
-from rtcontrol.runs.mcap_file import is_finished
+from rtcontrol.runs.mcap_reader import LogFile
 from rtcontrol.runs.step_log import StepLog
 
 
@@ -98,7 +98,10 @@ def test_ctrl_c_leaves_a_whole_run_that_resumes_after_kill_9_too(rtcontrol, star
     assert command.finish() == 0
     first = len(logged("run"))
     assert summary("run")["received"] == summary("run")["steps"] == first
-    assert all(map(is_finished, folder.glob("run/log/*.mcap"))) and logged("run")["truncated"][-1]
+    assert (
+        all(LogFile(path).is_finished for path in (folder.glob("run/log/*.mcap")))
+        and logged("run")["truncated"][-1]
+    )
     assert rtcontrol("eval", "run", "--episodes", 1).status == 0
 
     command = start("train", "--resume", "--out", "run")

@@ -4,7 +4,9 @@ from pathlib import Path
 
 import pytest
 
+from rtcontrol.catalog import find_robot
 from rtcontrol.config import schema
+from rtcontrol.config.contract import contract_of
 from rtcontrol.config.description import Description
 from rtcontrol.config.yaml_text import parse_yaml
 from rtcontrol.settings import Settings
@@ -12,21 +14,46 @@ from rtcontrol.settings import Settings
 DOCS = Path(__file__).parents[2] / "docs"
 
 
-def examples(page, language):
-    return re.findall(f"```{language}\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
+def examples(page, language, section=None):
+    """The page's code blocks in that language, or only those under one heading."""
+    text = (DOCS / page).read_text(encoding="utf-8")
+    if section:
+        text = text.split(f"\n## {section}\n")[1].split("\n## ")[0]
+    return re.findall(f"```{language}\n(.*?)```", text, re.DOTALL)
+
+
+def keys(page, section=None):
+    return parse_yaml(examples(page, "yaml", section)[0], page)
 
 
 def test_the_manuals_gripper_camera_and_joystick_load():
-    pages = "robot-file.md", "cameras.md", "data.md"
-    parts, camera, operator = (
-        parse_yaml(examples(page, "yaml")[-2 if page == pages[0] else -1], page) for page in pages
-    )
-    spaces = Description({"name": "arm", "rate_hz": 20} | parts | camera | operator).spaces
+    parts = keys("robot-file.md", "What the policy commands")
+    spaces = Description({"name": "arm", "rate_hz": 20} | parts | keys("cameras.md") | keys("data.md")).spaces
     assert (spaces.action_size, spaces.choices, spaces.image_shape) == (4, (2,), (9, 84, 84))
 
 
+@pytest.mark.parametrize(
+    ("base", "page", "section"),
+    [
+        ("pendulum", "robot-file.md", "Limits"),
+        ("pendulum", "robot-file.md", "Make the simulator less perfect"),
+        ("quadruped", "robot-file.md", "What the policy sees"),
+        ("quadruped", "your-robot.md", "Resets"),
+        ("pendulum", "your-robot.md", "Rewards from topics"),
+    ],
+)
+def test_the_manuals_fragments_load(folder, base, page, section):
+    (folder / "robot.yaml").write_text(f"extends: {base}\n{examples(page, 'yaml', section)[0]}")
+    assert find_robot("robot.yaml", {}).robot != find_robot(base, {}).robot
+
+
+def test_the_manuals_whole_file_is_the_pendulum():
+    described = Description(keys("robot-file.md", "A whole file"))
+    assert contract_of(described) == contract_of(find_robot("pendulum", {}))
+
+
 def test_the_manuals_robot_file_and_task_train(rtcontrol, folder):
-    (folder / "robot.yaml").write_text(examples("robot-file.md", "yaml")[0])
+    (folder / "robot.yaml").write_text(examples("robot-file.md", "yaml", "Build on another file")[0])
     (folder / "my_task.py").write_text("".join(examples("tasks.md", "python")[:2]))
     (folder / "my_loss.py").write_text(examples("algorithms.md", "python")[0])
     words = ("--algo=ppo", "--set=algo.extra_loss=my_loss.py:smoothness", "--set=max_action_seconds=0.1")
@@ -56,7 +83,7 @@ def test_the_reference_has_a_row_with_a_sentence_for_every_key():
 
 
 def test_the_manuals_vendor_messages_load():
-    values = parse_yaml(examples("robot-file.md", "yaml")[-1], "robot-file.md")
+    values = keys("robot-file.md", "Any other message")
     values["action"] |= {"interface": "position", "joints": ["hip", "knee"], "low": -1, "high": 1}
     terms = [{"from": "legs.position"}, {"from": "body.orientation", "as": "projected_gravity"}]
     assert (

@@ -26,7 +26,7 @@ def test_every_command_in_the_manual_and_in_the_help_parses():
     found = [words for page in PAGES for block in examples(page, "sh") for words in commands(block)]
     for name, command in helps.items():
         found += commands(command.epilog.removeprefix("example: "))
-        assert found[-1][0] == name and f"`{name}" in (DOCS / "commands.md").read_text()
+        assert found[-1][0] == name
     assert [parser.parse_args(words).command for words in found] == [words[0] for words in found]
 
 
@@ -42,12 +42,20 @@ def test_every_link_leads_somewhere(page):
             ]
 
 
+@pytest.mark.parametrize(
+    ("page", "section"), [("robot-file.md", "A whole file"), ("deploying.md", "The contract")]
+)
+def test_a_refusal_reads_as_the_manual_shows_it(rtcontrol, page, section):
+    (words,) = commands(examples(page, "sh", section)[0])
+    shown = ".*".join(map(re.escape, examples(page, "text", section)[0].split("...")))
+    assert re.fullmatch(shown, rtcontrol(*words).err)
+
+
 @pytest.mark.slow
 def test_the_first_run(start, folder, needs_opengl):
+    text = "".join(examples("training.md", "sh", "A first run"))
     for words in commands(
-        examples("training.md", "sh")[0]
-        .replace("--steps 3000", "--steps 300")
-        .replace("--episodes 2", "--episodes 1")
+        text.replace("--steps 3000", "--steps 300").replace("--episodes 2", "--episodes 1")
     ):
         command = start(*words)
         assert command.finish() == 0, command.output

@@ -16,7 +16,8 @@ def test_from_a_scene_through_init_doctor_train_and_export_to_deploy(start, fold
         "ROS_DOMAIN_ID", "19"
     )  # it uses the robot's plain topics, which no other test may share
     (folder / "scene.xml").write_text(REACHER)
-    lines = examples("your-robot.md", "sh")[0].replace("--steps 2000", "--steps 300").splitlines()
+    text = "".join(examples("your-robot.md", "sh", "Rehearse with a MuJoCo scene"))
+    lines = text.replace("--steps 2000", "--steps 300").splitlines()
     for program, *words in (shlex.split(line, comments=True) for line in lines):
         if program == "rtcontrol" and words[-1] == "&":
             start(*words[:-1]).wait_for("simulating")

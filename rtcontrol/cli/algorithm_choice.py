@@ -1,25 +1,25 @@
 """The algorithm of a run and its settings, from the flags, the robot file and what the run had before."""
 
-from argparse import Namespace
 from typing import Any
 
 from rtcontrol.config.description import Description
 from rtcontrol.config.loading import Values
 from rtcontrol.errors import UserError
 from rtcontrol.extras import require
+from rtcontrol.launcher.run_options import RunOptions
 from rtcontrol.learn import algorithms
 from rtcontrol.runs.folder import RunSettings
 
 
 def with_algorithm(
-    args: Namespace, description: Description, settings: RunSettings, changes: Values
+    args: RunOptions, description: Description, settings: RunSettings, changes: Values
 ) -> RunSettings:
     require("learn", "the learner")
     from rtcontrol.learn.accelerate.machine import pick_device
 
     pick_device(args.device or "auto")
     stated: dict[str, Any] = dict(description.robot.algo)
-    offline = bool(getattr(args, "offline", None))
+    offline = bool(args.offline)
     name = (
         settings.algorithm or args.algo or algorithms.default(description.spaces, stated.get("name"), offline)
     )

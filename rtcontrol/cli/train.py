@@ -116,7 +116,9 @@ def _in_lockstep(
 def _in_real_time(
     args: RunOptions, folder: RunFolder, description: Description, settings: RunSettings, stop: StopRequest
 ) -> None:
-    logs = [StepLog(folder.log_folder(index), lambda text: None) for index in range(settings.robots)]
+    logs = [
+        StepLog(folder.log_folder(index), lambda text: None, description) for index in range(settings.robots)
+    ]
     logged = [log.steps for log in logs]
     remaining = max(0, (settings.steps or 0) - sum(logged))
     configs = [

@@ -3,7 +3,7 @@
 `rtcontrol --help` loads this, so it imports nothing heavy.
 """
 
-from argparse import ArgumentTypeError, Namespace
+from argparse import ArgumentTypeError
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -62,7 +62,7 @@ def _remap_rule(text: str) -> tuple[str, str]:
 
 
 @dataclass
-class RunOptions(Namespace):
+class RunOptions:
     """What the user asked for. An option that was not given, or that the command lacks, is empty.
 
     The field `init_from` is the flag `--init-from`, and the launch argument and ROS parameter `init_from`.

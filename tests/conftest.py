@@ -1,5 +1,7 @@
+import gc
 import os
 import re
+import sys
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -23,6 +25,19 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
 )
 settings.load_profile("seeded")
+
+
+_frozen_modules = 0
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup():
+    """Each command that runs in this process ends in a collection, which need not search the libraries again."""
+    global _frozen_modules
+    if len(sys.modules) > _frozen_modules + 20:
+        _frozen_modules = len(sys.modules)
+        gc.collect()
+        gc.freeze()
 
 
 @pytest.fixture

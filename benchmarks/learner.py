@@ -21,6 +21,8 @@ from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
 
+import common
+
 import numpy as np
 
 STEPS = 100_000
@@ -241,7 +243,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--seconds", type=float, default=1.0, help="the length of a turn")
     parser.add_argument("--serve", help=argparse.SUPPRESS)
-    options = parser.parse_args()
+    options = common.options(parser, algo=["sac", "ppo"], hidden=[16, 16], rounds=1, seconds=0.01)
     if options.serve:
         return serve(options)
 

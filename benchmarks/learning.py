@@ -150,15 +150,29 @@ def main() -> None:
     )
     parser.add_argument("--device", default="cpu", help="of our learner")
     parser.add_argument("--out", type=Path, default=common.ROOT / "runs" / "learning")
-    options = parser.parse_args()
+    options = common.options(parser, suites=["demonstrations"], seeds=[0])
     if set(options.suites) - set(SUITES):
         parser.error(f"the suites are {', '.join(SUITES)}")
-    options.out.mkdir(parents=True, exist_ok=True)
+    if options.quick:
+        with common.scratch() as options.out:
+            run_suites(options)
+    else:
+        options.out.mkdir(parents=True, exist_ok=True)
+        run_suites(options)
 
+
+def shortened(entries: list[Entry]) -> list[Entry]:
+    """A few steps of the last of our own rows."""
+    ours = [entry for entry in entries if not entry.is_peer]
+    return [dataclasses.replace(entry, steps=20, every=10, episodes=1) for entry in ours[-1:]]
+
+
+def run_suites(options: argparse.Namespace) -> None:
     for suite in options.suites or SUITES:
         entries = [
             e for e in SUITES[suite] if all(word in f"{e.task} {e.algo} {e.label}" for word in options.only)
         ]
+        entries = shortened(entries) if options.quick else entries
         runs = [(e, seed, result_file(options.out, e, seed)) for e in entries for seed in options.seeds]
         for entry, _, path in runs:
             if options.again and not entry.is_peer:

@@ -29,7 +29,7 @@ SMALL = [
     f"--set=algo.{change}"
     for change in ("hidden=[64,64]", "batch_size=128", "lr=1e-3", "gamma=0.9", "tau=0.02")
 ]
-STEPS, EPISODE = 1_000_000, 1000
+EPISODE = 1000
 
 
 def rtcontrol(*words: object) -> tuple[str, float]:
@@ -40,24 +40,27 @@ def rtcontrol(*words: object) -> tuple[str, float]:
     return "\n".join(lines), int(peak) * 1024 / 1e6
 
 
-def learning(folder: Path, seed: int) -> list[object]:
+def learning(folder: Path, seed: int, length: int) -> list[object]:
+    """`length`: the log's steps, and the updates on it."""
     log, scores = folder / f"log-{seed}", []
     rtcontrol(
         "train",
         *CHASE,
         "--lockstep",
-        "--steps=3000",
+        f"--steps={length}",
         "--out",
         log,
         "--seed",
         seed,
         *SMALL,
-        "--set=algo.warmup=1500",
+        f"--set=algo.warmup={length // 2}",
     )
     steps = logged(log)
     for eta in (0, 1):
         run, changes = folder / f"eta-{eta}-{seed}", ("--set=algo.critics=5", f"--set=algo.eta={eta}", *SMALL)
-        rtcontrol("learn", *CHASE, "--offline", log, "--updates=3000", "--out", run, "--seed", seed, *changes)
+        rtcontrol(
+            "learn", *CHASE, "--offline", log, f"--updates={length}", "--out", run, "--seed", seed, *changes
+        )
         scores.append(
             json.loads(rtcontrol("eval", run, "--episodes=100", "--seed=1000", "--json")[0])["mean_return"]
         )
@@ -69,10 +72,10 @@ def learning(folder: Path, seed: int) -> list[object]:
     ]
 
 
-def write_a_million(folder: Path) -> tuple[dict[str, Path], float]:
+def write_steps(folder: Path, steps: int) -> tuple[dict[str, Path], float]:
     """Steps of HalfCheetah's size in each format, and their MB as D4RL's arrays without next observations."""
     random, description = np.random.default_rng(0), find_robot("HalfCheetah-v5", {"delay": 0})
-    x, ends = random.standard_normal((STEPS + 1, 17), np.float32), np.arange(1, STEPS + 1) % EPISODE == 0
+    x, ends = random.standard_normal((steps + 1, 17), np.float32), np.arange(1, steps + 1) % EPISODE == 0
     arrays = {
         "observations": x[:-1],
         "actions": np.tanh(x[:-1, :6]),
@@ -112,14 +115,14 @@ def write_a_million(folder: Path) -> tuple[dict[str, Path], float]:
     ) / 1e6
 
 
-def loading(folder: Path) -> Iterator[list[object]]:
+def loading(folder: Path, steps: int) -> Iterator[list[object]]:
     def load(data: Path) -> tuple[float, float]:
         began = time.monotonic()
         words = ("HalfCheetah-v5", "--delay=0", "--offline", data, "--updates=1", "--algo=ddpg", *SMALL)
         _, peak = rtcontrol("learn", *words, "--out", folder / f"from-{data.name}")
         return time.monotonic() - began, peak
 
-    sources, raw = write_a_million(folder)
+    sources, raw = write_steps(folder, steps)
     start_up, floor = load(folder / "few.npz")
     yield ["100 steps, for the floor", f"{start_up:.1f} s", f"{floor:.0f} MB in all"]
     for kind, data in sources.items():
@@ -134,14 +137,16 @@ def loading(folder: Path) -> Iterator[list[object]]:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=["learning", "loading"])
-    only = parser.parse_args().only
+    options = common.options(parser)
+    only = options.only
+    steps, length, seeds = (EPISODE, 50, 1) if options.quick else (1_000_000, 3000, 3)
     with common.scratch() as scratch:
         if only != "learning":
             common.table(
-                "A million steps, in a whole `learn --updates 1`",
+                f"{steps:,} steps, in a whole `learn --updates 1`",
                 ["Data", "Time", "Peak memory"],
-                loading(scratch),
+                loading(scratch, steps),
             )
         if only != "loading":
             header = ["Seed", "The log's episodes", "Behaviour cloning (η = 0)", "`diffusion-ql`"]
-            common.table("Mean return", header, (learning(scratch, seed) for seed in range(3)))
+            common.table("Mean return", header, (learning(scratch, seed, length) for seed in range(seeds)))

@@ -9,6 +9,8 @@ import time
 from collections.abc import Callable
 from functools import partial
 
+import common
+
 import numpy as np
 import torch
 
@@ -45,7 +47,7 @@ def main() -> None:
     parser.add_argument("--observations", type=int, default=23)
     parser.add_argument("--actions", type=int, default=6)
     parser.add_argument("--rounds", type=int, default=9)
-    options = parser.parse_args()
+    options = common.options(parser, rounds=1)
     tune_process()
     spaces = Spaces(options.observations, options.actions, 1, 50.0)
     generator = torch.Generator()

@@ -55,7 +55,7 @@ def run(args: RunOptions) -> None:
     returns = [score.total for score in scores]
     spread = f"lowest {min(returns):.1f}, highest {max(returns):.1f}"
     say(f"{robot.name}: mean return {fmean(returns):.1f} over {len(returns)} episodes ({spread})")
-    is_judged |= any(score.success for score in scores)
+    is_judged |= any(score.success or score.is_judged for score in scores)
     for name, those in (by_level or ({"all": scores} if is_judged else {})).items():
         summary = _summary(those)
         say(

@@ -11,7 +11,7 @@ import numpy as np
 from rtcontrol.config.assets import locate
 from rtcontrol.config.description import Description
 from rtcontrol.config.values import Pixels, Vector
-from rtcontrol.errors import RunError, UserError
+from rtcontrol.errors import RunError, UserError, require_utf8
 from rtcontrol.simulation.mujoco_cameras import Cameras
 from rtcontrol.simulation.mujoco_drives import Drives
 from rtcontrol.simulation.mujoco_sensors import SENSOR_MODELS, Scene
@@ -26,6 +26,7 @@ from rtcontrol.tasks.user_code import FAILURES, describe_failure
 def load_model(path: Path, key: str) -> Any:
     if not path.is_file():
         raise UserError(f"{key}: there is no file {path}")
+    require_utf8(str(path))
     mujoco.set_mju_user_warning(lambda text: None)  # or it writes MUJOCO_LOG.TXT. `step` notices divergence.
     try:
         return mujoco.MjModel.from_xml_path(str(path))

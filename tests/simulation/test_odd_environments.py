@@ -86,6 +86,12 @@ def test_a_robot_file_may_take_a_stack_as_numbers():
     assert reading[:2400].tolist() == np.repeat(range(4), 600).tolist()
 
 
+@pytest.mark.parametrize(("name", "is_told"), [("NeverSucceeds", True), ("Sampler", False)])
+def test_eval_gives_a_rate_of_no_success_where_the_environment_reports_it(rtcontrol, train, name, is_told):
+    train(name)
+    assert ("0% of 2 succeeded" in rtcontrol("eval", "run", "--episodes=2").out) == is_told
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "status", "words"), [("Drawn", 0, "steps 10/10"), ("Windowed", 2, "there is no screen")]

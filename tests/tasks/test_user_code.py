@@ -113,3 +113,21 @@ def test_a_task_cannot_edit_the_robot_in_use(folder):
 def test_eval_gives_a_rate_of_no_success_where_the_task_judges_it(rtcontrol, folder, line, is_told):
     result = rtcontrol("eval", "pendulum", "--episodes=1", write_task(folder, line))
     assert (result.status, "0% of 1 succeeded" in result.out) == (0, is_told)
+
+
+@pytest.mark.parametrize(
+    ("hook", "answer", "words"),
+    [
+        ("terminated", "np.zeros(2)", "terminated() should return True or False"),
+        ("terminated", "sys.exit(0)", "it called sys.exit(0)"),
+        ("reward", "sys.exit(0)", "it called sys.exit(0)"),
+    ],
+)
+def test_a_failure_that_the_rehearsal_does_not_meet_fails_an_evaluation(
+    rtcontrol, folder, hook, answer, words
+):
+    task = write_task(
+        folder, f"def {hook}(self, before, command, after): return {answer} if command.any() else 0"
+    )
+    result = rtcontrol("eval", "pendulum", task)
+    assert (result.status, words in result.err) == (1, True), result.err

@@ -48,7 +48,7 @@ class RobotText:
         lines = [
             f"# yaml-language-server: $schema={SCHEMA_FILE}",
             comment(
-                f"Written by `rtcontrol init` from {draft.source}. Units are SI. docs/robot-file.md has every key."
+                f"Written by `rtcontrol init` from {draft.source}. Units are SI. docs/robot-file-reference.md has every key."
             ),
             *(comment(f"CHECK: {doubt}") for doubt in draft.doubts),
             f"name: {flow(self._name)}",

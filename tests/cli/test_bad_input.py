@@ -8,6 +8,7 @@ import pytest
 from support.robots import write_root_policy
 
 from rtcontrol.config.assets import builtin_models
+from rtcontrol.policies.freeze import with_checksum
 
 
 @pytest.fixture
@@ -63,7 +64,7 @@ def files(folder):
         ("train --algo ppo --set algo.extra_loss=broken.py:loss", "broken.py, line 3"),
         ("train --set algo.learning_rate=1", "unknown key 'learning_rate'"),
         ("train --set algo.batch_size=many", "algo.batch_size: should be a valid integer"),
-        ("train --set algo.replay_size=1e14", "replay_size"),
+        pytest.param("train --set algo.replay_size=1e14", "replay_size", marks=pytest.mark.slow),
         ("train --lockstep --set algo.replay_size=1e14", "replay_size"),
         ("train --set rate_hz", "KEY=VALUE"),
         ("train --set action.low=5", "low (5) must be below high (2)"),
@@ -128,9 +129,10 @@ def test_a_policy_file_cannot_make_us_import_a_module_or_open_a_path(rtcontrol, 
     (folder / "planted.py").write_text("open('imported', 'w').close()")
     (folder / "planted.yaml").write_text("extends: pendulum\ntask: planted.py:Task")
     policy = onnx.load(builtin_models()["pendulum"])
+    del policy.metadata_props[-1]  # its checksum
     label = policy.metadata_props[-1]
     label.value = label.value.replace('"robot":"pendulum"', f'"robot":"{robot}"')
-    onnx.save(policy, "policy.onnx")
+    (folder / "policy.onnx").write_bytes(with_checksum(policy.SerializeToString()))
     result = rtcontrol("eval", "policy.onnx")
     assert (result.status, "--robot" in result.err, (folder / "imported").exists()) == (2, True, False)
 

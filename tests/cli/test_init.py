@@ -129,6 +129,7 @@ def test_without_a_source_it_writes_a_file_to_fill_in(rtcontrol):
     assert (robot.action.interface, type(load_task(robot)).__name__) == ("velocity", "MyTask")
 
 
+@pytest.mark.slow
 def test_what_it_writes_from_a_scene_trains_as_it_stands(rtcontrol, folder):
     pytest.importorskip("torch")
     (folder / "scene.xml").write_text(REACHER)

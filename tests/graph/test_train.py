@@ -17,7 +17,7 @@ def wait_for_steps(count, run="run"):
     wait_until(lambda: summary(run).get("steps", 0) >= count, f"{count} steps")
 
 
-@pytest.mark.parametrize("delay", [0, 1, 3])
+@pytest.mark.parametrize("delay", [*(pytest.param(delay, marks=pytest.mark.slow) for delay in (0, 1)), 3])
 def test_the_graph_and_lockstep_record_the_same_steps(rtcontrol, start, delay):
     # The first network acts, with its noise, and is never updated.
     words = (

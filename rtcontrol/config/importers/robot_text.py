@@ -47,9 +47,8 @@ class RobotText:
         draft = self._draft
         lines = [
             f"# yaml-language-server: $schema={SCHEMA_FILE}",
-            comment(
-                f"Written by `rtcontrol init` from {draft.source}. Units are SI. docs/robot-file-reference.md has every key."
-            ),
+            comment(f"Written by `rtcontrol init` from {draft.source}."),
+            "# Units are SI. docs/robot-file-reference.md has every key.",
             *(comment(f"CHECK: {doubt}") for doubt in draft.doubts),
             f"name: {flow(self._name)}",
             f"rate_hz: {flow(draft.rate_hz)}",

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 import torch
-from learn.support import differing, trained
+from learn.support import KINDS, differing, task_of, trained
 
 from rtcontrol.learn import trainer as trainer_module
 from rtcontrol.learn.accelerate.adam import fused_step_failure
@@ -27,12 +27,36 @@ def test_a_tape_follows_its_inputs_through_views_scalars_and_autograd():
         torch.testing.assert_close(replay(), step(), rtol=0, atol=0)
 
 
+def test_a_tape_that_shares_memory_keeps_its_draws_and_what_is_read_later():
+    generator = torch.Generator()
+
+    def step():
+        torch.randn(8, generator=generator)  # which nothing reads
+        first = torch.randn(8, generator=generator) * 2
+        half = (first + 1)[:4]
+        chain = (first.exp() + torch.ones(8).cumsum(0)).sin().cos()
+        return {"sum": chain[4:] + half, "later": lambda: first - 1}
+
+    replay = record_tape(step, generator)
+    for seed in range(3):
+        reports = [generator.manual_seed(seed) and run() for run in (replay, step)]
+        torch.testing.assert_close(*((one["sum"], one["later"]()) for one in reports), rtol=0, atol=0)
+
+
 @pytest.mark.parametrize("read", [lambda x: x.sum().item(), lambda x: x[x > 0], lambda x: bool(x[0])])
 def test_a_step_that_reads_a_value_is_not_recorded(read):
     state = {"x": torch.ones(3)}
     with pytest.raises(CaptureError, match="on the host"):
         capture([lambda: {"y": read(state["x"].add_(1))}], state, torch.Generator(), record_tape)
     assert state["x"].tolist() == [1, 1, 1]
+
+
+@pytest.mark.parametrize(("name", "kind"), [(name, kind) for name, kind in KINDS if kind != "plain"])
+def test_a_tape_of_images_or_choices_equals_the_eager_update(name, kind, monkeypatch):
+    recorded = trained(name, 6, **task_of(name, kind))
+    assert recorded.warnings() == []
+    monkeypatch.setattr(trainer_module, "capture", lambda steps, *_: steps)
+    assert differing(recorded.state(), trained(name, 6, **task_of(name, kind)).state()) == []
 
 
 def does_nothing(step, generator):
@@ -72,7 +96,8 @@ def test_a_faulty_recording_falls_back_to_the_eager_update(recorder, words, monk
 )
 def test_a_torch_without_a_private_part_falls_back_to_the_eager_update(remove, words, monkeypatch):
     expected = trained("td3", 6)
-    monkeypatch.delitem(sys.modules, record_tape.__module__)
+    for module in "tape", "binding":
+        monkeypatch.delitem(sys.modules, f"rtcontrol.learn.accelerate.{module}")
     remove(monkeypatch)
     found = trained("td3", 6)
     monkeypatch.undo()

@@ -1,6 +1,7 @@
 """Whole updates as recordings, used only once they have been seen to do what the eager update does."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 
 import torch
 from torch import Tensor
@@ -29,12 +30,18 @@ def record_update(step: Update, generator: torch.Generator) -> Update:
     return record_tape(step, generator)
 
 
+@cache
+def _side_stream(device: torch.device) -> torch.cuda.Stream:
+    """One for all recordings, since autograd ties a weight to the stream of any report that still refers to it."""
+    return torch.cuda.Stream(device)
+
+
 def _record_cuda_graph(step: Update, generator: torch.Generator) -> Update:
     """A replay of `step`. Each call writes its report into the same tensors."""
     device = generator.device
     with torch.cuda.device(device):
         # Libraries set themselves up on a stream at first use, which must not happen during capture.
-        stream = torch.cuda.Stream()
+        stream = _side_stream(device)
         stream.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(stream):
             for _ in range(3):

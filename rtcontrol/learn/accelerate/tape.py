@@ -4,148 +4,120 @@ Playing it back skips the update's Python code, autograd, views and allocation.
 """
 
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 from typing import Any
+from weakref import WeakKeyDictionary
 
+import numpy as np
 import torch
 from torch import Tensor
-from torch.utils._python_dispatch import TorchDispatchMode
 
+from rtcontrol.learn.accelerate.binding import Mode, bind
+from rtcontrol.learn.accelerate.schedule import (
+    Buffer,
+    Kernel,
+    View,
+    share_storage,
+    split_off_constants,
+    without_unread,
+)
 from rtcontrol.learn.report import Report
 
 _DEPEND_ON_VALUES = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
 _ONLY_ALLOCATE_OR_VIEW = ("empty", "new_empty", "_unsafe_view")
-_COPIES = ("clone.", "_to_copy.")
 _CONSTANTS = ("zeros", "ones", "full", "new_zeros", "new_ones", "new_full", "scalar_tensor", "arange")
-_FACTORY_OPTIONS = ("dtype", "layout", "device", "pin_memory")
 
 
 def record_tape(step: Callable[[], Report], generator: torch.Generator) -> Callable[[], Report]:
     """A replay of `step`. Each call writes its report into the same tensors."""
     with _KernelTracer() as tracer:
         report = step()
-    kernels = tracer.kernels
+    for storage, buffer in tracer.buffers.items():  # what has outlived the step, as its report has
+        buffer.storage = storage
+    once, kernels = split_off_constants(without_unread(tracer.kernels))
+    share_storage(kernels)
+    _play([_call_of(kernel) for kernel in once])
+    calls = [_call_of(kernel) for kernel in kernels]
 
     def replay() -> Report:
-        with torch.inference_mode():
-            for kernel in kernels:
-                kernel()
+        _play(calls)
         return report
 
     return replay
 
 
-class _Mode(TorchDispatchMode):
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        return False  # or the first kernel would import the compiler, which takes seconds
+def _play(calls: list[Callable[[], object]]) -> None:
+    with torch.inference_mode(), np.errstate(all="ignore"):  # the trainer reports a NaN
+        for call in calls:
+            call()
 
 
-class _KernelTracer(_Mode):
+def _call_of(kernel: Kernel) -> Callable[[], object]:
+    return bind(kernel.op, *_mapped(View, View.tensor, (kernel.args, kernel.kwargs, kernel.outputs)))
+
+
+class _KernelTracer(Mode):
     def __init__(self) -> None:
         super().__init__()
-        self.kernels: list[Callable[[], object]] = []
+        self.kernels: list[Kernel] = []
+        self.buffers: WeakKeyDictionary[torch.UntypedStorage, Buffer] = WeakKeyDictionary()
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if _DEPEND_ON_VALUES.intersection(op.tags):
             raise RuntimeError(f"{op} reads a tensor's value on the host")
         kwargs = kwargs or {}
         result = op(*args, **kwargs)
-        # These compute nothing, and the tensors that they made stay where they are.
-        if op.is_view or torch.Tag.inplace_view in op.tags or op.__name__.startswith(_ONLY_ALLOCATE_OR_VIEW):
+        if op.is_view or torch.Tag.inplace_view in op.tags:
             return result
 
-        args = _pinned(_numbers_as_tensors(op, args))
-        kwargs = {name: _pinned(value) for name, value in kwargs.items()}
-        outputs = _pinned(result if isinstance(result, tuple | list) else [result])
-        if op._schema.is_mutable:
-            self.kernels.append(_bound(op, args, kwargs))
-        elif op.__name__.startswith(_COPIES):
-            self.kernels.append(partial(outputs[0].copy_, args[0]))
-        elif op.__name__.startswith(_CONSTANTS):
-            self.kernels.append(partial(outputs[0].copy_, outputs[0].clone()))
-        elif (variant := _out_variant(op)) and all(output is not None for output in outputs):
-            names = [argument.name for argument in variant._schema.arguments if argument.is_out]
-            kwargs = {name: value for name, value in kwargs.items() if name in _input_types(variant)}
-            self.kernels.append(_bound(variant, args, kwargs, dict(zip(names, outputs, strict=True))))
-        else:
-            self.kernels.append(partial(_run_and_copy, _bound(op, args, kwargs), outputs))
+        args, kwargs = _mapped(Tensor, self._input, (args, kwargs))
+        results = list(result) if isinstance(result, tuple | list) else [result]
+        outputs = _mapped(Tensor, self._output, results)
+        if op.__name__.startswith(_CONSTANTS):
+            # A copy of the value, which is all that is left to do if the update writes to it.
+            value = self._input(result.clone())
+            self.kernels.append(
+                Kernel(torch.ops.aten.clone.default, [value], {}, outputs, [], _under(outputs))
+            )
+        elif not op.__name__.startswith(_ONLY_ALLOCATE_OR_VIEW):
+            written = _under([outputs, _mutated(op, args, kwargs)])
+            self.kernels.append(Kernel(op, args, kwargs, outputs, _under([args, kwargs]), written))
         return result
 
+    def _input(self, tensor: Tensor) -> View:
+        """One that no kernel has made is older than the step, and stays where it is."""
+        storage = tensor.untyped_storage()
+        if storage not in self.buffers:
+            self.buffers[storage] = Buffer(storage.nbytes(), storage)
+        return self._output(tensor)
 
-class _Dispatched(Exception):
-    pass
-
-
-class _Probe(_Mode):
-    """Shows which operator a call leads to, and runs nothing."""
-
-    def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        raise _Dispatched(op)
-
-
-def _bound(
-    op: Any, args: Any, kwargs: dict[str, Any], outs: dict[str, Tensor] | None = None
-) -> Callable[[], Any]:
-    """The call, through torch's generated binding where one leads to `op`: the generic one is slow to parse."""
-    outs = outs or {}
-    out = {"out": tuple(outs.values()) if len(outs) > 1 else next(iter(outs.values()))} if outs else {}
-    for home in (torch._C._VariableFunctions, torch._C._nn, torch._C.TensorBase):
-        if binding := getattr(home, op.overloadpacket.__name__, None):
-            call = partial(binding, *args, **kwargs, **out)
-            try:
-                with torch.no_grad(), _Probe():
-                    call()
-            except _Dispatched as dispatched:
-                if dispatched.args[0] is op:
-                    return call
-            except (TypeError, RuntimeError):
-                pass
-    return partial(op._op, *args, **kwargs, **outs)
+    def _output(self, tensor: Tensor) -> View:
+        storage = tensor.untyped_storage()
+        buffer = self.buffers.setdefault(storage, Buffer(0))
+        buffer.size = storage.nbytes()
+        return View(buffer, tensor.dtype, int(tensor.storage_offset()), tuple(tensor.shape), tensor.stride())
 
 
-def _pinned(value: Any) -> Any:
-    """The same memory, under tensors whose shape nothing can change later."""
+def _mapped(kind: type, convert: Callable[[Any], Any], value: Any) -> Any:
+    """With each `kind` in it converted. torch's pytree does the same, but slows recording severalfold."""
     if isinstance(value, tuple | list):
-        return [_pinned(item) for item in value]
-    return value.detach() if isinstance(value, Tensor) else value
+        return [_mapped(kind, convert, item) for item in value]
+    if isinstance(value, dict):
+        return {name: _mapped(kind, convert, item) for name, item in value.items()}
+    return convert(value) if isinstance(value, kind) else value
 
 
-def _numbers_as_tensors(op: Any, args: Any) -> list[Any]:
-    """In `x * 2`, torch would wrap the 2 in a tensor and convert it on every call."""
-    return [
-        torch.tensor(value, dtype=torch.result_type(args[0], value))
-        if isinstance(value, int | float) and kind == "Tensor"
-        else value
-        for value, kind in zip(args, _input_types(op).values(), strict=False)
-    ]
+def _under(views: Any) -> list[Buffer]:
+    buffers: list[Buffer] = []
+    _mapped(View, lambda view: buffers.append(view.buffer), views)
+    return buffers
 
 
-@cache
-def _input_types(op: Any) -> dict[str, str]:
-    return {argument.name: str(argument.type) for argument in op._schema.arguments if not argument.is_out}
+def _mutated(op: Any, args: Any, kwargs: dict[str, Any]) -> list[Any]:
+    return [args[index] if index < len(args) else kwargs.get(name) for index, name in _written_parameters(op)]
 
 
 @cache
-def _out_variant(op: Any) -> Any:
-    """The overload of `op` that writes into given tensors, if it has one."""
-    inputs = _input_types(op)
-    # A factory's out variant takes these from the tensor that it fills.
-    bare = {name: kind for name, kind in inputs.items() if name not in _FACTORY_OPTIONS}
-    for name in op.overloadpacket.overloads():
-        variant = getattr(op.overloadpacket, name)
-        outs = [argument for argument in variant._schema.arguments if argument.is_out]
-        if (
-            outs
-            and all(str(out.type) == "Tensor" for out in outs)
-            and _input_types(variant) in (inputs, bare)
-        ):
-            return variant
-    return None
-
-
-def _run_and_copy(kernel: Callable[[], Any], outputs: list[Tensor]) -> None:
-    result = kernel()
-    for output, value in zip(outputs, result if isinstance(result, tuple | list) else [result], strict=True):
-        if output is not None:  # a backward kernel leaves out the gradients that nobody wants
-            output.copy_(value)
+def _written_parameters(op: Any) -> list[tuple[int, str]]:
+    parameters = enumerate(op._schema.arguments)
+    return [(index, one.name) for index, one in parameters if one.alias_info and one.alias_info.is_write]

@@ -58,7 +58,7 @@ class AlgorithmSettings(Settings):
     popart: bool = True
     max_gradient_norm: Ceiling | None = None
     """Each network's gradient is scaled down to this length."""
-    precision: Literal["float32", "bfloat16"] = "float32"
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
     """Of the products between hidden layers during an update. Weights and acting stay in float32."""
 
 

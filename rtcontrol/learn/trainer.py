@@ -14,7 +14,7 @@ from rtcontrol.errors import UserError
 from rtcontrol.learn import algorithms
 from rtcontrol.learn.accelerate.adam import fused_step_failure
 from rtcontrol.learn.accelerate.capture import CaptureError, Update, capture, record_update
-from rtcontrol.learn.accelerate.machine import pick_device
+from rtcontrol.learn.accelerate.machine import pick_device, pick_precision
 from rtcontrol.learn.export import PolicyNetwork
 from rtcontrol.learn.hyperparameters import AlgorithmSettings
 from rtcontrol.learn.replay.memory import Memory, Transitions
@@ -30,8 +30,9 @@ class Trainer:
     def __init__(
         self, name: str, settings: AlgorithmSettings, spaces: Spaces, seed: int, device: str = "auto"
     ) -> None:
-        self.settings = settings
         self.device = pick_device(device)
+        settings = settings.model_copy(update={"precision": pick_precision(settings, self.device)})
+        self.settings = settings
         self.updates = self._robot_steps = self._top_level = 0
         weight_seed, self._seed = np.random.SeedSequence(seed % 2**64).generate_state(2).tolist()
         self.algorithm = algorithms.find(name)(settings, spaces, weight_seed, self.device)

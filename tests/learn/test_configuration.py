@@ -6,7 +6,16 @@ from pathlib import Path
 
 import pytest
 import torch
-from learn.support import MIXED, SPACES, TWO_CHOICES, differing, random_steps, spaces_for, trained
+from learn.support import (
+    MIXED,
+    SPACES,
+    TWO_CHOICES,
+    differing,
+    empty_trainer,
+    random_steps,
+    spaces_for,
+    trained,
+)
 
 from rtcontrol.errors import UserError
 from rtcontrol.learn import algorithms
@@ -112,6 +121,24 @@ def test_a_misfit_lists_what_fits_and_the_default_is_among_those(spaces, fitting
     for name in set(names()) - set(fitting.split(", ")):
         with pytest.raises(UserError, match=f"Algorithms that fit: {fitting}$"):
             configure(name, {}, spaces)
+
+
+@pytest.mark.parametrize(
+    ("capabilities", "values", "precision"),
+    [
+        ({"amx_bf16": True}, {}, "bfloat16"),
+        ({"amx_bf16": False, "avx512_bf16": True}, {}, "bfloat16"),
+        ({"amx_bf16": False, "avx2": True}, {}, "float32"),
+        ({"amx_bf16": True}, {"hidden": [256, 64]}, "float32"),
+        ({"amx_bf16": True}, {"batch_size": 32}, "float32"),
+        ({"amx_bf16": True}, {"precision": "float32"}, "float32"),  # as every older run has stored
+        ({}, {"precision": "bfloat16"}, "bfloat16"),
+    ],
+)
+def test_bfloat16_is_chosen_where_it_pays(capabilities, values, precision, monkeypatch):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: capabilities, raising=False)
+    trainer = empty_trainer("sac", **{"hidden": [256, 256], "batch_size": 256} | values)
+    assert trainer.algorithm.settings.precision == precision
 
 
 def test_devices(monkeypatch):

@@ -7,7 +7,9 @@ import re
 import torch
 
 from rtcontrol.errors import UserError, unknown
+from rtcontrol.learn.hyperparameters import AlgorithmSettings
 
+_LEAST_SIZE_FOR_BFLOAT16 = 256
 _M_TRIM_THRESHOLD = -1
 _M_MMAP_THRESHOLD = -3
 
@@ -26,6 +28,19 @@ def pick_device(name: str) -> torch.device:
             f"Valid choices: {', '.join(choices)}"
         )
     raise UserError(unknown("device", name, choices))
+
+
+def pick_precision(settings: AlgorithmSettings, device: torch.device) -> str:
+    """`auto` is bfloat16 for wide layers on a CPU that has instructions for it. Narrow ones lose by converting."""
+    if settings.precision != "auto":
+        return settings.precision
+    is_large = min(settings.batch_size, *settings.hidden) >= _LEAST_SIZE_FOR_BFLOAT16
+    return "bfloat16" if is_large and device.type == "cpu" and _has_bfloat16() else "float32"
+
+
+def _has_bfloat16() -> bool:
+    capabilities = torch.cpu.get_capabilities() if hasattr(torch.cpu, "get_capabilities") else {}
+    return any(capabilities.get(name) for name in ("amx_bf16", "avx512_bf16"))
 
 
 def tune_process() -> None:

@@ -10,7 +10,7 @@ from torch.autograd.function import once_differentiable
 from rtcontrol.learn.distributed import ranks
 from rtcontrol.learn.hyperparameters import AlgorithmSettings
 from rtcontrol.learn.networks.actor_critic import Network
-from rtcontrol.learn.networks.mlp import Layer
+from rtcontrol.learn.networks.mlp import Layer, hidden_dtype_of
 
 _MEMBERS = 2
 _EPSILON = 1e-3
@@ -52,7 +52,7 @@ class _BatchNormMLP(nn.Module):
         for index, (norm, layer) in enumerate(zip(self.norms, self.layers, strict=True)):
             self.add_module(f"norm{index}", norm)
             self.add_module(f"layer{index}", layer)
-        self._hidden_dtype: torch.dtype = getattr(torch, precision)
+        self._hidden_dtype = hidden_dtype_of(precision)
 
     def forward(self, x: Tensor, frozen: bool) -> Tensor:
         last = len(self.layers) - 1

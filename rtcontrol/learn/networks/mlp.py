@@ -15,6 +15,10 @@ from torch.autograd.function import once_differentiable
 _NORM_EPSILON = 1e-5
 
 
+def hidden_dtype_of(precision: str) -> torch.dtype:
+    return torch.bfloat16 if precision == "bfloat16" else torch.float32
+
+
 class Layer(nn.Module):
     """`weight` is (*ensemble, outputs, inputs) and `bias` (*ensemble, outputs), drawn as nn.Linear does."""
 
@@ -46,7 +50,7 @@ class MLP(nn.Module):
         for index, layer in enumerate(self.layers):
             self.add_module(f"layer{index}", layer)
         self._layer_norm = layer_norm
-        self._hidden_dtype: torch.dtype = getattr(torch, precision)
+        self._hidden_dtype = hidden_dtype_of(precision)
 
     def forward(self, *inputs: Tensor, frozen: bool = False, members: int | None = None) -> Tensor:
         """The inputs are joined side by side. An ensemble's may be (members, B, ·), one for each member.
@@ -95,8 +99,11 @@ def _activations(inputs: Sequence[Tensor], layers: _Layers) -> tuple[list[Tensor
         activations.append(x)
         if layer_norm and index < last:
             z = torch.bmm(x, weight.mT).to(bias.dtype).add_(bias.unsqueeze(1))
-            x, *statistics = torch.native_layer_norm(z, z.shape[-1:], None, None, _NORM_EPSILON)
+            gain = z.new_ones(z.shape[-1])  # without one, the CPU's kernel is not vectorised
+            x, *statistics = torch.native_layer_norm(z, z.shape[-1:], gain, None, _NORM_EPSILON)
             saved.append((z, *statistics))
+        elif weight.dim() == 3 and weight.shape[1] == 1:
+            x = torch.baddbmm(bias.unsqueeze(1), weight, x.mT).mT  # BLAS is faster at a row than at a column
         elif weight.dim() == 3:
             x = torch.baddbmm(bias.unsqueeze(1), x, weight.mT)
         else:
@@ -179,5 +186,5 @@ def _add_weight_gradient(total: Tensor, gradient: Tensor, x: Tensor) -> None:
 
 
 def _input_gradient(gradient: Tensor, weight: Tensor, shared: bool) -> Tensor:
-    product = _product(gradient, weight.mT.contiguous().mT)  # for few inputs, the layout that BLAS is fast at
+    product = _product(weight.mT, gradient.mT).mT  # for few inputs, the layout that BLAS is fast at
     return product.sum(0) if shared else product

@@ -9,6 +9,7 @@ from rtcontrol.config.spaces import Spaces
 from rtcontrol.learn.accelerate.adam import Adam
 from rtcontrol.learn.hyperparameters import AlgorithmSettings
 from rtcontrol.learn.networks.actor_critic import Critics
+from rtcontrol.learn.networks.diffusion import MishMLP
 from rtcontrol.learn.networks.mlp import MLP
 from rtcontrol.learn.networks.normalizer import Normalizer
 from rtcontrol.learn.networks.squash import squashed_sample
@@ -53,6 +54,14 @@ def test_a_frozen_mlp_passes_gradients_on_and_keeps_none():
 def test_ensemble_members_start_apart():
     weight = MLP([5, 8, 1], torch.Generator(), members=2).layers[0].weight
     assert not weight[0].equal(weight[1])
+
+
+def test_the_diffusion_models_mish_matches_torchs():
+    mlp = MishMLP([3, 8, 2], torch.Generator().manual_seed(0))
+    x = (randn(60, 3) * torch.logspace(-2, 3, 60).unsqueeze(1)).requires_grad_()
+    ours, torchs = mlp(x), mlp.eval()(x)
+    assert_close(ours, torchs)
+    assert_close(*(torch.autograd.grad(outputs.sum(), x) for outputs in (ours, torchs)))
 
 
 def test_squashed_sample_matches_torch_distributions():

@@ -28,11 +28,11 @@ _COPIED_UPDATES = 1000
 
 
 class DiffusionQlSettings(TargetSettings):
-    hidden: list[Width] = Field(default=[256, 256, 256], min_length=1, max_length=16)
+    hidden: list[Width] = Field(default=[128, 128, 128], min_length=1, max_length=16)
     n_step: NStep = 1
     diffusion_steps: int = Field(default=5, ge=1, le=50)
     eta: Weight = 1.0
-    critics: int = Field(default=10, ge=1, le=100)
+    critics: int = Field(default=5, ge=1, le=100)
     diversity: Weight = 1.0
     target_draws: int = Field(default=1, ge=1, le=20)
     candidates: int | None = Field(default=None, ge=1, le=_MOST_CANDIDATES)
@@ -90,7 +90,7 @@ def alignment(critic: Critics, x: Tensor, action: Tensor) -> Tensor:
     gradient = torch.ones_like(outputs[-1])
     layers = critic.mlp.layers
     for layer, before in zip(reversed(layers[1:]), reversed(outputs[:-1]), strict=True):
-        gradient = (layer.weight.mT @ gradient) * (before > 0)
+        gradient = torch.ops.aten.threshold_backward(layer.weight.mT @ gradient, before, 0)
     gradient = layers[0].weight[:, :, x.shape[1] :].mT @ gradient
     units = gradient * (gradient.square().sum(1, keepdim=True) + 1e-10).rsqrt()
     return (units.sum(0).square().sum(0) - units.square().sum((0, 1))).mean() / (len(units) - 1)
@@ -99,7 +99,6 @@ def alignment(critic: Critics, x: Tensor, action: Tensor) -> Tensor:
 class DiffusionQl(Algorithm):
     settings_type = DiffusionQlSettings
     settings: DiffusionQlSettings
-    period = _AVERAGE_EVERY
     updates: Tensor
 
     def __init__(
@@ -167,9 +166,11 @@ class DiffusionQl(Algorithm):
 
         self.critic_target.move_towards(self.critic, settings.tau)
         self.updates.add_(1)
-        if phase == self.period - 1:
-            rate = (self.updates <= _COPIED_UPDATES).float().clamp(min=_AVERAGE_RATE)
-            self.diffusion_average.move_towards(self.diffusion, rate)
+        is_due = (
+            self.updates % _AVERAGE_EVERY == 0
+        )  # on the device, so that one recording serves every update
+        rate = (self.updates <= _COPIED_UPDATES).float().clamp(min=_AVERAGE_RATE)
+        self.diffusion_average.move_towards(self.diffusion, rate * is_due)
         return report | popart.report(q, y)
 
     def network_tensors(self) -> dict[str, Tensor]:

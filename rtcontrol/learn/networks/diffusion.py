@@ -4,14 +4,37 @@ import math
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
 from operator import mul
+from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.autograd.function import once_differentiable
 
 from rtcontrol.config.spaces import Spaces
 from rtcontrol.learn.networks.actor_critic import Network
 from rtcontrol.learn.networks.choices import one_hot_of_best
 from rtcontrol.learn.networks.mlp import Layer
+
+
+class _Mish(torch.autograd.Function):
+    """x·tanh(log(1 + eˣ)) from one exponential. On the CPU, torch's own costs more than the layer before it."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor) -> Tensor:
+        # With u = 1/(1 + eˣ), the sigmoid of −x, the tanh is 2/(1 + u²) − 1.
+        u = x.neg().sigmoid_()
+        r = (u * u).add_(1).reciprocal_()
+        gate = r.mul(2).sub_(1)
+        ctx.save_for_backward(x, u, r, gate)
+        return x * gate
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, gradient: Tensor) -> Tensor:
+        x, u, r, gate = ctx.saved_tensors
+        slope = (u * r).square_()  # the gate's is 4u²r²(1 − u)
+        slope.addcmul_(slope, u, value=-1)
+        return torch.addcmul(gate, slope, x, value=4).mul_(gradient)
 
 
 class MishMLP(nn.Module):
@@ -22,8 +45,9 @@ class MishMLP(nn.Module):
             self.add_module(f"layer{index}", layer)
 
     def forward(self, x: Tensor) -> Tensor:
+        mish = _Mish.apply if self.training and x.is_cpu else nn.functional.mish
         for index, layer in enumerate(self.layers):
-            x = nn.functional.linear(nn.functional.mish(x) if index else x, layer.weight, layer.bias)
+            x = nn.functional.linear(mish(x) if index else x, layer.weight, layer.bias)
         return x
 
 

@@ -28,7 +28,7 @@ def learned(trainer):
 @pytest.mark.parametrize("name", names())
 def test_learns_inside_a_graph(name, precision):
     steps = steps_for(name, 2000, reward_scale=4)
-    trainer = trained(name, 0, steps, device="cuda", precision=precision, decay_steps=10)
+    trainer = trained(name, 0, steps, device="cuda", hidden=[64, 64], precision=precision, decay_steps=10)
     for stage, updates in (0, 1000), (9, 200):
         trainer.algorithm.at_step(stage)
         train(trainer, updates, 4)

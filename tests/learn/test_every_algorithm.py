@@ -28,6 +28,15 @@ from rtcontrol.learn.algorithms import names
 
 pytestmark = pytest.mark.parametrize("name", names())
 
+UPDATES = {"ddpg": (600, 400), "diffusion-ql": (400, 400), "dqn": (200, 100)}
+"""At the full learning rate, and then at a falling one."""
+
+
+@pytest.fixture
+def eager(monkeypatch):
+    """For a few updates, recording them costs more than it saves. One test shows that the two are the same."""
+    monkeypatch.setattr("rtcontrol.learn.trainer.capture", lambda steps, *_: steps)
+
 
 @pytest.mark.parametrize(
     ("reward_scale", "options"),
@@ -40,21 +49,25 @@ pytestmark = pytest.mark.parametrize("name", names())
     ],
 )
 def test_learns_a_tiny_task(name, reward_scale, options):
-    jitters = name == "history-sac"  # about the goal, so it ends at a tenth of the rate
-    if jitters:
-        options = options | {"decay_steps": 10_000} | ({} if "popart" in options else {"lr": 1e-3})
-    trainer = trained(name, 0, steps_for(name, 2000, reward_scale=reward_scale), **options)
+    learning, settling = UPDATES.get(name, (400, 300))
+    if name == "history-sac":
+        # Its α is not learned. Against the default 5 times these rewards it is so small that the policy
+        # follows every ripple of the critics.
+        options = options | {"reward_scale": 1, "width": 16}
+    steps = steps_for(name, 4000, reward_scale=reward_scale)
+    # The best action of a narrower ReLU critic lies on one of a few kinks, up to 0.12 from the goal.
+    trainer = trained(name, 0, steps, hidden=[64, 64], **options | {"decay_steps": settling})
     assert goal_error(trainer) > 0.3
-    train(trainer, 600 if name in ("sac", "rtac", "td3") else 1000, reward_scale)
-    if jitters:
-        trainer.algorithm.at_step(9000)
-        train(trainer, 200)
+    train(trainer, learning, reward_scale)
+    for step in range(settling):  # at a constant rate the policy would wander about the goal
+        trainer.at_step(step)
+        train(trainer, 1, reward_scale)
     assert goal_error(trainer) < 0.12
     assert trainer.diverged() is None
     assert trainer.warnings() == []
 
 
-def test_repeats_for_a_seed_and_leaves_the_global_generator_alone(name):
+def test_repeats_for_a_seed_and_leaves_the_global_generator_alone(name, eager):
     torch.manual_seed(1)
     first = trained(name, 10).state()
     torch.manual_seed(2)
@@ -83,7 +96,7 @@ def test_continues_identically_from_a_checkpoint(name):
     assert differing(original.state(), resumed.state()) == []
 
 
-def test_targets_move_by_tau_towards_their_networks(name):
+def test_targets_move_by_tau_towards_their_networks(name, eager):
     trainer = trained(name, 0, popart=False)
     before = train(trainer, trainer.algorithm.period - 1).state()
     trainer.update()
@@ -95,7 +108,7 @@ def test_targets_move_by_tau_towards_their_networks(name):
         torch.testing.assert_close(after[key], before[key].lerp(after[key.replace("_target", "")], 0.05))
 
 
-def test_popart_rescales_every_critic(name):
+def test_popart_rescales_every_critic(name, eager):
     trainer = trained(name, 28, lr=1e-12)
     before = trainer.state()
     trainer.add(0, steps_for(name, 5000, reward_scale=1000))
@@ -110,7 +123,7 @@ def test_popart_rescales_every_critic(name):
         torch.testing.assert_close(after[sigma] * after[weight], before[sigma] * before[weight])
 
 
-def test_the_policy_carries_the_observations_statistics(name):
+def test_the_policy_carries_the_observations_statistics(name, eager):
     steps = steps_for(name)
     steps = steps._replace(
         observation=50 * steps.observation + 9, next_observation=50 * steps.next_observation + 9
@@ -120,7 +133,7 @@ def test_the_policy_carries_the_observations_statistics(name):
     np.testing.assert_allclose(weights["normalizer.std"], steps.observation.std(0), rtol=0.1)
 
 
-def test_starts_from_another_runs_networks(name):
+def test_starts_from_another_runs_networks(name, eager):
     source = trained(name, 12, **EVERY_OPTION).state()
     trainer = trained(name, 2, seed=1, **EVERY_OPTION)
     trainer.load_networks(source)
@@ -148,7 +161,7 @@ def test_refuses_a_checkpoint_that_does_not_fit(name, load):
 
 
 @pytest.mark.parametrize("options", [{}, EVERY_OPTION], ids=["defaults", "every option"])
-def test_exports_match_torch(name, options, capfd, recwarn):
+def test_exports_match_torch(name, options, capfd, recwarn, eager):
     trainer = trained(name, 0, **options)
     graph = trainer.policy_graph()
     train(trainer, 30)
@@ -177,7 +190,7 @@ def test_exports_match_torch(name, options, capfd, recwarn):
     )
 
 
-def test_the_graph_suits_old_runtimes_and_holds_no_weights(name):
+def test_the_graph_suits_old_runtimes_and_holds_no_weights(name, eager):
     trainer = trained(name, 3, **EVERY_OPTION)
     assert trainer.policy_graph() == empty_trainer(name, seed=1, **EVERY_OPTION).policy_graph()
     model = onnx.load_from_string(trainer.policy_graph())
@@ -197,7 +210,7 @@ def test_the_graph_suits_old_runtimes_and_holds_no_weights(name):
     assert shapes == ports | weights | ({"extras": (1, 3)} if trainer.algorithm.on_policy else {})
 
 
-def test_acting_changes_nothing_and_hands_out_copies(name):
+def test_acting_changes_nothing_and_hands_out_copies(name, eager):
     trainer = trained(name, 3, **EVERY_OPTION)
     before = trainer.state()
     x = torch.from_numpy(random_steps().observation)
@@ -225,7 +238,7 @@ def test_reports_its_metrics(name):
         assert metrics[f"{value}_min"] < metrics[f"{value}_mean"] < metrics[f"{value}_max"]
 
 
-def test_divergence_is_reported_and_remembered(name):
+def test_divergence_is_reported_and_remembered(name, eager):
     trainer = trained(name, 2)
     healthy = trainer.state()
     next(
@@ -263,7 +276,7 @@ def eager_period(trainer):
     return operations.seen
 
 
-def test_an_update_reads_nothing_on_the_host_and_keeps_its_shapes(name, monkeypatch):
+def test_an_update_reads_nothing_on_the_host_and_keeps_its_shapes(name, monkeypatch, eager):
     trainer = trained(name, 0, steps_for(name, 3), replay_size=100, **options_of(name))
     with monkeypatch.context() as patch:
         for method in "item", "tolist", "numpy", "cpu", "__array__", "__bool__", "__float__", "__int__":
@@ -278,7 +291,7 @@ def test_an_update_reads_nothing_on_the_host_and_keeps_its_shapes(name, monkeypa
     assert eager_period(trainer) == first
 
 
-def test_the_recorded_update_equals_the_eager_one(name, monkeypatch):
+def test_the_recorded_update_equals_the_eager_one(name, request):
     def state():
         trainer = empty_trainer(name, **options_of(name))
         for start in range(0, 600, 30):
@@ -289,11 +302,11 @@ def test_the_recorded_update_equals_the_eager_one(name, monkeypatch):
         return trainer.state()
 
     recorded = state()
-    monkeypatch.setattr("rtcontrol.learn.trainer.capture", lambda steps, *_: steps)
+    request.getfixturevalue("eager")
     assert differing(recorded, state()) == []
 
 
-def test_the_learning_rate_decays_by_the_robots_steps(name):
+def test_the_learning_rate_decays_by_the_robots_steps(name, eager):
     def change(steps):
         trainer = trained(name, 2, decay_steps=1000, popart=False)
         before = trainer.algorithm.critic.values.clone()

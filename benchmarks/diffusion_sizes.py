@@ -5,14 +5,16 @@ networks take hours: `--device cuda --jobs 12` takes minutes.
 """
 
 import argparse
+import contextlib
+import io
 import itertools
 import json
-import subprocess
-import sys
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import common
+
+from rtcontrol.cli.main import main as run_command
 
 # The steps of each log, and what else its runs are told.
 TASKS = {
@@ -27,13 +29,24 @@ SMALL_SAC = [f"--set=algo.{change}" for change in ("hidden=[64,64]", "batch_size
 
 
 def rtcontrol(*words: object) -> str:
-    command = [sys.executable, "-m", "rtcontrol", *map(str, words)]
-    return subprocess.check_output(command, cwd=common.ROOT / "tests", text=True)
+    with contextlib.redirect_stdout(io.StringIO()) as printed:
+        try:
+            run_command([str(word) for word in words])
+        except SystemExit as end:
+            if end.code:
+                raise
+    return printed.getvalue()
 
 
-def record(task: str, seed: int, log: Path) -> None:
+def record(task: str, seed: int, log: Path, quick: bool) -> None:
     steps, changes = TASKS.get(task, (20_000, []))
-    words = ["--lockstep", "--algo=sac", "--device=cpu", f"--steps={steps}", "--set=algo.warmup=1500"]
+    words = [
+        "--lockstep",
+        "--algo=sac",
+        "--device=cpu",
+        f"--steps={50 if quick else steps}",
+        "--set=algo.warmup=1500",
+    ]
     rtcontrol("train", task, "--delay=0", f"--seed={seed}", f"--out={log}", *words, *SMALL_SAC, *changes)
 
 
@@ -45,7 +58,8 @@ def score(task: str, seed: int, log: Path, size: str, options: argparse.Namespac
         rtcontrol(
             "learn", task, "--delay=0", f"--seed={seed}", f"--out={run}", *words, *SIZES[size], *changes
         )
-        return json.loads(rtcontrol("eval", run, "--episodes=30", "--seed=1000", "--json"))["mean_return"]
+        episodes = f"--episodes={1 if options.quick else 30}"
+        return json.loads(rtcontrol("eval", run, episodes, "--seed=1000", "--json"))["mean_return"]
 
 
 def main() -> None:
@@ -55,11 +69,12 @@ def main() -> None:
     parser.add_argument("--updates", type=int, default=5000)
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--jobs", type=int, default=1, help="how many runs at once")
-    options = parser.parse_args()
-    with common.scratch() as folder, ThreadPoolExecutor(options.jobs) as pool:
+    options = common.options(parser, tasks=list(TASKS)[:1], seeds=[0], updates=1)
+    with common.scratch() as folder, ProcessPoolExecutor(options.jobs) as pool:
         pairs = itertools.product(options.tasks, options.seeds)
         logs = [(task, seed, folder / f"log-{index}") for index, (task, seed) in enumerate(pairs)]
-        list(pool.map(lambda log: record(*log), logs))
+        for recording in [pool.submit(record, *log, options.quick) for log in logs]:
+            recording.result()
         runs = [[pool.submit(score, *log, size, options) for size in SIZES] for log in logs]
         common.table(
             f"Mean return of 30 episodes, after {options.updates:,} updates",

@@ -26,11 +26,12 @@ SPACES = Spaces(24, 12, 1, 50.0, (ActionCopy(12, (1.0,) * 12),))
 CHUNK = 30  # updates between two looks at the clock: whole periods of every algorithm
 
 
-def tasks() -> Iterator[tuple[str, str, Spaces, Transitions]]:
-    for name in names():
+def tasks(algorithms: list[str]) -> Iterator[tuple[str, str, Spaces, Transitions]]:
+    for name in algorithms:
         spaces = dataclasses.replace(SPACES, choices=(12,)) if name == "dqn" else SPACES
         yield name, name, spaces, random_steps(512 if name == "ppo" else 100_000, spaces=spaces)
-    yield "sac, 84×84 images", "sac", *seeing(2000, (3, 84, 84))
+    if "sac" in algorithms:
+        yield "sac, 84×84 images", "sac", *seeing(2000, (3, 84, 84))
 
 
 def updater(trainer: Trainer, steps: Transitions, eager: bool) -> Callable[[], None]:
@@ -61,9 +62,7 @@ def rate(update: Callable[[], None], seconds: float) -> float:
 
 
 def rows(options: argparse.Namespace) -> Iterator[list[str]]:
-    for label, name, spaces, steps in tasks():
-        if name not in options.algo:
-            continue
+    for label, name, spaces, steps in tasks(options.algo):
         contenders = []
         for precision, eager in ("float32", True), ("float32", False), ("bfloat16", False):
             settings = configure(name, {"replay_size": len(steps.reward), "precision": precision}, spaces)
@@ -85,7 +84,7 @@ if __name__ == "__main__":
     parser.add_argument("--device", default="cuda")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--seconds", type=float, default=0.2, help="the length of a turn")
-    options = parser.parse_args()
+    options = common.options(parser, algo=["ppo"], device="cpu", rounds=1, seconds=0)
     tune_process()
     card = "the CPU" if options.device == "cpu" else torch.cuda.get_device_name(options.device)
     common.table(

@@ -11,7 +11,7 @@ from rtcontrol.config.description import Description
 from rtcontrol.config.loading import Values, read_robot_file, with_assignments
 from rtcontrol.errors import UserError, unknown
 from rtcontrol.extras import require
-from rtcontrol.policies.policy_file import Label, read_label
+from rtcontrol.policies.policy_file import DamagedPolicyError, Label, read_label
 from rtcontrol.runs.folder import RunFolder
 from rtcontrol.runs.sources import Sources
 
@@ -78,7 +78,15 @@ def find_policy(
             )
         path = builtin_models()[name]
 
-    label = read_label(path)
+    try:
+        label = read_label(path)
+    except DamagedPolicyError:
+        if run and run.checkpoints.is_dir():
+            raise UserError(
+                f"{path} is cut or damaged (its checksum is wrong): "
+                "resume the run, which writes it again from the checkpoint"
+            ) from None
+        raise
     if robot:
         description = find_robot(robot, assignments)
     elif run:

@@ -29,6 +29,10 @@ LABEL_KEY = "rtcontrol"
 _TOLERANCE = 1e-3  # processors and runtimes round differently
 
 
+class DamagedPolicyError(UserError):
+    """A file that does not match its checksum."""
+
+
 class Example(Settings):
     observation: list[float]
     action: list[float]
@@ -92,7 +96,7 @@ def _verify_checksum(path: Path) -> None:
     except OSError as error:
         raise UserError(f"cannot read {path}: {error.strerror}") from None
     if checksum.is_present(data) and not checksum.is_right(data):
-        raise UserError(
+        raise DamagedPolicyError(
             f"{path} is cut or damaged (its checksum is wrong): export or copy it again. "
             f"If an ONNX tool altered it on purpose, delete its metadata entry '{checksum.ONNX_KEY}'"
         )

@@ -75,6 +75,18 @@ def test_a_policy_altered_on_purpose_runs_once_its_checksum_is_deleted(folder):
     assert api.load_policy("mine.onnx")([1, 0, 0, 0]) == api.load_policy("pendulum")([1, 0, 0, 0])
 
 
+def test_a_runs_damaged_policy_is_not_exported_and_a_resume_writes_it_again(rtcontrol, folder):
+    shutil.copytree(STORED / "run", "run")
+    resume = "train", "--resume", "--out=run"
+    assert rtcontrol(*resume).status == 0
+    path = folder / "run/policy.onnx"
+    path.write_bytes(b"\xff" + path.read_bytes()[1:])
+    result = rtcontrol("export", "run", "--out=copy.onnx")
+    assert result.status == 2 and "resume the run" in result.err
+    assert rtcontrol(*resume).status == 0
+    assert read_label(path)
+
+
 def test_an_older_torchscript_file_is_guarded_by_its_archives_checksums(folder):
     path = Path(shutil.copyfile(STORED / "policy.pt", folder / "policy.pt"))
     for _ in flips(path, [path.read_bytes().index(b"/data/0") + 9]):

@@ -3,8 +3,7 @@
 import shlex
 
 import pytest
-from cli.test_init import REACHER
-from cli.test_manual import examples
+from cli.test_manual import DOCS, examples
 from support.commands import summary
 
 pytestmark = pytest.mark.slow
@@ -15,7 +14,7 @@ def test_from_a_scene_through_init_doctor_train_and_export_to_deploy(start, fold
     monkeypatch.setenv(
         "ROS_DOMAIN_ID", "19"
     )  # it uses the robot's plain topics, which no other test may share
-    (folder / "scene.xml").write_text(REACHER)
+    (folder / "scene.xml").write_text((DOCS.parent / "sim/pendulum/scene.xml").read_text())
     text = "".join(examples("your-robot.md", "sh", "Rehearse with a MuJoCo scene"))
     lines = text.replace("--steps 2000", "--steps 300").splitlines()
     for program, *words in (shlex.split(line, comments=True) for line in lines):

@@ -461,6 +461,11 @@ class Realtime(Settings):
         "The processor cores to pin the policy node to."
     )
     lock_memory: bool = _key("Keep the policy node out of swap.", False)
+    spin: bool = _key(
+        "Wake shortly before each tick is due, and wait for it without sleeping. That shortens the time from "
+        "sensor to command, and keeps a core busy for up to half of the time.",
+        False,
+    )
     provider: str = _key(
         "ONNX Runtime's execution provider, such as `CUDAExecutionProvider` on a Jetson. Only the default "
         "has been run.",

@@ -34,7 +34,8 @@ AS_THE_PEERS = {
 }
 FULL_DQN = "rtcontrol, double, dueling, prioritised and 3-step"
 ALGORITHMS = ["sac", "rtac", "td3", "ddpg", "dqn", "ppo"]
-OURS, BFLOAT16, FLOOR = "rtcontrol", "rtcontrol, bfloat16", "matrix products alone"
+OURS, FLOOR = "rtcontrol", "matrix products alone"
+FLOAT32, BFLOAT16 = "rtcontrol, float32", "rtcontrol, bfloat16"
 SB3, SBX, SBX_CHUNKED = "Stable-Baselines3", "SBX", f"SBX, {CHUNK} updates a call"
 
 Chunk = Callable[[], int | None]
@@ -181,6 +182,7 @@ CONTENDERS: dict[str, Callable[[str, argparse.Namespace], Chunk]] = {
     FULL_DQN: lambda algo, options: ours(
         algo, options, {"double": True, "dueling": True, "priority_exponent": 0.6, "n_step": 3}
     ),
+    FLOAT32: lambda algo, options: ours(algo, options, {"precision": "float32"}),
     BFLOAT16: lambda algo, options: ours(algo, options, {"precision": "bfloat16"}),
     SB3: stable_baselines,
     SBX: lambda algo, options: sbx(algo, options, 1),
@@ -239,7 +241,7 @@ def main() -> None:
     parser.add_argument("--hidden", type=int, nargs="+", default=[256, 256])
     parser.add_argument("--batch", type=int, default=256)
     parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"])
-    parser.add_argument("--bfloat16", action="store_true", help="also time algo.precision=bfloat16")
+    parser.add_argument("--bfloat16", action="store_true", help="time each algo.precision, beside auto")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--seconds", type=float, default=1.0, help="the length of a turn")
     parser.add_argument("--serve", help=argparse.SUPPRESS)
@@ -261,7 +263,7 @@ def main() -> None:
     )
     print("| Algorithm | Contender | Updates/s | rtcontrol ÷ this | Peak MB |\n|---|---|---|---|---|")
     for algo in options.algo:
-        contenders = [OURS, *([BFLOAT16] if options.bfloat16 else []), *[FULL_DQN] * (algo == "dqn")]
+        contenders = [OURS, *([FLOAT32, BFLOAT16] if options.bfloat16 else []), *[FULL_DQN] * (algo == "dqn")]
         contenders += (
             peers if algo in ("sac", "td3") else [] if algo == "rtac" else [n for n in peers if n == SB3]
         )

@@ -20,7 +20,7 @@ def places(key, number):
         key = SCHEMA["$defs"][key["$ref"].rpartition("/")[2]]
     if key.get("type") in ("number", "integer"):
         yield "", number
-    for form in key.get("anyOf", ()):
+    for form in key.get("anyOf") or key.get("allOf", ()):  # an older pydantic puts a section into allOf
         yield from places(form, number)
     if "items" in key:
         for name, value in places(key["items"], number):
@@ -31,7 +31,11 @@ def places(key, number):
             yield f".{name}{rest}", {name: value}
 
 
-@pytest.mark.parametrize("number", [1e308, -1e308, math.inf, math.nan, 1e299, 1e39, 10**400, 1e-300, 5e-324])
+@pytest.mark.parametrize(
+    "number",
+    [1e308, -1e308, math.inf, math.nan, 1e299, 1e39, 10**400, 1e-300, 5e-324],
+    ids=lambda number: f"{number!r:.8}",
+)
 def test_an_absurd_number_is_refused_at_every_key(number):
     found = list(places(SCHEMA, number))
     assert len(found) > 150

@@ -155,7 +155,8 @@ class Term(Settings):
     form: Literal["cos_sin", "sin_cos", "projected_gravity", "distance_bearing", "gray"] | None = _key(
         "A conversion. `cos_sin` gives all cosines and then all sines, and `sin_cos` the reverse. "
         "`projected_gravity` turns an orientation into the unit vector of gravity in its frame. "
-        "`distance_bearing` needs `seen_from`. `gray` gives an image one channel in place of three.",
+        "`distance_bearing` turns a position into its distance and bearing from the sensor `seen_from`. "
+        "`gray` gives an image one channel in place of three.",
         alias="as",
     )
     seen_from: str | None = _key(
@@ -180,6 +181,10 @@ class Term(Settings):
     frames: Annotated[int, Field(ge=1, le=16)] | None = _key(
         "For an image: the policy sees the images of this many of its last decisions, or else one. An "
         "episode's first image is repeated."
+    )
+    value_range: Range | None = _key(
+        "Required for an image of over 8 bits a pixel: the `[low, high]` values that become black and white. "
+        "Depth is in metres, and `mono16` in the camera's counts."
     )
 
 

@@ -1,12 +1,16 @@
 """How our processes are asked to end, and how they share a machine."""
 
 import contextlib
+import math
 import os
 import signal
+import time
 from pathlib import Path
 from types import FrameType
 
 _NICE = 5
+_SAME_PRESS_SECONDS = 0.15
+"""Under `ros2 launch`, one Ctrl-C can come twice: from the terminal, and from launch."""
 PARENT_VARIABLE = "RTCONTROL_PARENT_PID"
 """Set by whoever starts a process that must not outlive it."""
 
@@ -18,7 +22,9 @@ class StopRequest:
         """`interruptible`: the third signal raises KeyboardInterrupt. Only for a process that moves no robot."""
         self._interruptible = interruptible
         self.signals = 0
-        self._interrupts = 0
+        self._interrupted_at = math.inf
+        self.repeated = False
+        """Whether Ctrl-C came a second time, so that the user wants no more waiting."""
         self._parent = int(os.environ.pop(PARENT_VARIABLE, 0))
         # Ctrl-Z counts too: a suspended command would leave its robot moving.
         for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGTSTP"):
@@ -34,18 +40,15 @@ class StopRequest:
     def orphaned(self) -> bool:
         return self._parent != 0 and os.getppid() != self._parent
 
-    @property
-    def repeated(self) -> bool:
-        """Whether Ctrl-C came a second time, so that the user wants no more waiting."""
-        return self._interrupts >= 2
-
     def __bool__(self) -> bool:
         return self.signals > 0 or self.orphaned
 
     def _count(self, number: int, frame: FrameType | None) -> None:
         self.signals += 1
         if number == signal.SIGINT:
-            self._interrupts += 1
+            now = time.monotonic()
+            self.repeated |= now - self._interrupted_at > _SAME_PRESS_SECONDS
+            self._interrupted_at = min(self._interrupted_at, now)
         if self._interruptible and self.signals >= 3:
             raise KeyboardInterrupt
 

@@ -6,11 +6,12 @@ import sys
 
 def test_only_a_second_interrupt_repeats_a_stop_request():
     program = """
-import signal
+import signal, time
 from rtcontrol.process import StopRequest
 
 stop = StopRequest()
-for number in (signal.SIGINT, signal.SIGTERM, signal.SIGINT):
+for number, pause in (signal.SIGINT, 0), (signal.SIGTERM, 0.2), (signal.SIGINT, 0):
+    time.sleep(pause)
     signal.raise_signal(number)
     print(bool(stop), stop.repeated)
 """

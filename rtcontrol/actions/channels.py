@@ -14,8 +14,8 @@ from rtcontrol.actions.command_types import (
 )
 from rtcontrol.actions.part import ActionPart
 from rtcontrol.config.field_paths import Leaf, leaves, spelled
+from rtcontrol.config.numbers import is_number
 from rtcontrol.config.schema import Action
-from rtcontrol.config.values import is_number
 from rtcontrol.errors import unknown
 from rtcontrol.sensing.message_types import TWIST_AXES
 

@@ -9,9 +9,10 @@ from rtcontrol.actions.homing import ResetMotion
 from rtcontrol.actions.joystick import JoystickMap
 from rtcontrol.actions.stance import Stance
 from rtcontrol.config.loading import Values, with_assignments
+from rtcontrol.config.numbers import is_number
 from rtcontrol.config.schema import Joystick, Robot
 from rtcontrol.config.spaces import Spaces
-from rtcontrol.config.values import is_number, spread
+from rtcontrol.config.values import spread
 from rtcontrol.errors import UserError, unknown
 from rtcontrol.sensing.images import FrameLayout, cameras
 from rtcontrol.sensing.observation import ObservationLayout

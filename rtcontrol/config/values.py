@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
 
 from rtcontrol.config.field_paths import full_type, leaves
-from rtcontrol.config.numbers import ANY_SIZE, Numbers
-from rtcontrol.config.numbers import is_number as is_number
+from rtcontrol.config.numbers import ANY_SIZE, Numbers, is_number
 from rtcontrol.errors import unknown
 
 Vector = NDArray[np.float64]

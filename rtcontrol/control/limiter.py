@@ -10,7 +10,8 @@ class Limiter:
     def __init__(self, limits: CommandLimits) -> None:
         self._limits = limits
         self._holds = np.isnan(limits.stop)
-        self.stop_command = self.in_range(np.nan_to_num(limits.stop))
+        self._stop_command = self.in_range(np.nan_to_num(limits.stop))
+        self._new_pose: Vector | None = None
         self.last_command = self.stop_command
         self._blend_from = self.stop_command
         self._blended_ticks = limits.blend_ticks
@@ -19,11 +20,19 @@ class Limiter:
     def is_blending(self) -> bool:
         return self._blended_ticks < self._limits.blend_ticks
 
+    @property
+    def stop_command(self) -> Vector:
+        """Worked out when it is asked for, which is after the tick's command has gone."""
+        if self._new_pose is not None:
+            self._stop_command = np.where(self._holds, self.in_range(self._new_pose), self._limits.stop)
+            self._new_pose = None
+        return self._stop_command
+
     def blend_in(self) -> None:
         self._blended_ticks = 0
 
     def hold_at(self, pose: Vector) -> None:
-        self.stop_command = np.where(self._holds, self.in_range(pose), self._limits.stop)
+        self._new_pose = pose
 
     def start_from(self, target: Vector, command: Vector) -> None:
         """Anchor blending and the slew limit at the target and the command of standing still."""

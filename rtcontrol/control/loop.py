@@ -131,7 +131,8 @@ class ControlLoop:
         try:
             if state in IN_EPISODE:
                 self._watch_episode(now)
-            elif state in ARMED:
+                return  # no timer of the machine runs in an episode
+            if state in ARMED:
                 self._watch_reset(state, now)
             elif state is State.ARMING and now >= self._next_arming and (refusal := self.arm(now)):
                 self._next_arming = now + _ARMING_RETRY_SECONDS

@@ -147,7 +147,7 @@ class StateMachine:
 
     def _measure(self, readings: Vector) -> None:
         if self._stance.reads_pose:
-            pose = self._stance.target(readings, self.limiter.stop_command)
+            pose = self._stance.target(readings, self.standing_still)
             if not all_finite(pose):
                 return
             self.standing_still = pose

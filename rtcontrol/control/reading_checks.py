@@ -44,22 +44,25 @@ class ReadingChecks:
 
     def screen(self, sensor: str, reading: Sequence[float], now: float) -> Sequence[float] | None:
         """The reading to act on, with its angles unwrapped, or None if it is held back."""
+        values = list(reading)
         for check in self._lie_checks.get(sensor, ()):
-            if lie := check.check(list(reading), now):
+            if lie := check.check(values, now):
                 self._lies[sensor] = lie
                 break
         else:
             self._lies.pop(sensor, None)
         if sensor not in self._trackers:
-            return reading
+            return values
         tracker, positions, velocities = self._trackers[sensor]
-        values = list(reading)
         reported = values[positions]
         tracked = tracker.take(reported, values[velocities] if velocities else [0.0] * len(reported), now)
         if tracked is None:
             return None
-        values[positions] = tracked
-        return values
+        return (
+            values
+            if tracked == reported
+            else [*values[: positions.start], *tracked, *values[positions.stop :]]
+        )
 
     def jump(self, now: float) -> str | None:
         for tracker, _, _ in self._trackers.values():
@@ -68,7 +71,7 @@ class ReadingChecks:
         return None
 
     def problem(self, now: float) -> str | None:
-        return self.jump(now) or next(iter(self._lies.values()), None)
+        return self.jump(now) or (next(iter(self._lies.values())) if self._lies else None)
 
     def doubt(self, now: float) -> str | None:
         """Why the robot should not be armed yet, although there is no `problem`."""

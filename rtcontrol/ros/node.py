@@ -1,24 +1,16 @@
 """A node, its QoS, and a wait set to spin it."""
 
 import contextlib
-import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import rclpy
-from rclpy.duration import Duration
 from rclpy.impl.implementation_singleton import rclpy_implementation
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.signals import SignalHandlerOptions
 from std_srvs.srv import Trigger
-
-from rtcontrol.actions.command_types import Channel
-from rtcontrol.config.field_paths import message_class
-from rtcontrol.config.values import Vector
-from rtcontrol.launcher.graph import NodeConfig
-from rtcontrol.ros.clock import Clock
 
 # A best-effort subscription and a reliable publisher each match any peer.
 NEWEST_ONLY = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
@@ -49,46 +41,12 @@ def open_node(name: str, namespace: str) -> Iterator[Any]:
         rclpy.shutdown()
 
 
-class CommandPublisher:
-    """Sends each part of a command on its topic."""
-
-    def __init__(self, node: Any, config: NodeConfig, channels: list[Channel], clock: Clock) -> None:
-        self._outputs = []
-        self._clock = clock
-        self._headers = []
-        for channel in channels:
-            message = message_class(channel.ros_type)()
-            publisher = node.create_publisher(type(message), config.resolve(channel.topic), RELIABLE)
-            self._outputs.append((publisher, message, channel.filler(message), channel.places.tolist()))
-            if channel.wants_stamp and hasattr(getattr(message, "header", None), "stamp"):
-                self._headers.append(message.header)
-        self.topics: list[str] = [publisher.topic_name for publisher, *_ in self._outputs]
-
-    @property
-    def unheard(self) -> str | None:
-        """A topic that nothing subscribes to, if there is one."""
-        return next((one.topic_name for one, *_ in self._outputs if not one.get_subscription_count()), None)
-
-    def send(self, command: Vector) -> None:
-        values = command.tolist()
-        for header in self._headers:
-            header.stamp.sec, header.stamp.nanosec = divmod(self._clock.stamp_ns(), 10**9)
-        for publisher, message, fill, places in self._outputs:
-            fill(values if len(places) == len(values) else [values[place] for place in places])
-            publisher.publish(message)
-
-    def wait_until_delivered(self) -> None:
-        give_up_at = time.monotonic() + 0.3
-        for publisher, *_ in self._outputs:
-            publisher.wait_for_all_acked(Duration(seconds=max(0.0, give_up_at - time.monotonic())))
-
-
 class Spinner:
     """In place of an executor, which builds its wait set anew and wraps a task around every message."""
 
     def __init__(self, node: Any) -> None:
         self._node = node
-        self._subscriptions: list[tuple[Any, Any, int, Callable[[Any], None]]] = []
+        self._subscriptions: list[tuple[Any, Any, bool, int, Callable[[Any], None]]] = []
         self._services: list[Any] = []
         self._clients: list[tuple[Any, Callable[[int, Any], None]]] = []
         self._wait_set: Any = None
@@ -99,9 +57,12 @@ class Spinner:
         """Whether it has nothing to wait for, which a wait set refuses."""
         return not (self._subscriptions or self._services or self._clients)
 
-    def subscribe(self, kind: Any, topic: str, qos: Any, callback: Callable[[Any], None]) -> None:
+    def subscribe(
+        self, kind: Any, topic: str, qos: Any, callback: Callable[[Any], None], raw: bool = False
+    ) -> None:
+        """With `raw`, the callback gets each message's bytes."""
         handle = self._node.create_subscription(kind, topic, callback, qos).handle
-        self._subscriptions.append((handle, kind, qos.depth, callback))
+        self._subscriptions.append((handle, kind, raw, qos.depth, callback))
         self._has_grown = True
 
     def serve(self, name: str, answer: Callable[[], tuple[bool, str]]) -> None:
@@ -143,10 +104,10 @@ class Spinner:
 
     def take_messages(self) -> None:
         is_ready = self._wait_set.is_ready
-        for index, (handle, kind, depth, callback) in enumerate(self._subscriptions):
+        for index, (handle, kind, raw, depth, callback) in enumerate(self._subscriptions):
             if is_ready("subscription", index):
                 for _ in range(depth):  # no more, so that a flood cannot keep the loop from its other work
-                    taken = handle.take_message(kind, False)
+                    taken = handle.take_message(kind, raw)
                     if taken is None:
                         break
                     callback(taken[0])

@@ -8,9 +8,6 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from std_msgs.msg import UInt8MultiArray
-
-from rtcontrol.config.field_paths import message_class
 from rtcontrol.control import events
 from rtcontrol.control.loop import ControlLoop
 from rtcontrol.control.recorder import Recorder
@@ -31,12 +28,13 @@ from rtcontrol.ros import takeover_topics
 from rtcontrol.ros.clock import clock_for
 from rtcontrol.ros.diagnostics import Diagnostics
 from rtcontrol.ros.heartbeat import Heartbeat
+from rtcontrol.ros.readiness import Readiness
 from rtcontrol.ros.realtime import prepare_control_process, wake_promptly
 from rtcontrol.ros.robot_port import RobotPort
+from rtcontrol.ros.sensor_topics import SensorTopics
 from rtcontrol.tasks.built_in import load_task
 
 _STATUS_SECONDS = 0.5
-_WARM_LEAD_SECONDS = 0.002
 
 
 class PolicyNode:
@@ -79,20 +77,12 @@ class PolicyNode:
         self._diagnostics = Diagnostics(node, config)
         self._now = self._wall = time.monotonic()
         """The loop's time, and the computer's. They differ under use_sim_time."""
-        self._fresh = False
         self._next_status = 0.0
         self._machine = self._loop.machine
         self._heartbeat = Heartbeat(self._port.pulse, self._machine, robot.stale_after())
         self._is_latched = False
 
-        for name, sensor in robot.sensors.items():
-            kind = sensor.kind
-            self._spinner.subscribe(
-                UInt8MultiArray if kind.picture else message_class(kind.ros_type),
-                config.frames_topic(name) if kind.picture else config.resolve(sensor.topic),
-                ros.BEST_EFFORT if sensor.type == "JointState" or sensor.events else ros.NEWEST_ONLY,
-                partial(self._on_sensor, name, name == robot.ticking_sensor),
-            )
+        self._sensors = SensorTopics(self._spinner, config, description, self._loop.readings, self._clock)
         requests: dict[str, Callable[[], str | None]] = {
             "arm": lambda: self._loop.arm(self._now),
             "disarm": partial(self._submit, events.Disarm("asked to")),
@@ -117,32 +107,31 @@ class PolicyNode:
         # Longer than a period where it can be, so that it does not wake just as the next message is due.
         shortest_limit = min(map(self._robot.stale_after, (None, *self._robot.sensors)))
         idle = min(1.5 * self._robot.period, shortest_limit / 4, 0.05)
+        sensors = self._sensors
+        readiness = Readiness(self._robot, loop.warm)
         chores_wait = False
-        warm_at = math.inf
-        while not loop.finished and not stop:
+        while not machine.finished and not stop:
             patience = min(idle, self._robot.period / 3) if chores_wait else idle
-            wake_at = min(ticks.deadline(), warm_at) if loop.in_episode else machine.hold.deadline()
+            wake_at = min(ticks.deadline(), readiness.wake_at) if loop.in_episode else machine.hold.deadline()
             spinner.wait(min(patience, self._clock.wall_seconds_until(wake_at)))
-            wall = self._wall = time.monotonic()
-            self._now = self._clock.now(wall)
+            wall = self._wall = sensors.wall = time.monotonic()
+            self._now = sensors.now = self._clock.now(wall)
             if latch := self._heartbeat.check(wall):
                 loop.submit(latch, self._now)
             self._mind_keys()
             spinner.take_messages()
-            now = self._now
+            now = self._now = sensors.now
             if not loop.in_episode:
                 ticks.restart()
-            ticked = ticks.poll(now, self._fresh)
-            self._fresh = False
+            ticked = ticks.poll(now, sensors.is_fresh)
+            sensors.is_fresh = False
             if ticked:
                 port.tick_began = wall
                 loop.tick(now, ticks.take_missed())
                 port.tick_began = None
-                warm_at = self._time_to_warm(wall)
-            elif now >= warm_at:
-                if now < warm_at + _WARM_LEAD_SECONDS / 2:  # any later, and it could hold up the tick
-                    loop.warm()
-                warm_at = math.inf
+                readiness.ticked(now, time.monotonic() - wall)
+            else:
+                readiness.poll(now)
             spinner.take_calls()
             loop.watch(now)
             if machine.armed and (loss := port.loss(wall)):
@@ -207,20 +196,6 @@ class PolicyNode:
         self._reporter.notify(
             f"waiting for `rtcontrol clear{where}` and then `rtcontrol arm{where}`. Ctrl-C ends the run"
         )
-
-    def _time_to_warm(self, tick_began: float) -> float:
-        """Only where inference stands between sensor and command, caches go cold, and a tick is short."""
-        period = self._robot.period
-        took = time.monotonic() - tick_began
-        pays = self._robot.delay == 0 and period >= 5 * _WARM_LEAD_SECONDS and took < _WARM_LEAD_SECONDS
-        return self._now + period - _WARM_LEAD_SECONDS if pays else math.inf
-
-    def _on_sensor(self, name: str, drives_the_tick: bool, message: Any) -> None:
-        if drives_the_tick and self._robot.use_sim_time:
-            self._clock.witness(message)
-            self._now = self._clock.now(self._wall)
-        if self._loop.readings.receive(name, message, self._now, self._now - self._wall) and drives_the_tick:
-            self._fresh = True
 
     def _submit(self, event: events.Event) -> str | None:
         return self._loop.submit(event, self._now).refusal

@@ -14,7 +14,8 @@ from rtcontrol.launcher.graph import POLICY_NODE, WATCHDOG_NODE, NodeConfig, sim
 from rtcontrol.launcher.pulse import Pulse
 from rtcontrol.launcher.step_queue import PolicySide
 from rtcontrol.ros.clock import Clock
-from rtcontrol.ros.node import CommandPublisher, Spinner
+from rtcontrol.ros.command_publisher import CommandPublisher
+from rtcontrol.ros.node import Spinner
 from rtcontrol.ros.switch import SwitchListener
 
 _DISCOVERY_SECONDS = 1.0

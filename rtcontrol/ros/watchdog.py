@@ -13,8 +13,9 @@ from rtcontrol.launcher.pulse import Pulse
 from rtcontrol.link.reports import Reporter, run_child
 from rtcontrol.process import StopRequest
 from rtcontrol.ros.clock import clock_for
+from rtcontrol.ros.command_publisher import CommandPublisher
 from rtcontrol.ros.diagnostics import Diagnostics
-from rtcontrol.ros.node import CommandPublisher, open_node
+from rtcontrol.ros.node import open_node
 from rtcontrol.ros.realtime import raise_priority, wake_promptly
 
 TRIP_REASON = "the watchdog stopped the robot: the policy node died or hung"
@@ -49,6 +50,8 @@ class Watchdog:
             silent_for = now - slots[slot.POLICY_BEAT]
             if slots[slot.GUARDED] and not self._pulse.tripped and (silent_for > self._limit or is_leaving):
                 self._trip(now)
+                if not is_leaving:  # or the command tells of the death that ends the run
+                    self._reporter.notify(TRIP_REASON)
             if not self._pulse.tripped:
                 self._hold.end()  # the policy node is back, and has taken the stop over
             self._send_stop(now)
@@ -71,7 +74,6 @@ class Watchdog:
         slots[slot.TRIPS] += 1
         self._hold.start(self._pulse.stop_command.copy(), now, is_endless=not self._stop_is_a_pose)
         self._send_stop(now)
-        self._reporter.notify(TRIP_REASON)
         self._next_report = now
 
     def _send_stop(self, now: float) -> None:

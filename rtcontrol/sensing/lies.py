@@ -3,6 +3,9 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import eq
+
+from rtcontrol.sensing.picking import picker
 
 _FROZEN_SECONDS = 0.5
 _FROZEN_TRAVEL = 0.5
@@ -16,7 +19,7 @@ _TILTED_SECONDS = 0.25
 _TURN = 0.5
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True)
 class Motion:
     """A value and its rate of change, by their places in a sensor's reading."""
 
@@ -24,7 +27,6 @@ class Motion:
     value: slice
     rate: slice
     unit: float = 1.0
-    repeated_since: float | None = None
 
 
 class FrozenReading:
@@ -33,19 +35,33 @@ class FrozenReading:
     def __init__(self, sensor: str, motions: list[Motion]) -> None:
         self._sensor = sensor
         self._motions = motions
-        self._last: Sequence[float] = ()
+        self._leading_values = picker([motion.value.start for motion in motions])
+        self._rates = picker(
+            [place for motion in motions for place in range(motion.rate.start, motion.rate.stop)]
+        )
+        self._slowest_claim = _SLOWEST_CLAIM * min(motion.unit for motion in motions)
+        self._last: list[float] = []
+        self._last_leading: Sequence[float] = ()
+        self._repeated_since: dict[str, float] = {}
 
     def check(self, reading: list[float], now: float) -> str | None:
         last = self._last
+        leading = self._leading_values(reading)
+        any_repeats = any(map(eq, leading, self._last_leading))
         self._last = reading
+        self._last_leading = leading
+        # Nearly every reading has moved or is at rest, and need not be looked at value by value.
+        if not any_repeats or math.hypot(*self._rates(reading)) <= self._slowest_claim:
+            self._repeated_since.clear()
+            return None
         problem = None
         for motion in self._motions:
             if reading[motion.value] != last[motion.value] or reading[motion.rate] != last[motion.rate]:
-                motion.repeated_since = None
-            elif motion.repeated_since is None:
-                motion.repeated_since = now
-            elif now - motion.repeated_since >= _FROZEN_SECONDS:
-                problem = problem or self._judge(motion, reading, now - motion.repeated_since)
+                self._repeated_since.pop(motion.label, None)
+                continue
+            seconds = now - self._repeated_since.setdefault(motion.label, now)
+            if seconds >= _FROZEN_SECONDS:
+                problem = problem or self._judge(motion, reading, seconds)
         return problem
 
     def _judge(self, motion: Motion, reading: list[float], seconds: float) -> str | None:

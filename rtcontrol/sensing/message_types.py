@@ -40,6 +40,15 @@ class SensorType:
     """For a camera, which has no fields: a message's picture. It raises ValueError for one that has none."""
     paths: tuple[Leaf, ...] = ()
     """Those that a robot file gave, which only a message can prove right."""
+    leaves: Callable[[Any, list[str]], Sequence[Leaf | None] | None] | None = None
+    """Where each value of a reading lies in this message, given the sensor's joints, so that it can be read from
+    bytes. An absent value is None. There is no answer for a message that does not make a whole reading by itself."""
+    guards: tuple[Leaf, ...] = ()
+    """Values that decide what `leaves` answers."""
+
+
+def _fixed(paths: Sequence[Leaf]) -> Callable[[Any, list[str]], Sequence[Leaf]]:
+    return lambda message, joints: paths
 
 
 def _vectors(ros_type: str, **fields: tuple[str, str]) -> SensorType:
@@ -58,7 +67,9 @@ def _vectors(ros_type: str, **fields: tuple[str, str]) -> SensorType:
             values += components(vector(message))
         return values
 
-    return SensorType(ros_type, {name: len(axes) for name, (_, axes) in fields.items()}, read, fill)
+    sizes = {name: len(axes) for name, (_, axes) in fields.items()}
+    paths = leaves([f"{path}.{axis}" for path, axis in places])
+    return SensorType(ros_type, sizes, read, fill, leaves=_fixed(paths))
 
 
 def _imu() -> SensorType:
@@ -77,12 +88,32 @@ def _imu() -> SensorType:
             values += [math.nan] * len(part) if covariance(message)[0] == -1 else part  # −1 means absent
         return values
 
-    return SensorType(plain.ros_type, plain.fields, read, plain.fill)
+    def present(message: Any, joints: list[str]) -> list[Leaf | None]:
+        return [
+            None if getattr(message, f"{name}_covariance")[0] == -1 else (name, axis)
+            for name, axes in parts.items()
+            for axis in axes
+        ]
+
+    guards = tuple((f"{name}_covariance", 0) for name in parts)
+    return SensorType(plain.ros_type, plain.fields, read, plain.fill, leaves=present, guards=guards)
 
 
 def _twist(ros_type: str, prefix: str) -> SensorType:
-    read = attrgetter(*(prefix + leaf for leaf in (*TWIST_AXES, "linear.x", "linear.y", "angular.z")))
-    return SensorType(ros_type, {"linear": 3, "angular": 3, "planar": 3}, read, None, optional=True)
+    paths = [prefix + leaf for leaf in (*TWIST_AXES, "linear.x", "linear.y", "angular.z")]
+    sizes = {"linear": 3, "angular": 3, "planar": 3}
+    return SensorType(ros_type, sizes, attrgetter(*paths), None, optional=True, leaves=_fixed(leaves(paths)))
+
+
+def _joint_leaves(message: Any, joints: list[str]) -> list[Leaf | None] | None:
+    rows = {name: row for row, name in enumerate(message.name)}
+    if not rows.keys() >= set(joints):
+        return None
+    return [
+        (field, rows[joint]) if len(getattr(message, field)) == len(message.name) else None
+        for field in ("position", "velocity", "effort")
+        for joint in joints
+    ]
 
 
 def _fill_joints(message: Any, values: list[float], joints: list[str]) -> None:
@@ -110,7 +141,12 @@ def by_fields(ros_type: str, fields: dict[str, Any], per_joint: bool) -> SensorT
     paths = tuple(leaf for group in groups.values() for leaf in group)
     sizes = {name: PER_JOINT if per_joint else len(group) for name, group in groups.items()}
     return SensorType(
-        ros_type, sizes, lambda message: [read_leaf(message, leaf) for leaf in paths], None, paths=paths
+        ros_type,
+        sizes,
+        lambda message: [read_leaf(message, leaf) for leaf in paths],
+        None,
+        paths=paths,
+        leaves=_fixed(paths),
     )
 
 
@@ -120,6 +156,7 @@ SENSOR_TYPES = {
         dict.fromkeys(("position", "velocity", "effort"), PER_JOINT),
         None,
         _fill_joints,
+        leaves=_joint_leaves,
     ),
     "Imu": _imu(),
     "Odometry": _vectors(

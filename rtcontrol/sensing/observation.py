@@ -87,30 +87,37 @@ def _field_names(parts: list[tuple[str, int]]) -> dict[str, int]:
 class Observer:
     """Builds x for the successive ticks of one episode."""
 
-    def __init__(self, plan: ObservationLayout) -> None:
-        self._plan = plan
-        self._sources = [term.source for term in plan.terms]
+    def __init__(self, layout: ObservationLayout) -> None:
+        self._layout = layout
+        self._sources = [term.source for term in layout.terms]
+        self._offset = layout.offset if layout.offset.any() else None
+        self._scale = layout.scale if (layout.scale != 1).any() else None
+        self._has_history = layout.history.length > 1
         self._frames: Vector | None = None
 
     def observe(
         self, readings: Vector, previous_action: Vector32, ticks: int, memory: Sequence[Vector | Vector32]
     ) -> Vector32:
         """`memory` is what follows the terms in x."""
-        plan = self._plan
-        values = []
+        known = readings.tolist()
+        values: list[float] = []
         for source in self._sources:
-            values += source(readings, previous_action, ticks)
+            values += source(known, previous_action, ticks)
         frame = np.array(values, np.float64)
-        frame -= plan.offset
-        frame *= plan.scale
-        if plan.clip is not None:
-            np.minimum(np.maximum(frame, -plan.clip, out=frame), plan.clip, out=frame)
-        stacked = frame if plan.history.length == 1 else self._stack(frame)
-        return np.concatenate((stacked, *memory), dtype=np.float32)
+        if self._offset is not None:
+            frame -= self._offset
+        if self._scale is not None:
+            frame *= self._scale
+        clip = self._layout.clip
+        if clip is not None:
+            np.minimum(np.maximum(frame, -clip, out=frame), clip, out=frame)
+        if self._has_history:
+            frame = self._stack(frame)
+        return np.concatenate((frame, *memory), dtype=np.float32) if memory else frame.astype(np.float32)
 
     def _stack(self, frame: Vector) -> Vector:
-        history = self._plan.history
+        history = self._layout.history
         if self._frames is None:
             self._frames = np.tile(frame * (history.start == "repeat"), history.length)
         self._frames = np.concatenate((frame, self._frames[: -len(frame)]))
-        return self._frames[self._plan.stacking]
+        return self._frames[self._layout.stacking]

@@ -13,6 +13,7 @@ from rtcontrol.sensing.images import FrameLayout, unpack_frame
 from rtcontrol.sensing.joint_states import JointGatherer
 from rtcontrol.sensing.laser_scan import Sectors
 from rtcontrol.sensing.message_types import FROM_FILE, PER_JOINT, PER_SECTOR
+from rtcontrol.sensing.picking import picker
 
 
 class UnknownReadingError(ValueError):
@@ -125,6 +126,7 @@ class Readings:
         """The cameras' newest images. It is replaced and never changed, so a caller may keep it."""
         self._layout = layout
         self._used = sorted(layout.used)
+        self._pick_used = picker(self._used)
         self._limits = [
             (name, robot.stale_after(name), sensor.kind.optional) for name, sensor in robot.sensors.items()
         ]
@@ -198,17 +200,23 @@ class Readings:
             taken_at += ahead
             # One that was being decoded during a reset shows the last episode.
             return taken_at >= self._forgotten_at and self.store_frame(sensor, pixels, min(now, taken_at))
+        reading = self.read(sensor, message, now)
+        return reading is not None and self.offer(sensor, reading, now)
+
+    def read(self, sensor: str, message: Any, now: float) -> Sequence[float] | None:
+        """The reading that this message completes, if it completes one. Not for cameras."""
         read = self._readers[sensor]
         if read is None:
             gatherer = self._gatherers[sensor]
-            if not gatherer.take(message, now):
-                return False
-            reading: Sequence[float] = gatherer.values
-        else:
-            reading = read(message)
-            place = self._layout.sensors[sensor]
-            if len(reading) != place.stop - place.start:
-                reading = [math.nan] * (place.stop - place.start)
+            return gatherer.values if gatherer.take(message, now) else None
+        reading = read(message)
+        place = self._layout.sensors[sensor]
+        return (
+            reading if len(reading) == place.stop - place.start else [math.nan] * (place.stop - place.start)
+        )
+
+    def offer(self, sensor: str, reading: Sequence[float], now: float) -> bool:
+        """Store a reading, unless the checks hold it back."""
         screened = self._checks.screen(sensor, reading, now) if self._checks else reading
         if screened is not None:
             self.store(sensor, screened, now)
@@ -236,15 +244,17 @@ class Readings:
         if silence:
             return silence
         values = self.values.tolist()
-        for index in self._used:
-            if not math.isfinite(values[index]):
-                return f"{self._layout.labels[index]} is NaN, infinite or absent"
+        if not math.isfinite(sum(self._pick_used(values))):  # one sum is quicker than a test of each
+            for index in self._used:
+                if not math.isfinite(values[index]):
+                    return f"{self._layout.labels[index]} is NaN, infinite or absent"
         return self._checks.problem(now) if self._checks else None
 
     def _describe_silence(self, name: str, limit: float, now: float) -> str:
         sensor = f"sensor '{name}' (topic {self._robot.sensors[name].topic})"
         heard_at = self._gatherers[name].heard_at() if name in self._gatherers else {}
-        missing = [joint for joint, heard in heard_at.items() if now - heard > limit]
+        whole_at = self._heard_at[name]  # a reading that was taken from bytes did not pass the gatherer
+        missing = [joint for joint, heard in heard_at.items() if now - max(heard, whole_at) > limit]
         if 0 < len(missing) < len(heard_at):
             return f"{sensor} lacks the joints {', '.join(missing)}. If it never has them, list its `joints`"
         if self._heard_at[name] == -math.inf:

@@ -34,7 +34,8 @@ class StateLimitCheck:
             source = next((field for field in layout.fields if field.endswith(".orientation")), None)
             if source is None:
                 raise ValueError(f"{key}.tilt needs an orientation: add an Imu or Odometry sensor")
-            self._orientation = layout.use(layout.find(source))
+            layout.use(layout.find(source))
+            self._orientation = layout.fields[source]
 
     def violation(self, readings: Vector) -> str | None:
         for place, low, high in self._bounds:

@@ -1,7 +1,7 @@
 """One observation term of a robot file, checked and compiled."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,9 +13,10 @@ from rtcontrol.config.schema import Robot, Term
 from rtcontrol.config.values import Vector, Vector32, compact, spread
 from rtcontrol.errors import unknown
 from rtcontrol.sensing.geometry import distance_and_bearing, projected_gravity
+from rtcontrol.sensing.picking import picker
 from rtcontrol.sensing.readings import ReadingLayout
 
-Source = Callable[[Vector, Vector32, int], list[float]]
+Source = Callable[[list[float], Vector32, int], Sequence[float]]
 """(readings, the previous action, ticks since the episode began) → a term's values before offset and scale.
 
 They are plain floats: on a handful of values, each numpy call costs more than the arithmetic that it saves.
@@ -68,14 +69,15 @@ def compile_term(robot: Robot, term: Term, layout: ReadingLayout, actions: Actio
             raise ValueError(f"{term.source} has no joints: use `select` to pick values by position")
         places = layout.use(_selected(layout.find(term.source, joints), term.select))
         size = len(places)
-        source = lambda readings, action, ticks: readings.take(places).tolist()  # noqa: E731
+        pick = picker(places.tolist())
+        source = lambda readings, action, ticks: pick(readings)  # noqa: E731
 
     form = term.form or ("sin_cos" if term.source == "clock" else None)
     if form == "projected_gravity":
         if not term.source.endswith(".orientation") or size != 4:
             raise ValueError("projected_gravity needs a whole orientation, such as imu.orientation")
         size = 3
-        source = _then(source, lambda quaternion: [*projected_gravity(*quaternion)])
+        source = _then(source, lambda quaternion: projected_gravity(*quaternion))
     elif form == "distance_bearing":
         if not term.source.endswith(".position") or size != 3 or not term.seen_from:
             raise ValueError(
@@ -101,19 +103,17 @@ def compile_term(robot: Robot, term: Term, layout: ReadingLayout, actions: Actio
     return CompiledTerm(term.source, source, offset, scale, term.clip, contract)
 
 
-def _then(source: Source, function: Callable[[list[float]], list[float]]) -> Source:
+def _then(source: Source, function: Callable[[Sequence[float]], Sequence[float]]) -> Source:
     return lambda readings, action, ticks: function(source(readings, action, ticks))
 
 
 def _seen_from(goal: Source, sensor: str, layout: ReadingLayout) -> Source:
     position, orientation = (
-        layout.use(layout.find(f"{sensor}.{field}")) for field in ("position", "orientation")
+        picker(layout.use(layout.find(f"{sensor}.{field}")).tolist()) for field in ("position", "orientation")
     )
-    return lambda readings, action, ticks: [
-        *distance_and_bearing(
-            goal(readings, action, ticks), readings[position].tolist(), readings[orientation].tolist()
-        )
-    ]
+    return lambda readings, action, ticks: distance_and_bearing(
+        goal(readings, action, ticks), position(readings), orientation(readings)
+    )
 
 
 def _selected(places: Any, select: list[int] | None) -> Any:

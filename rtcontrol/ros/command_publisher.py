@@ -1,0 +1,88 @@
+"""Sends each part of a command on its topic, as ready-made bytes where the message allows that."""
+
+import struct
+import time
+from typing import Any
+
+from rclpy.duration import Duration
+from rclpy.serialization import serialize_message
+
+from rtcontrol.actions.command_types import Channel
+from rtcontrol.config.field_paths import message_class
+from rtcontrol.config.values import Vector
+from rtcontrol.launcher.graph import NodeConfig
+from rtcontrol.ros.cdr import HEADER_BYTES, LITTLE_ENDIAN
+from rtcontrol.ros.clock import Clock
+from rtcontrol.ros.node import RELIABLE
+
+_DOUBLE = struct.Struct("<d")
+_STAMP = struct.Struct("<iI")
+_PROBE_STAMP = 1_234_567_891, 234_567_891
+
+
+class CommandMessage:
+    """One channel's message. Where all its values are doubles, each is written straight to its place in the bytes."""
+
+    def __init__(self, channel: Channel, clock: Clock) -> None:
+        self.message = message_class(channel.ros_type)()
+        self._fill = channel.filler(self.message)
+        self._places: list[int] = channel.places.tolist()
+        self._clock = clock
+        header = getattr(self.message, "header", None)
+        self._stamp = getattr(header, "stamp", None) if channel.wants_stamp else None
+        # Values that nothing else in a message would hold show where rclpy puts each.
+        probes = [0.5 + (index + 1) / 100_003 for index in range(len(self._places))]
+        self._fill(probes)
+        if self._stamp:
+            self._stamp.sec, self._stamp.nanosec = _PROBE_STAMP
+        self._bytes = bytearray(serialize_message(self.message))
+        offsets = [self._bytes.find(_DOUBLE.pack(probe)) for probe in probes]
+        self._offsets = list(zip(offsets, self._places, strict=True))
+        self._stamp_offset = self._bytes.find(_STAMP.pack(*_PROBE_STAMP)) if self._stamp else HEADER_BYTES
+        self._is_laid_out = self._bytes.startswith(LITTLE_ENDIAN) and min(*offsets, self._stamp_offset) > 0
+
+    def serialized(self, command: list[float]) -> bytes:
+        """`command` is the whole robot's."""
+        if not self._is_laid_out:
+            self._fill([command[place] for place in self._places])
+            if self._stamp:
+                self._stamp.sec, self._stamp.nanosec = divmod(self._clock.stamp_ns(), 10**9)
+            return bytes(serialize_message(self.message))
+        data = self._bytes
+        for offset, place in self._offsets:
+            _DOUBLE.pack_into(data, offset, command[place])
+        if self._stamp:
+            _STAMP.pack_into(data, self._stamp_offset, *divmod(self._clock.stamp_ns(), 10**9))
+        return bytes(data)
+
+
+class CommandPublisher:
+    def __init__(self, node: Any, config: NodeConfig, channels: list[Channel], clock: Clock) -> None:
+        messages = [CommandMessage(channel, clock) for channel in channels]
+        self._publishers = [
+            node.create_publisher(type(one.message), config.resolve(channel.topic), RELIABLE)
+            for channel, one in zip(channels, messages, strict=True)
+        ]
+        self._outputs = [
+            (publisher.handle.publish_raw, one.serialized)
+            for publisher, one in zip(self._publishers, messages, strict=True)
+        ]
+        self.topics: list[str] = [publisher.topic_name for publisher in self._publishers]
+
+    @property
+    def unheard(self) -> str | None:
+        """A topic that nothing subscribes to, if there is one."""
+        for publisher, topic in zip(self._publishers, self.topics, strict=True):
+            if not publisher.handle.get_subscription_count():
+                return topic
+        return None
+
+    def send(self, command: Vector) -> None:
+        values = command.tolist()
+        for publish, serialized in self._outputs:
+            publish(serialized(values))
+
+    def wait_until_delivered(self) -> None:
+        give_up_at = time.monotonic() + 0.3
+        for publisher in self._publishers:
+            publisher.wait_for_all_acked(Duration(seconds=max(0.0, give_up_at - time.monotonic())))

@@ -30,6 +30,7 @@ from rtcontrol.ros import node as ros
 from rtcontrol.ros.realtime import wake_promptly
 
 ECHO, OURS, SB3 = "bare echo", "rtcontrol", "rclpy.spin with Stable-Baselines3"
+SPINNING = "rtcontrol, realtime.spin"
 TRIALS = itertools.count()
 
 
@@ -68,7 +69,7 @@ class Robot:
 def contender(
     name: str, namespace: str, folder: Path, robot: list[str], learner: str | None
 ) -> Iterator[None]:
-    if name != OURS:
+    if name in (ECHO, SB3):
         script = Path(__file__).with_name("peer_node.py")
         # In a session of its own, as our nodes are: Linux shares the processor out by session.
         with subprocess.Popen(
@@ -84,13 +85,14 @@ def contender(
         words = ["train", "pendulum", "--no-sim", "--learner", learner, "--out", run, "--steps", 10**6]
     else:
         words = ["deploy", folder / "policy", "--record", run]
+    words += ["--set=realtime.spin=true"] * (name == SPINNING)
     with contextlib.closing(Command(folder, *words, *robot, "--arm", "--namespace", namespace)) as command:
         yield
         assert "stopped" not in command.output, command.output
 
 
 def compare(rate_hz: int, busy: bool, options: argparse.Namespace) -> Iterator[list[object]]:
-    names = [ECHO, OURS] + [SB3] * bool(importlib.util.find_spec("stable_baselines3") and not busy)
+    names = [ECHO, OURS, SPINNING] + [SB3] * bool(importlib.util.find_spec("stable_baselines3") and not busy)
     robot = ["--delay=0", f"--set=rate_hz={rate_hz}", "--set=episode_seconds=null", "--set=safety.slew=1000"]
     robot += [
         "--set=safety.hard.speed=50",
@@ -126,7 +128,7 @@ def compare(rate_hz: int, busy: bool, options: argparse.Namespace) -> Iterator[l
     figures = {
         name: np.percentile(np.minimum(times, 1 / rate_hz), [50, 99]) * 1e3 for name, times in samples.items()
     }
-    for name in sorted(names, key=[ECHO, OURS, SB3].index):
+    for name in sorted(names, key=[ECHO, OURS, SPINNING, SB3].index):
         cells = [
             f"{value:.2f} ms ({value / floor:.2f}×)"
             for value, floor in zip(figures[name], figures[ECHO], strict=True)
@@ -141,7 +143,7 @@ def main() -> None:
     parser.add_argument("--loads", choices=["idle", "busy"], nargs="+", default=["idle", "busy"])
     parser.add_argument("--trials", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=5)
-    options = parser.parse_args()
+    options = common.options(parser, rates=[50], loads=["idle"], trials=1, seconds=0.5)
     wake_promptly()  # as a robot's driver would
     rows = (
         row

@@ -27,10 +27,11 @@ def deploy(folder: Path) -> float:
 
 
 if __name__ == "__main__":
+    count = 1 if common.options().quick else 5
     measures = {"`rtcontrol --help`": help_text, "`rtcontrol deploy --arm`, to its first command": deploy}
     with common.scratch() as scratch:
         rows = (
-            (name, f"{statistics.median(run(scratch) for _ in range(5)):.2f} s")
+            (name, f"{statistics.median(run(scratch) for _ in range(count)):.2f} s")
             for name, run in measures.items()
         )
-        common.table("Start-up, median of 5", ["Command", "Time"], rows)
+        common.table(f"Start-up, median of {count}", ["Command", "Time"], rows)

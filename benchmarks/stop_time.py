@@ -67,7 +67,9 @@ def trials(cause: str, count: int, folder: Path) -> list[float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=20)
-    count = parser.parse_args().trials
+    parser.add_argument("--causes", nargs="+", choices=CAUSES, default=list(CAUSES))
+    options = common.options(parser, trials=1, causes=["an e-stop"])
+    count = options.trials
 
     def row(cause: str) -> list[str]:
         with common.scratch() as folder:
@@ -75,7 +77,9 @@ def main() -> None:
         within = sum(each <= AIM_MS for each in times)
         return [cause, f"{statistics.median(times):.0f} ms", f"{max(times):.0f} ms", f"{within} of {count}"]
 
-    common.table("Time to stop", ["Cause", "Median", "Slowest", f"Within {AIM_MS} ms"], map(row, CAUSES))
+    common.table(
+        "Time to stop", ["Cause", "Median", "Slowest", f"Within {AIM_MS} ms"], map(row, options.causes)
+    )
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ from unittest import mock
 import common
 
 import onnx
+from rclpy.serialization import serialize_message
 
 from rtcontrol.catalog import find_robot
 from rtcontrol.config.assets import builtin_models
@@ -23,6 +24,7 @@ from rtcontrol.launcher.graph import NodeConfig
 from rtcontrol.launcher.step_queue import LoggerSide
 from rtcontrol.link.reports import Reporter
 from rtcontrol.ros import node as ros
+from rtcontrol.ros.command_publisher import CommandPublisher
 from rtcontrol.ros.policy_node import PolicyNode
 from rtcontrol.ros.robot_port import RobotPort
 from rtcontrol.simulation.simulated_robot import SimulatedRobot
@@ -39,9 +41,11 @@ class Replay(ros.Spinner):
     durations: list[float]
     _began = _due = 0.0
 
-    def subscribe(self, kind: Any, topic: str, qos: Any, callback: Callable[[Any], None]) -> None:
-        if topic in self.messages:
-            self._subscriptions.append((callback, self.messages[topic]))
+    def subscribe(
+        self, kind: Any, topic: str, qos: Any, callback: Callable[[Any], None], raw: bool = False
+    ) -> None:
+        if message := self.messages.get(topic):
+            self._subscriptions.append((callback, serialize_message(message) if raw else message))
 
     def wait(self, timeout: float) -> None:
         self.durations.append(time.perf_counter() - self._began)
@@ -79,7 +83,7 @@ def measure(robot: str, changes: dict[str, Any], model: onnx.ModelProto, rate_hz
     with common.scratch() as folder, ros.open_node("tick", "/tick") as node:
         del model.metadata_props[:]  # its contract would hold it to 50 Hz
         onnx.save(model, folder / "policy.onnx")
-        plan = NodeConfig(
+        config = NodeConfig(
             robot=description.robot.to_values(),
             name=robot,
             policy_file=str(folder / "policy.onnx"),
@@ -88,25 +92,25 @@ def measure(robot: str, changes: dict[str, Any], model: onnx.ModelProto, rate_hz
             run=str(folder),
             private_folder=str(folder),
         )
-        Replay.messages = {plan.resolve(topic): message for topic, message in sensor_messages(description)}
-        Replay.period, Replay.most_waits, Replay.durations = 1 / rate_hz, 3 * steps, []
-        Replay.shared = pulse.Pulse(plan.pulse_file, description.actions.command_size)
-        Replay.logger = LoggerSide(plan.queue_file, Session.begin(description, plan.session, plan.name))
+        Replay.messages = {config.resolve(topic): message for topic, message in sensor_messages(description)}
+        Replay.period, Replay.most_waits, Replay.durations = 1 / rate_hz, 3 * steps + rate_hz * 2, []
+        Replay.shared = pulse.Pulse(config.pulse_file, description.actions.command_size)
+        Replay.logger = LoggerSide(config.queue_file, Session.begin(description, config.session, config.name))
         reporter = Reporter(folder, "policy")
         with (
             mock.patch.object(ros, "Spinner", Replay),
-            mock.patch.object(ros.CommandPublisher, "send", lambda self, command: command.tolist()),
-            mock.patch.object(ros.CommandPublisher, "unheard", None),
+            mock.patch.object(CommandPublisher, "send", lambda self, command: command.tolist()),
+            mock.patch.object(CommandPublisher, "unheard", None),
             mock.patch.object(RobotPort, "why_not_ready", lambda self: None),
         ):
-            policy_node = PolicyNode(node, plan, reporter)
-            policy_node.run(stop=False)
-            policy_node.close()
+            policy_node = PolicyNode(node, config, reporter)
+            policy_node.run(stop=False)  # nothing is sent, so there is no stop to hold by closing it
         reporter.close()
     return f"{statistics.median(Replay.durations) * 1e6:.0f} µs"
 
 
 def main() -> None:
+    seconds = 0.2 if common.options().quick else 5
     robots = {"pendulum": ({}, builtin_models()["pendulum"])}
     if common.GO1.exists():
         robots["go1"] = {"sim.scene": str(common.GO1 / "scene.xml")}, common.GO1 / "policy.onnx"
@@ -114,8 +118,8 @@ def main() -> None:
         [
             name,
             *(
-                measure(name, changes, onnx.load(path), *pace)
-                for pace in ((2000, 10_000), (200, 1000), (50, 250))
+                measure(name, changes, onnx.load(path), rate_hz, round(rate_hz * seconds))
+                for rate_hz in (2000, 200, 50)
             ),
         ]
         for name, (changes, path) in robots.items()

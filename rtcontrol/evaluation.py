@@ -11,7 +11,7 @@ from rtcontrol.control.recorder import Recorder
 from rtcontrol.control.step import Session
 from rtcontrol.errors import UserError
 from rtcontrol.lockstep import Lockstep, Notify
-from rtcontrol.policies.source import ActionSource
+from rtcontrol.policies.runtime import PolicyRuntime
 
 _LONGEST_UNLIMITED_EPISODE = 100_000
 
@@ -28,7 +28,7 @@ class Score(NamedTuple):
 
 def evaluate(
     description: Description,
-    policy: ActionSource,
+    policy: PolicyRuntime,
     episodes: int,
     seed: int,
     notify: Notify,

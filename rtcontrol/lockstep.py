@@ -12,7 +12,7 @@ from rtcontrol.control.options import LoopOptions
 from rtcontrol.control.recorder import Recorder
 from rtcontrol.control.states import State
 from rtcontrol.errors import RunError
-from rtcontrol.policies.source import ActionSource
+from rtcontrol.policies.runtime import PolicyRuntime
 from rtcontrol.simulation.simulated_robot import SimulatedRobot
 from rtcontrol.tasks.built_in import load_task
 
@@ -25,7 +25,7 @@ class Lockstep:
     def __init__(
         self,
         description: Description,
-        policy: ActionSource,
+        policy: PolicyRuntime,
         recorder: Recorder,
         options: LoopOptions,
         seed: int,

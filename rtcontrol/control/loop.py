@@ -17,7 +17,7 @@ from rtcontrol.control.step import Outcome
 from rtcontrol.control.stepper import Stepper
 from rtcontrol.control.stop_log import StopLog
 from rtcontrol.faults import CodeFault, Fault
-from rtcontrol.policies.source import ActionSource as PolicyRuntime
+from rtcontrol.policies.runtime import PolicyRuntime
 from rtcontrol.sensing.readings import Readings
 from rtcontrol.tasks.guard import GuardedTask
 from rtcontrol.tasks.task import Task

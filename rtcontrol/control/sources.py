@@ -9,7 +9,7 @@ from rtcontrol.policies.from_runtime import FromRuntime
 from rtcontrol.policies.lasting import LastingActions
 from rtcontrol.policies.listener import CommandListener
 from rtcontrol.policies.operator_input import OperatorInput
-from rtcontrol.policies.source import ActionSource as PolicyRuntime
+from rtcontrol.policies.runtime import PolicyRuntime
 from rtcontrol.policies.takeover import Takeover
 from rtcontrol.policies.thrash_guard import ThrashGuard
 from rtcontrol.tasks.guard import GuardedTask

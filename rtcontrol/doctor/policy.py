@@ -9,14 +9,14 @@ from rtcontrol.config.description import Description
 from rtcontrol.config.values import Vector32
 from rtcontrol.doctor.finding import Finding, error, ok, warning
 from rtcontrol.policies.policy_file import Label, example_image
-from rtcontrol.policies.source import ActionSource
+from rtcontrol.policies.runtime import PolicyRuntime
 
 _CALLS = 200
 _MOST_SECONDS = 2.0
 _LEAST_MARGIN = 0.2
 
 
-def check_inference(policy: ActionSource, description: Description) -> Iterator[Finding]:
+def check_inference(policy: PolicyRuntime, description: Description) -> Iterator[Finding]:
     spaces = description.spaces
     period = description.robot.period
     x = np.zeros(spaces.observation_size, np.float32)

@@ -5,7 +5,7 @@ import contextlib
 from rtcontrol.config.values import Vector, Vector32, all_finite
 from rtcontrol.faults import CodeFault
 from rtcontrol.policies.action_source import ActionSource, Proposal, Situation
-from rtcontrol.policies.source import ActionSource as PolicyRuntime
+from rtcontrol.policies.runtime import PolicyRuntime
 from rtcontrol.sensing.images import FrameStack
 from rtcontrol.tasks.guard import guarded
 

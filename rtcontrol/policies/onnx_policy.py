@@ -11,7 +11,7 @@ from rtcontrol.config.spaces import Spaces
 from rtcontrol.config.values import Pixels, Vector32
 from rtcontrol.errors import UserError, unknown
 from rtcontrol.policies.onnx_session import CPU, BoundCall, open_session
-from rtcontrol.policies.source import FixedPolicy, amend_past
+from rtcontrol.policies.runtime import FixedPolicy, amend_past
 from rtcontrol.policies.update import NEXT_PAST, PAST
 
 _DTYPES = {"tensor(float)": np.float32, "tensor(double)": np.float64, "tensor(float16)": np.float16}

@@ -18,7 +18,7 @@ from rtcontrol.errors import UserError
 from rtcontrol.policies import checksum
 from rtcontrol.policies.onnx_policy import OnnxPolicy, open_file
 from rtcontrol.policies.onnx_session import check_provider
-from rtcontrol.policies.source import ActionSource
+from rtcontrol.policies.runtime import PolicyRuntime
 from rtcontrol.policies.torchscript_policy import TorchScriptPolicy
 from rtcontrol.policies.update import NEXT_PAST, PAST
 from rtcontrol.settings import Settings, validate
@@ -122,7 +122,7 @@ def _torchscript_label(path: Path) -> bytes | None:
     return label
 
 
-def load_policy(path: Path, description: Description) -> ActionSource:
+def load_policy(path: Path, description: Description) -> PolicyRuntime:
     """Open a policy for a robot that has been fitted to it, and prove that it runs."""
     spaces = description.spaces
     interface = description.robot.policy
@@ -136,7 +136,7 @@ def load_policy(path: Path, description: Description) -> ActionSource:
     check_provider(provider)
     examples = label.examples if label else []
     try:
-        policy: ActionSource = (
+        policy: PolicyRuntime = (
             TorchScriptPolicy(path, interface, spaces.frame is not None)
             if is_torchscript(path)
             else OnnxPolicy(path, spaces, interface, provider)

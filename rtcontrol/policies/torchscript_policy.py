@@ -11,7 +11,7 @@ from rtcontrol.config.schema import PolicyInterface
 from rtcontrol.config.values import Pixels, Vector32
 from rtcontrol.errors import UserError
 from rtcontrol.extras import require
-from rtcontrol.policies.source import FixedPolicy, amend_past
+from rtcontrol.policies.runtime import FixedPolicy, amend_past
 from rtcontrol.policies.update import NEXT_PAST, PAST
 
 

@@ -8,7 +8,7 @@ from rtcontrol.config.description import Description
 from rtcontrol.config.spaces import Spaces
 from rtcontrol.config.values import Pixels, Vector32
 from rtcontrol.policies.onnx_session import CPU, Arrays, BoundCall, open_session
-from rtcontrol.policies.source import amend_past
+from rtcontrol.policies.runtime import amend_past
 from rtcontrol.policies.update import (
     ACTION,
     EXTRAS,

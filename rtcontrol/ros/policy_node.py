@@ -20,7 +20,7 @@ from rtcontrol.launcher.graph import MARK_SERVICES, OPERATOR_SERVICES, POLICY_NO
 from rtcontrol.launcher.step_queue import PolicySide
 from rtcontrol.link.reports import Reporter, run_child
 from rtcontrol.policies.policy_file import load_policy
-from rtcontrol.policies.source import ActionSource, NoPolicy
+from rtcontrol.policies.runtime import NoPolicy, PolicyRuntime
 from rtcontrol.policies.training_policy import TrainingPolicy
 from rtcontrol.process import StopRequest
 from rtcontrol.ros import node as ros
@@ -46,7 +46,7 @@ class PolicyNode:
         self._spinner = ros.Spinner(node)
         session = Session.begin(description, config.session, config.name)
         self._queue = PolicySide(config.queue_file, session) if config.run else None
-        self._policy: ActionSource
+        self._policy: PolicyRuntime
         if config.policy_file:
             self._policy = load_policy(Path(config.policy_file), description)
         else:

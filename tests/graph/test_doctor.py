@@ -168,7 +168,7 @@ def test_faults_of_the_state_the_controller_and_the_policy_are_each_named(doctor
 
 def test_a_policy_that_is_too_slow_for_its_period():
     from rtcontrol.doctor.policy import check_inference
-    from rtcontrol.policies.source import NoPolicy
+    from rtcontrol.policies.runtime import NoPolicy
 
     class Slow(NoPolicy):
         def act(self, observation, image=None):

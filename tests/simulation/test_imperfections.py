@@ -12,7 +12,7 @@ from rtcontrol.control.recorder import Recorder
 from rtcontrol.control.step import Session
 from rtcontrol.errors import UserError
 from rtcontrol.evaluation import evaluate
-from rtcontrol.policies.source import NoPolicy
+from rtcontrol.policies.runtime import NoPolicy
 from rtcontrol.simulation.simulated_robot import SimulatedRobot
 
 

@@ -9,7 +9,7 @@ from gymnasium import spaces
 
 from rtcontrol.catalog import find_robot
 from rtcontrol.evaluation import evaluate
-from rtcontrol.policies.source import NoPolicy
+from rtcontrol.policies.runtime import NoPolicy
 from rtcontrol.simulation.gymnasium_actions import FlatActions
 from rtcontrol.simulation.simulated_robot import SimulatedRobot
 from rtcontrol.tasks.built_in import load_task

@@ -1,4 +1,4 @@
-"""What the control loop needs of a policy."""
+"""A network that turns x into an action, whether from a file or from the learner."""
 
 from typing import Any, Protocol
 
@@ -7,7 +7,7 @@ import numpy as np
 from rtcontrol.config.values import Pixels, Vector32
 
 
-class ActionSource(Protocol):
+class PolicyRuntime(Protocol):
     version: int
     """The learner's number for the weights in use, or 0 for a policy file."""
     extras: Vector32 | None

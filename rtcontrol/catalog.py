@@ -109,7 +109,7 @@ def _robot_named_in(label: Label | None, path: Path, assignments: Values) -> Des
     if label and label.robot in builtin_robots():
         values = read_robot_file(builtin_robots()[label.robot])
     elif label and ":" not in label.robot and _is_registered(label.robot):
-        values = _describe_gymnasium(label.robot)
+        values = _describe_gymnasium(label.robot, label.contract.get("observation_size", 0))
     else:
         raise UserError(
             f"{path} is not for a built-in robot or a registered Gymnasium id: name its robot with --robot"
@@ -126,8 +126,8 @@ def _is_registered(name: str) -> bool:
     return is_registered(name)
 
 
-def _describe_gymnasium(name: str) -> Values:
+def _describe_gymnasium(name: str, policy_inputs: int = 0) -> Values:
     require("sim", f"the Gymnasium environment '{name}'", only="gymnasium")
     from rtcontrol.simulation.gymnasium_backend import describe
 
-    return describe(name)
+    return describe(name, policy_inputs)

@@ -26,13 +26,15 @@ def is_registered(name: str) -> bool:
     return name in gymnasium.registry
 
 
-def describe(name: str) -> dict[str, Any]:
-    """The robot file that an environment's spaces imply."""
+def describe(name: str, policy_inputs: int = 0) -> dict[str, Any]:
+    """The robot file that an environment's spaces imply. `policy_inputs` is the size of a trained policy's x."""
     with inspected(name) as env:
         actions = FlatActions(env.action_space)
         dt = getattr(env.unwrapped, "dt", None)
         rate_hz = round(1 / float(dt), 9) if dt else _DEFAULT_RATE_HZ
         observations = FlatObservations(env.observation_space)
+        if observations.size < observations.size_with_stacks <= policy_inputs:  # it took a stack as numbers
+            observations = FlatObservations(env.observation_space, unstack=False)
     parts = actions.parts()
     sensors: dict[str, Any] = {"env": {"topic": "env_steps", "type": "Gymnasium", "size": observations.size}}
     sensors |= {camera: {"topic": camera, "type": "Image"} for camera in observations.cameras}

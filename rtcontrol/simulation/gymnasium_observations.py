@@ -23,13 +23,13 @@ class FlatObservations:
     def __init__(self, space: spaces.Space[Any], unstack: bool = True) -> None:
         """With `unstack`, each picture of a stack is a camera of its own."""
         self._vectors: list[Leaf] = []
-        self._has_stack = False
+        self._stacked_values = 0
         pictures: list[Leaf] = []
         for path, leaf in leaves_of(space):
             if _is_picture(leaf):
                 pictures.append((path, leaf))
             elif unstack and (frames := _frames_of(leaf)):
-                self._has_stack = True
+                self._stacked_values += math.prod(leaf.shape)
                 pictures += [((*path, number), frame) for number, frame in enumerate(frames)]
             else:
                 self._vectors.append((path, leaf))
@@ -41,6 +41,7 @@ class FlatObservations:
                 f"the observation space {space} has no fixed size: "
                 "map it onto a Box of Gymnasium's with gymnasium.wrappers.TransformObservation"
             ) from None
+        self.size_with_stacks = self.size + self._stacked_values
         if self.size > MAX_VECTOR_SIZE:
             raise UserError(
                 f"the observation space {space!s:.200} has {self.size:,} numbers, and the limit is "
@@ -83,7 +84,7 @@ class FlatObservations:
             shrink = min(1.0, longest / max(width, height))
             size = terms[0]["resize"] if terms else [max(1, round(side * shrink)) for side in (width, height)]
             terms.append(
-                {"from": f"{name}.image", "resize": size, "frames": 1 if self._has_stack else _FRAMES}
+                {"from": f"{name}.image", "resize": size, "frames": 1 if self._stacked_values else _FRAMES}
                 | ({} if colours else {"as": "gray"})
             )
         return terms

@@ -86,6 +86,13 @@ def test_a_robot_file_may_take_a_stack_as_numbers():
     assert reading[:2400].tolist() == np.repeat(range(4), 600).tolist()
 
 
+def test_a_policy_that_took_a_stack_as_numbers_gets_it_so():
+    from rtcontrol.simulation.gymnasium_backend import describe
+
+    assert list(describe(named("GrayFilm"), policy_inputs=2401)["sensors"]) == ["env"]
+    assert len(describe(named("GrayFilm"), policy_inputs=2)["sensors"]) == 5
+
+
 @pytest.mark.parametrize(("name", "is_told"), [("NeverSucceeds", True), ("Sampler", False)])
 def test_eval_gives_a_rate_of_no_success_where_the_environment_reports_it(rtcontrol, train, name, is_told):
     train(name)

@@ -5,7 +5,8 @@ BIN := .venv/bin
 ifdef ROS_DISTRO
 EXTRAS := sim,learn,report,dev
 VENV_FLAGS := --system-site-packages
-NUMPY := numpy==$(shell $(PYTHON) -c 'import numpy; print(numpy.__version__)')
+# Any later patch of it fits ROS as well, and ONNX Runtime needs one on Humble.
+NUMPY := 'numpy~=$(shell $(PYTHON) -c 'import numpy; print(numpy.__version__)')'
 else
 EXTRAS := all,dev
 endif

@@ -109,7 +109,8 @@ def _robot_named_in(label: Label | None, path: Path, assignments: Values) -> Des
     if label and label.robot in builtin_robots():
         values = read_robot_file(builtin_robots()[label.robot])
     elif label and ":" not in label.robot and _is_registered(label.robot):
-        values = _describe_gymnasium(label.robot, label.contract.get("observation_size", 0))
+        inputs = label.contract.get("observation_size")
+        values = _describe_gymnasium(label.robot, inputs if isinstance(inputs, int) else 0)
     else:
         raise UserError(
             f"{path} is not for a built-in robot or a registered Gymnasium id: name its robot with --robot"

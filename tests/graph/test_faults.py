@@ -115,6 +115,7 @@ def test_a_second_publisher_of_zeros_makes_no_command_jump(deploy):
         command.wait_for(r"stopped: joints.position\[right\] jumped")
         command.send(signal.SIGTERM)
         assert command.finish() == 0 and robot.largest_step() < 0.01
+        robot.after_each = None
 
 
 @slow

@@ -12,6 +12,7 @@ from rtcontrol.launcher.graph import CAMERA_NODE, NodeConfig
 from rtcontrol.link.reports import Reporter, run_child
 from rtcontrol.process import StopRequest
 from rtcontrol.ros import node as ros
+from rtcontrol.ros.image_subscription import ImageSubscription
 from rtcontrol.ros.realtime import raise_priority, wake_promptly
 from rtcontrol.sensing.images import pack_frame
 
@@ -41,17 +42,24 @@ def main(values: dict[str, Any], reporter: Reporter, stop: StopRequest) -> None:
     with ros.open_node(config.own(CAMERA_NODE), config.namespace) as node:
         spinner = ros.Spinner(node)
         priority = robot.realtime.priority
+        subscriptions = []
         for name in images.channels:
             sensor = robot.sensors[name]
             publisher = node.create_publisher(UInt8MultiArray, config.frames_topic(name), ros.NEWEST_ONLY)
             kind = message_class(sensor.kind.ros_type)
-            spinner.subscribe(
-                kind, config.resolve(sensor.topic), ros.NEWEST_ONLY, partial(pass_on, name, publisher)
+            topic = config.resolve(sensor.topic)
+            subscriptions.append(
+                ImageSubscription(node, spinner, kind, topic, partial(pass_on, name, publisher))
             )
         raise_priority(priority - 1 if priority and priority > 1 else None)  # never in the policy node's way
         while not stop:
-            spinner.wait(0.1)
-            spinner.take_messages()
+            for subscription in subscriptions:
+                subscription.follow_publishers()
+            if spinner.is_idle:
+                time.sleep(0.02)
+            else:
+                spinner.wait(0.1)
+                spinner.take_messages()
 
 
 if __name__ == "__main__":

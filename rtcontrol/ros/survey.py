@@ -13,9 +13,12 @@ from rclpy.qos import DurabilityPolicy
 
 from rtcontrol.config.field_paths import full_type, message_class
 from rtcontrol.ros import node as ros
+from rtcontrol.ros.image_subscription import ImageSubscription
+from rtcontrol.sensing.message_types import SENSOR_TYPES
 
 _ANSWER_SECONDS = 1.5
 _FOR_EVER_NS = 10**18
+_IMAGE_TYPES = {kind.ros_type for kind in SENSOR_TYPES.values() if kind.picture}
 
 
 class Endpoint(NamedTuple):
@@ -40,6 +43,7 @@ class Survey:
     def __init__(self, node: Any) -> None:
         self.node = node
         self._spinner = ros.Spinner(node)
+        self._cameras: list[ImageSubscription] = []
 
     def topics(self) -> list[str]:
         return sorted(name for name, _ in self.node.get_topic_names_and_types())
@@ -56,14 +60,18 @@ class Survey:
     def subscribe(
         self, topic: str, ros_type: str, callback: Callable[[Any], None], latched: bool = False
     ) -> None:
-        self._spinner.subscribe(
-            message_class(ros_type), topic, ros.LATCHED if latched else ros.BEST_EFFORT, callback
-        )
+        kind = message_class(ros_type)
+        if ros_type in _IMAGE_TYPES:  # as the camera node does, so that both see the same stream
+            self._cameras.append(ImageSubscription(self.node, self._spinner, kind, topic, callback))
+        else:
+            self._spinner.subscribe(kind, topic, ros.LATCHED if latched else ros.BEST_EFFORT, callback)
 
     def listen(self, seconds: float, until: Callable[[], object] = bool) -> None:
         """`until` is asked after each message."""
         end = time.monotonic() + seconds
         while time.monotonic() < end and not until():
+            for camera in self._cameras:
+                camera.follow_publishers()
             if self._spinner.is_idle:
                 time.sleep(0.05)
             else:

@@ -7,8 +7,10 @@ import numpy as np
 
 from rtcontrol.config.schema import Robot, Term
 from rtcontrol.config.values import MAX_FRAME_BYTES, Pixels
+from rtcontrol.sensing.encodings import Picture
 
-_KEYS = {"source", "form", "crop", "resize", "frames"}
+_CONTRACT_KEYS = {"source", "form", "crop", "value_range"}
+_KEYS = {*_CONTRACT_KEYS, "resize", "frames"}
 
 
 def cameras(robot: Robot) -> list[str]:
@@ -81,11 +83,11 @@ class FrameLayout:
     def contract(self) -> dict[str, Any]:
         contract: dict[str, Any] = {"images.shape": list(self.shape), "images.frames": self.frames}
         for number, term in enumerate(term for terms in self._terms.values() for term in terms):
-            keys = term.model_dump(by_alias=True, exclude_none=True, include={"source", "form", "crop"})
+            keys = term.model_dump(by_alias=True, exclude_none=True, include=_CONTRACT_KEYS)
             contract |= {f"images.{number}.{key}": value for key, value in keys.items()}
         return contract
 
-    def process(self, camera: str, picture: Pixels) -> Pixels:
+    def process(self, camera: str, picture: Picture) -> Pixels:
         """This camera's channels of a frame. Training and deployment, in lockstep and in the graph, all use it."""
         from PIL import Image
 
@@ -102,12 +104,30 @@ class FrameLayout:
                 raise ValueError(
                     f"the crop {term.crop} reaches outside its {picture.shape[1]}×{picture.shape[0]} pixels"
                 )
-            image = Image.fromarray(np.ascontiguousarray(picture[top : top + height, left : left + width]))
+            pixels = _eight_bits(picture[top : top + height, left : left + width], term)
+            image = Image.fromarray(np.ascontiguousarray(pixels))
             image = image.resize((self.shape[2], self.shape[1]), Image.Resampling.BOX)
             channels.append(
                 np.atleast_3d(np.asarray(image.convert("L" if term.form else "RGB"))).transpose(2, 0, 1)
             )
         return np.concatenate(channels)
+
+
+def _eight_bits(picture: Picture, term: Term) -> Pixels:
+    """The range is stated, and never taken from a frame, so that a shade always means the same."""
+    if picture.dtype == np.uint8:
+        if term.value_range:
+            raise ValueError("it has 8 bits a pixel, and its term's `value_range` is for depth or 16 bits")
+        return picture
+    if not term.value_range:
+        raise ValueError(
+            "it has over 8 bits a pixel, so its term needs `value_range: [low, high]`, the values that "
+            "become black and white. Depth is in metres"
+        )
+    low, high = term.value_range
+    shades = (picture.clip(low, high) - low) * (255 / (high - low))
+    pixels: Pixels = np.fmax(shades, 0).round().astype(np.uint8)  # fmax makes NaN black
+    return pixels
 
 
 def _checked_size(term: Term, camera: str, resolution: list[int] | None) -> list[int]:
@@ -120,6 +140,8 @@ def _checked_size(term: Term, camera: str, resolution: list[int] | None) -> list
         raise ValueError(f"`as: {term.form}` does not apply to {term.source}, which takes only `as: gray`")
     if term.crop and min(term.crop[2:]) < 1:
         raise ValueError("crop: should be [left, top, width, height], with a width and a height above 0")
+    if term.value_range and term.value_range[1] - term.value_range[0] < 1e-6:
+        raise ValueError("value_range: should be [low, high], with high above low")
     size = term.resize or (term.crop[2:] if term.crop else resolution)
     if size is None:
         raise ValueError(f"{term.source} needs `resize: [width, height]`")

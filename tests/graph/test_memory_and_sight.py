@@ -74,8 +74,8 @@ def test_real_cameras_are_read_beside_joints_and_a_bad_image_stops_the_robot(sta
     words = ("--no-sim", "--arm", "--namespace", robot.namespace, "--out", "run", *SMALL_LEARNER)
     command = start("train", write_two_joints(folder, changes), *words)
     wait_until(lambda: summary("run").get("updates"), "updates")
-    padded.encoding = "16UC1"
-    command.wait_for("unknown encoding '16UC1'")
+    padded.encoding = "8UC2"
+    command.wait_for("unknown encoding '8UC2'")
     command.wait_for("stopped: sensor 'front'")
     wait_until(lambda: robot.last_command == [0, 0], "the stop")
     command.child("camera").kill()

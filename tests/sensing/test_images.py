@@ -2,6 +2,7 @@
 
 import io
 import re
+import struct
 from types import SimpleNamespace
 
 import numpy as np
@@ -10,10 +11,9 @@ from PIL import Image
 from support.robots import make_records, session_of, two_joints
 
 from rtcontrol.config.contract import contract_of, fit
-from rtcontrol.control.episode import Episode
 from rtcontrol.errors import UserError
 from rtcontrol.sensing.image_messages import read_compressed, read_image
-from rtcontrol.sensing.images import pack_frame
+from rtcontrol.sensing.images import FrameStack, pack_frame
 from rtcontrol.sensing.readings import Readings
 
 PICTURE = np.random.default_rng(0).integers(256, size=(6, 8, 3), dtype=np.uint8)
@@ -26,9 +26,16 @@ def with_camera(*terms, **changes):
     )
 
 
-def raw(picture, encoding, padding=0):
-    rows = np.pad(picture.reshape(len(picture), -1), ((0, 0), (0, padding)), constant_values=77)
-    return SimpleNamespace(encoding=encoding, height=6, width=8, step=rows.shape[1], data=rows.tobytes())
+def raw(values, encoding, padding=0, **changes):
+    rows = np.ascontiguousarray(values).reshape(len(values), -1).view(np.uint8)
+    rows = np.pad(rows, ((0, 0), (0, padding)), constant_values=77)
+    fields = {"encoding": encoding, "height": 6, "width": 8, "step": rows.shape[1], "data": rows.tobytes()}
+    return SimpleNamespace(**fields | changes, is_bigendian=values.dtype.byteorder == ">")
+
+
+def compressed_depth(values, stated_format, scale=0, offset=0):
+    data = struct.pack("<iff", 0, scale, offset) + compressed(np.array(values, np.uint16), "PNG").data
+    return SimpleNamespace(format=stated_format, data=data)
 
 
 def compressed(picture, kind, **options):
@@ -43,11 +50,71 @@ def test_every_encoding_reads_as_the_same_picture(padding):
     for encoding, stored in {
         "rgb8": PICTURE,
         "bgr8": PICTURE[:, :, ::-1],
+        "8UC3": PICTURE[:, :, ::-1],
+        "8UC4": np.dstack([PICTURE[:, :, ::-1], alpha]),
         "rgba8": np.dstack([PICTURE, alpha]),
         "bgra8": np.dstack([PICTURE[:, :, ::-1], alpha]),
     }.items():
         assert read_image(raw(stored, encoding, padding)).tolist() == PICTURE.tolist()
-    assert read_image(raw(PICTURE[:, :, 0], "mono8", padding)).tolist() == PICTURE[:, :, 0].tolist()
+    for encoding in ("mono8", "8UC1"):
+        assert read_image(raw(PICTURE[:, :, 0], encoding, padding)).tolist() == PICTURE[:, :, 0].tolist()
+
+
+@pytest.mark.parametrize("padding", [0, 5])
+def test_yuv_keeps_the_colour_bars(padding):
+    # BT.601's red, green, blue and white, in cells of 2×2 pixels.
+    bars = np.array([[81, 90, 240], [145, 54, 34], [41, 240, 110], [235, 128, 128]], np.uint8)
+    places = (np.arange(3)[:, None] + np.arange(4)) % 4
+    colours = np.array([[255, 0, 0], [0, 255, 0], [0, 0, 255], [255, 255, 255]])
+    expected = colours[places].repeat(2, 0).repeat(2, 1)
+    cells = bars[places]
+    luma = cells[:, :, 0].repeat(2, 0).repeat(2, 1)
+    uyvy = cells[:, :, [1, 0, 2, 0]].repeat(2, 0)
+    yuyv = cells[:, :, [0, 1, 0, 2]].repeat(2, 0)
+    for encoding, stored in {
+        "yuv422": uyvy,
+        "uyvy": uyvy,
+        "yuv422_yuy2": yuyv,
+        "yuyv": yuyv,
+        "nv12": np.vstack([luma, cells[:, :, [1, 2]].reshape(3, 8)]),
+        "nv21": np.vstack([luma, cells[:, :, [2, 1]].reshape(3, 8)]),
+    }.items():
+        np.testing.assert_allclose(read_image(raw(stored, encoding, padding)), expected, atol=2)
+
+
+@pytest.mark.parametrize("pattern", ["rggb", "bggr", "gbrg", "grbg"])
+def test_a_bayer_pattern_names_its_top_left_cell(pattern):
+    picture = PICTURE[:3, :4].repeat(2, 0).repeat(2, 1)
+    filters = np.tile(np.reshape(["rgb".index(letter) for letter in pattern], (2, 2)), (3, 4))
+    mosaic = np.take_along_axis(picture, filters[:, :, None], 2)
+    assert read_image(raw(mosaic, f"bayer_{pattern}8", 3)).tolist() == picture.tolist()
+    deep = (mosaic * 257.0).astype(">u2")
+    assert read_image(raw(deep, f"bayer_{pattern}16", 3)).tolist() == (picture * 257.0).tolist()
+
+
+def test_depth_gives_the_same_shades_however_it_is_sent():
+    images = with_camera({"resize": [5, 1], "as": "gray", "value_range": [0.5, 3.05]}).images
+    millimetres = [[0, 250, 1000, 2000, 5000]]
+    size = {"width": 5, "height": 1}
+    pictures = [
+        *(read_image(raw(np.array(millimetres, order), "16UC1", 3, **size)) for order in ("<u2", ">u2")),
+        read_image(raw(np.array([[np.nan, -np.inf, 1, 2, np.inf]], "<f4"), "32FC1", 3, **size)),
+        read_compressed(compressed_depth(millimetres, "16UC1; compressedDepth png")),
+        read_compressed(compressed_depth([[0, 3990, 990, 490, 190]], "32FC1; compressedDepth", 1000, -10)),
+    ]
+    for picture in pictures:
+        assert images.process("eye", picture).ravel().tolist() == [0, 0, 50, 150, 255]
+
+
+def test_only_an_image_of_over_8_bits_has_a_value_range():
+    counts = PICTURE[:, :, 0].astype(np.uint16) * 16
+    ranged = with_camera({"resize": [8, 6], "as": "gray", "value_range": [0, 4080]}).images
+    for picture in (read_image(raw(counts, "mono16")), read_compressed(compressed(counts, "PNG"))):
+        assert ranged.process("eye", picture)[0].tolist() == PICTURE[:, :, 0].tolist()
+        with pytest.raises(ValueError, match="needs `value_range"):
+            with_camera({"resize": [8, 6]}).images.process("eye", picture)
+    with pytest.raises(ValueError, match="it has 8 bits a pixel"):
+        ranged.process("eye", PICTURE)
 
 
 def test_png_and_jpeg_keep_their_colours():
@@ -59,12 +126,16 @@ def test_png_and_jpeg_keep_their_colours():
 def test_a_bad_image_is_refused_with_its_cause():
     whole = compressed(PICTURE, "PNG")
     for read, message, words in [
-        (read_image, raw(PICTURE, "yuv422"), "unknown encoding 'yuv422'"),
+        (read_image, raw(PICTURE, "8UC2"), "unknown encoding '8UC2'"),
+        (read_image, raw(PICTURE, "yuyv", width=7), "odd size 7×6"),
+        (read_image, raw(PICTURE[:, :, 0], "nv12"), "too few for 8×6"),
+        (read_image, raw(PICTURE[:, :, 0], "16UC1"), "too few for 8×6"),
         (read_image, raw(PICTURE[:5], "rgb8"), "too few for 8×6"),
         (read_image, raw(PICTURE[:, :, 0], "rgb8"), "too few for 8×6"),
         (read_compressed, SimpleNamespace(format="png", data=whole.data[:100]), "not a whole JPEG or PNG"),
         (read_compressed, compressed(PICTURE, "TIFF"), "its format is 'tiff'"),
-        (read_compressed, compressed(np.zeros((4, 4), np.uint16), "PNG"), "over 8 bits"),
+        (read_compressed, compressed_depth([[1]], "16UC1; compressedDepth rvl"), "format to png"),
+        (read_compressed, SimpleNamespace(format="32FC1; compressedDepth", data=b"1"), "not a whole"),
         (
             read_compressed,
             compressed(np.zeros((4097, 4096), np.uint8), "PNG", compress_level=1),
@@ -107,10 +178,8 @@ def test_a_frame_from_before_a_reset_is_dropped_and_its_age_includes_decoding():
 
 
 def test_a_stack_begins_by_repeating_its_first_frame():
-    episode = Episode(with_camera({"resize": [1, 1], "as": "gray", "frames": 3}), np.zeros(2))
-    stacks = [
-        episode.frames.push(np.full((1, 1, 1), number, np.uint8)).ravel().tolist() for number in (1, 2, 3, 4)
-    ]
+    frames = FrameStack(3)
+    stacks = [frames.push(np.full((1, 1, 1), number, np.uint8)).ravel().tolist() for number in (1, 2, 3, 4)]
     assert stacks == [[1, 1, 1], [1, 1, 2], [1, 2, 3], [2, 3, 4]]
 
 
@@ -134,7 +203,13 @@ def test_ros_tools_decode_the_frames_of_a_step(size):
 def test_the_contract_holds_the_preprocessing():
     trained = contract_of(with_camera({"resize": [4, 4]}))
     fit(with_camera({"resize": [4, 4]}, **{"sensors.eye.type": "CompressedImage"}), trained, "policy")
-    for change in ({"resize": [4, 5]}, {"crop": [0, 0, 4, 4]}, {"frames": 2}, {"as": "gray"}):
+    for change in (
+        {"resize": [4, 5]},
+        {"crop": [0, 0, 4, 4]},
+        {"frames": 2},
+        {"as": "gray"},
+        {"value_range": [0, 1]},
+    ):
         with pytest.raises(UserError, match="does not fit"):
             fit(with_camera({"resize": [4, 4]} | change), trained, "policy")
 
@@ -148,6 +223,7 @@ def test_the_contract_holds_the_preprocessing():
         ([{"resize": [4, 4], "from": "eye.depth"}], "only field is eye.image"),
         ([{"resize": [4, 4]}, {"resize": [4, 4], "frames": 2}], "the same `resize` and `frames`"),
         ([{"resize": [640, 480]}], "the limit is 262,144"),
+        ([{"resize": [4, 4], "value_range": 2}], "with high above low"),
         ([{"crop": [0, 0, 0, 4]}], "a width and a height above 0"),
         (
             [{"resize": [4, 4]}, {"from": "joints.velocity", "frames": 2}],

@@ -20,11 +20,11 @@
   <exec_depend>std_srvs</exec_depend>
   <exec_depend>trajectory_msgs</exec_depend>
 
-  <!-- pip installs the rest of setup.py's: rosdep has no key for mcap or onnx, and the others' are too old. -->
+  <!-- pip installs the rest of setup.py's: rosdep has no key for mcap or onnx, and the others' are too old.
+       ONNX Runtime's key runs pip on the system, which is refused, or brings a numpy 2 that breaks ROS. -->
   <exec_depend>python3-defusedxml</exec_depend>
   <exec_depend>python3-msgpack</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
-  <exec_depend>python3-onnxruntime-pip</exec_depend>
   <exec_depend>python3-pil</exec_depend>
   <exec_depend>python3-yaml</exec_depend>
   <exec_depend>python3-zmq</exec_depend>

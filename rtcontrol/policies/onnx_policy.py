@@ -20,6 +20,8 @@ _DTYPES = {"tensor(float)": np.float32, "tensor(double)": np.float64, "tensor(fl
 def open_file(path: Path, provider: str = CPU) -> Any:
     try:
         return open_session(path, provider)
+    except UserError:  # the provider's fault, and not the file's
+        raise
     except Exception as error:  # ONNX Runtime's errors share no base class
         cause = str(error).rpartition("failed:")[2].strip()
         raise UserError(

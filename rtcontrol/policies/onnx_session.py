@@ -18,6 +18,13 @@ def check_provider(provider: str) -> None:
     usable = set(onnxruntime.get_available_providers()) - {"AzureExecutionProvider"}
     if provider not in usable:
         raise UserError(f"realtime.provider: {unknown('execution provider', provider, usable)}")
+    if provider != CPU:  # being listed says only that it was compiled in
+        try:
+            open_session(_trial_graph(), provider)
+        except UserError:
+            raise
+        except Exception as error:  # ONNX Runtime's errors share no base class
+            raise _not_loaded(provider, f" ({str(error).strip():.300})") from None
 
 
 def open_session(graph: bytes | Path, provider: str = CPU) -> onnxruntime.InferenceSession:
@@ -26,7 +33,28 @@ def open_session(graph: bytes | Path, provider: str = CPU) -> onnxruntime.Infere
     options.log_severity_level = 4  # failures reach the user as our own errors
     options.add_session_config_entry("session.disable_prepacking", "1")  # packing pays only for batches
     source = graph if isinstance(graph, bytes) else str(graph)
-    return onnxruntime.InferenceSession(source, options, providers=list(dict.fromkeys((provider, CPU))))
+    providers = list(dict.fromkeys((provider, CPU)))
+    session = onnxruntime.InferenceSession(source, options, providers=providers, enable_fallback=False)
+    if provider not in session.get_providers():  # a missing library is only logged
+        raise _not_loaded(provider)
+    session.disable_fallback()  # old versions ignore the argument
+    return session
+
+
+def _not_loaded(provider: str, cause: str = "") -> UserError:
+    return UserError(
+        f"realtime.provider: {provider} does not load{cause}. Install the driver and the libraries that "
+        f"ONNX Runtime {onnxruntime.__version__} needs for it, or choose {CPU}"
+    )
+
+
+def _trial_graph() -> bytes:
+    from onnx import TensorProto, helper
+
+    x, y = (helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, 1]) for name in "xy")
+    graph = helper.make_graph([helper.make_node("Relu", ["x"], ["y"])], "trial", [x], [y])
+    model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])
+    return bytes(model.SerializeToString())
 
 
 class BoundCall:

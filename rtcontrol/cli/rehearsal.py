@@ -1,10 +1,13 @@
 """A dry run of the robot file."""
 
 import contextlib
+import os
 
+from rtcontrol.cli.printing import warn
 from rtcontrol.config.description import Description
 from rtcontrol.config.message_check import check_messages
 from rtcontrol.errors import RunError, UserError
+from rtcontrol.launcher.confinement import refuse_unconfinable, visibility_warning
 from rtcontrol.policies.onnx_session import check_provider
 from rtcontrol.sensing.readings import Readings
 from rtcontrol.simulation.simulated_robot import SimulatedRobot
@@ -14,6 +17,10 @@ from rtcontrol.tasks.built_in import load_task, rehearse_task
 
 def rehearse(description: Description, simulated: bool, view: bool, over_ros: bool = False) -> None:
     """Meet the mistakes in a task or a scene now, before any process starts or any folder is made."""
+    if simulated and over_ros:
+        refuse_unconfinable(os.environ)
+        if warning := visibility_warning(os.environ):
+            warn(warning)
     rehearse_task(description)
     if over_ros:
         check_messages(description)

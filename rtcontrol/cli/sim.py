@@ -25,7 +25,8 @@ def run(args: RunOptions) -> None:
     config = NodeConfig(
         robot=robot.to_values(), name=robot.name, namespace=namespace, view=args.view, seed=args.seed or 0
     )
-    os.environ.update(
-        environment(simulated=True) | dict(os.environ)
-    )  # off the network, unless told otherwise
+    variables = environment(simulated=True)
+    for name in os.environ.keys() - variables.keys():
+        del os.environ[name]
+    os.environ.update(variables)
     simulate(config, warn, stop)

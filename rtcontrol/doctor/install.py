@@ -9,6 +9,7 @@ from importlib.util import find_spec
 from rtcontrol.config.schema import Realtime
 from rtcontrol.doctor.finding import Finding, error, ok, warning
 from rtcontrol.extras import install_command
+from rtcontrol.launcher import confinement
 
 _KNOWN_DISTRIBUTIONS = ("humble", "jazzy", "kilted")
 _RTPRIO = "add `USER - rtprio 49` to /etc/security/limits.conf, and log in again"
@@ -63,10 +64,7 @@ def check_ros() -> Iterator[Finding]:
 
 
 def is_confined() -> bool:
-    return os.environ.get("ROS_LOCALHOST_ONLY") == "1" or os.environ.get("ROS_AUTOMATIC_DISCOVERY_RANGE") in (
-        "LOCALHOST",
-        "OFF",
-    )
+    return confinement.is_confined(os.environ)
 
 
 def check_gpu() -> Iterator[Finding]:

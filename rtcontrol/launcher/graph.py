@@ -11,6 +11,7 @@ from rtcontrol.config.values import ros_name
 from rtcontrol.control.options import LoopOptions
 from rtcontrol.control.step import Outcome
 from rtcontrol.errors import UserError
+from rtcontrol.launcher.confinement import confined
 from rtcontrol.settings import Settings
 
 MODULES = {
@@ -145,12 +146,4 @@ def given_namespace(text: str) -> str:
 
 def environment(simulated: bool) -> dict[str, str]:
     """For the graph's processes. A run with its own simulator stays off the network."""
-    variables = dict(os.environ)
-    if simulated:
-        if variables.get("ROS_DISTRO") == "humble":
-            variables.setdefault(
-                "ROS_LOCALHOST_ONLY", "1"
-            )  # forcing it would hide the run from the user's tools
-        else:
-            variables["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
-    return variables
+    return confined(os.environ) if simulated else dict(os.environ)

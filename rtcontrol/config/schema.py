@@ -472,8 +472,8 @@ class Realtime(Settings):
         False,
     )
     provider: str = _key(
-        "ONNX Runtime's execution provider, such as `CUDAExecutionProvider` on a Jetson. Only the default "
-        "has been run.",
+        "ONNX Runtime's execution provider, such as `CUDAExecutionProvider` on a Jetson. One that does not "
+        "load is refused before anything starts. Only the default has been run.",
         "CPUExecutionProvider",
     )
     push_seconds: float = _key("The time between two pushes of the learner's weights.", 0.5, ge=0.01, le=1)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rtcontrol.config import schema as spec
+from rtcontrol.config.schema import episodes as spec
 
 
 class Curriculum:

@@ -70,12 +70,14 @@ def test_the_generated_reference_is_current(name):
     assert (DOCS / name).read_text(encoding="utf-8") == generated[name], "run `python docs/make_reference.py`"
 
 
+def kinds_of(base):
+    return [base, *(kind for child in base.__subclasses__() for kind in kinds_of(child))]
+
+
 def test_the_reference_has_a_row_with_a_sentence_for_every_key():
     text = (DOCS / "robot-file-reference.md").read_text(encoding="utf-8")
     rows = re.findall(r"^\| `([\w.]+)` \|.*\| (.*) \|$", text, re.MULTILINE)
-    sections = [
-        value for value in vars(schema).values() if isinstance(value, type) and issubclass(value, Settings)
-    ]
+    sections = [one for one in kinds_of(Settings) if one.__module__.startswith(schema.__name__)]
     fields = [(name, field) for section in sections for name, field in section.model_fields.items()]
     described = {(field.alias or name, field.description) for name, field in fields}
     assert described == {(key.rpartition(".")[2], meaning) for key, meaning in rows if key != "extends"}

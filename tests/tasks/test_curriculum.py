@@ -2,7 +2,7 @@ from collections import Counter
 
 import pytest
 
-from rtcontrol.config import schema as spec
+from rtcontrol.config.schema import episodes as spec
 from rtcontrol.tasks.curriculum import Curriculum
 
 LEVELS = ("easy", "fair", "hard")

@@ -1,0 +1,81 @@
+"""The keys of an action, or of one part of it."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import model_validator
+
+from rtcontrol.actions.command_types import COMMAND_TYPES
+from rtcontrol.config.numbers import (
+    Magnitudes,
+    Numbers,
+    Pose,
+    Positive,
+    Seconds,
+)
+from rtcontrol.config.schema.keys import key, required, shortened
+from rtcontrol.config.schema.safety import CommandSafety
+from rtcontrol.config.values import Choices, Constant, Joints, Paths, RosName, message_type
+from rtcontrol.settings import Settings
+
+
+class PdLaw(Settings):
+    kp: Numbers = required("The stiffness.")
+    kd: Numbers = required("The damping.")
+
+
+class Action(Settings):
+    topic: RosName = required("The topic to publish commands on.")
+    type: Annotated[str, message_type("command type", COMMAND_TYPES)] = key(
+        "The message type: one of the short names, or any other as `package/Type`, with `fields`.",
+        "Float64MultiArray",
+        examples=list(COMMAND_TYPES),
+    )
+    fields: Paths | None = key("For a `package/Type`: the path at which each joint's value goes.")
+    constants: dict[Paths, Constant] = key(
+        "Values by path that are the same in every message, the stop included. They need `fields`, or a "
+        "twist.",
+        {},
+    )
+    interface: Literal["effort", "velocity", "position"] = required("What the controller takes.")
+    joints: Joints = required(
+        "The commanded joints, in the controller's order. For a twist they are axes, such as `[linear.x, "
+        "angular.z]`."
+    )
+    relative: bool = key(
+        "For position control or `pd`: the target is `scale` · action away from the pose that is measured "
+        "as it is sent. `low` and `high` stay absolute. A joint that sags under load creeps this way. It "
+        "cannot go with `operator.override_topic`.",
+        False,
+    )
+    low: Numbers | None = key("The lowest command. It is required, unless there are `choices`.")
+    high: Numbers | None = key("The highest command. It is required, unless there are `choices`.")
+    scale: Magnitudes | None = key(
+        "The target is `offset` + `scale` · action. Without it, actions from −1 to 1 span `low` to `high`. "
+        "`offset`, `pd` and `relative` need it."
+    )
+    offset: Pose | None = key("The target of a zero action. With a `scale` it is 0 unless stated.")
+    clip: Positive | None = key(
+        "The largest size of an action, before it is scaled. Without it that is 1, or unlimited where there "
+        "is a `scale` and the action is not `relative`."
+    )
+    smoothing_seconds: Seconds | None = key(
+        "The time constant of a low-pass filter on the command. It is part of the contract, and a stop "
+        "bypasses it."
+    )
+    pd: PdLaw | None = key(
+        "For `interface: effort`: the target is a position, and the command is the effort kp · (target − "
+        "position) − kd · velocity. That is computed once a tick, so stiff gains need a high `rate_hz`."
+    )
+    choices: Choices | None = key(
+        "Up to 1,024 named commands, which make the action discrete. `low` and `high` then default to their "
+        "span, which includes 0 for an effort or a velocity."
+    )
+    safety: CommandSafety | None = key(
+        "This part's own `stop`, `low`, `high` and `slew`, as under the robot's `safety`. Where both state "
+        "a limit, the stricter holds."
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _by_its_short_name(cls, values: Any) -> Any:
+        return shortened(values, COMMAND_TYPES)

@@ -96,5 +96,5 @@ def test_an_action_outside_the_space_is_refused_and_the_episode_goes_on(robot, a
 
 def test_the_manual_lists_the_whole_api():
     page = (Path(__file__).parents[1] / "docs" / "python.md").read_text()
-    assert set(re.findall(r"^\| `(\w+)", page.partition("\n## ")[0], re.MULTILINE)) == set(api.__all__)
+    assert set(re.findall(r"^\| `(\w+)", page.split("\n## ")[1], re.MULTILINE)) == set(api.__all__)
     assert all(getattr(api, name) for name in api.__all__) and set(api.__all__) <= set(dir(api))

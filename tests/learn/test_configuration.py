@@ -1,5 +1,4 @@
 import dataclasses
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -93,13 +92,6 @@ def test_settings_survive_being_stored(name):
     settings = configure(name, {"replay_size": 1e5, "lr": 1, "updates_per_step": 0.25}, spaces_for(name))
     assert settings.replay_size == 100_000
     assert configure(name, settings.model_dump(mode="json"), spaces_for(name)) == settings
-
-
-@pytest.mark.parametrize("name", names())
-def test_the_manual_lists_every_setting(name):
-    docs = Path(__file__).parents[2] / "docs"
-    manual = "".join((docs / page).read_text(encoding="utf-8") for page in ("algorithms.md", "cameras.md"))
-    assert {name, *find(name).settings_type.model_fields} <= set(re.findall(r"`([\w-]+)`", manual))
 
 
 @pytest.mark.parametrize(

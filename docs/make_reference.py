@@ -73,7 +73,9 @@ def _key_tables() -> Iterator[str]:
             inner, between = _inner_section(key)
             default = "required" if name in section.get("required", ()) else _default(key)
             takes = f"the keys of `{places[inner]}`" if inner in places else _takes(key)
-            takes += ", by name" if inner in places and between else ""
+            takes += (
+                {".N": ", in a list", ".NAME": ", by name"}[between] if inner in places and between else ""
+            )
             yield [f"`{prefix}{name}`", takes, default, key["description"]]
             if inner and inner not in places:
                 places[inner] = prefix + name
@@ -94,8 +96,9 @@ def _key_tables() -> Iterator[str]:
 def _inner_section(key: Schema) -> tuple[str | None, str]:
     """The section that a key holds, and what stands between the key and that section's keys."""
     for holder, between in ((key, ""), (key.get("items"), ".N"), (key.get("additionalProperties"), ".NAME")):
-        if isinstance(holder, dict) and "$ref" in holder:
-            return holder["$ref"].rpartition("/")[2], between
+        for form in holder.get("anyOf", [holder]) if isinstance(holder, dict) else ():
+            if "$ref" in form:
+                return form["$ref"].rpartition("/")[2], between
     return None, ""
 
 
@@ -126,6 +129,8 @@ def _takes(key: Schema) -> str:
 def _one_of_several(forms: list[Schema]) -> str:
     if forms[0]["type"] == "string":
         return "a path, or a list of them"
+    if "$ref" in forms[-1]:
+        return ", or ".join(map(_takes, forms))
     if forms[1].get("maxItems") == 2:
         return "*range*"
     return ", or ".join(["*numbers*", *(_takes(form) for form in forms if "enum" in form)])

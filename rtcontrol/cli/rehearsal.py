@@ -21,6 +21,8 @@ def rehearse(description: Description, simulated: bool, view: bool, over_ros: bo
         refuse_unconfinable(os.environ)
         if warning := visibility_warning(os.environ):
             warn(warning)
+    if description.motion:
+        description.motion.load()
     rehearse_task(description)
     if over_ros:
         check_messages(description)

@@ -26,8 +26,9 @@ def contract_of(description: Description) -> Contract:
         contract |= {f"observation.{number}.{key}": value for key, value in term.contract.items()}
     if description.images:
         contract |= description.images.contract()
-    if robot.history.length > 1:
-        contract |= {f"history.{key}": value for key, value in robot.history.model_dump().items()}
+    if robot.history.length > 1 or robot.history.ages:
+        history = robot.history.model_dump(exclude_none=True)
+        contract |= {f"history.{key}": value for key, value in history.items()}
     if robot.max_action_ticks > 1:
         contract["max_action_seconds"] = robot.max_action_seconds
     if robot.actions:

@@ -34,6 +34,7 @@ class Description:
                     "operator.override_topic gives poses, and a `relative` action would take them for displacements"
                 )
             self.observation = ObservationLayout(robot, self.layout, self.actions)
+            self.motion = self.observation.motion
             self.command_limits = command_limits(robot, self.actions)
             self.stance = Stance(
                 self.actions, self.command_limits, self.layout, robot.safety.max_following_error

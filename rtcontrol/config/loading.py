@@ -10,9 +10,9 @@ from rtcontrol.config.yaml_text import parse_yaml, read_yaml
 from rtcontrol.errors import UserError, unknown
 
 Values = dict[str, Any]
-FileKey = Literal["task", "extra_loss", "scene"]
+FileKey = Literal["task", "extra_loss", "scene", "motion"]
 MAX_EXTENDS = 16
-TEXT_KEYS = ("name", "task", "sim.scene", "algo.extra_loss", "reset.prompt")
+TEXT_KEYS = ("name", "task", "sim.scene", "motion.file", "algo.extra_loss", "reset.prompt")
 """`--set` takes their values as they are, and not as YAML."""
 
 
@@ -63,6 +63,8 @@ def anchor_paths(values: Values, folder: Path) -> None:
     def anchored(path: str) -> str:
         return path if path.startswith(PACKAGE_URL) else str((folder / Path(path).expanduser()).resolve())
 
+    if isinstance(motion := values.get("motion"), dict) and isinstance(motion.get("file"), str):
+        motion["file"] = anchored(motion["file"])
     for section, key in file_settings(values):
         if key == "scene":
             section[key] = anchored(section[key])

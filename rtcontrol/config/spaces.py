@@ -12,6 +12,8 @@ class ActionCopy:
     clip: float | None = None
     age: int = 0
     """How many newer actions there are."""
+    bounds: tuple[tuple[float, ...], tuple[float, ...]] | None = None
+    """The lowest and the highest values, in place of a `clip` that is the same for all."""
 
 
 @dataclass(frozen=True)

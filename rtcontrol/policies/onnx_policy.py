@@ -10,11 +10,19 @@ from rtcontrol.config.schema import PolicyInterface
 from rtcontrol.config.spaces import Spaces
 from rtcontrol.config.values import Pixels, Vector32
 from rtcontrol.errors import UserError, unknown
+from rtcontrol.policies.named_inputs import NamedInputs
+from rtcontrol.policies.onnx_files import external_files
 from rtcontrol.policies.onnx_session import CPU, BoundCall, open_session
 from rtcontrol.policies.runtime import FixedPolicy, amend_past
 from rtcontrol.policies.update import NEXT_PAST, PAST
 
 _DTYPES = {"tensor(float)": np.float32, "tensor(double)": np.float64, "tensor(float16)": np.float16}
+_COUNTER_DTYPES = {
+    "tensor(float)": np.float32,
+    "tensor(double)": np.float64,
+    "tensor(int32)": np.int32,
+    "tensor(int64)": np.int64,
+}
 
 
 def open_file(path: Path, provider: str = CPU) -> Any:
@@ -23,6 +31,8 @@ def open_file(path: Path, provider: str = CPU) -> Any:
     except UserError:  # the provider's fault, and not the file's
         raise
     except Exception as error:  # ONNX Runtime's errors share no base class
+        if absent := [file for file in external_files(path) if not file.is_file()]:
+            raise UserError(f"{path} keeps its weights in {absent[0]}: copy that file beside it") from None
         cause = str(error).rpartition("failed:")[2].strip()
         raise UserError(
             f"{path} is not a whole ONNX policy ({cause:.300}): export or copy it again"
@@ -30,43 +40,72 @@ def open_file(path: Path, provider: str = CPU) -> Any:
 
 
 class OnnxPolicy(FixedPolicy):
-    def __init__(self, path: Path, spaces: Spaces, interface: PolicyInterface, provider: str) -> None:
+    def __init__(
+        self,
+        path: Path,
+        spaces: Spaces,
+        interface: PolicyInterface,
+        provider: str,
+        named: NamedInputs | None = None,
+    ) -> None:
         session = open_file(path, provider)
         inputs = {port.name: port for port in session.get_inputs()}
         outputs = {port.name: port for port in session.get_outputs()}
+        cuts = dict(named.cuts) if named else {}
         try:
             images = _take_image(inputs, spaces.image_shape) if spaces.image_shape else {}
+            counters = {name: _take_counter(inputs, name) for name in (named.counters if named else ())}
             for name, port in inputs.items():
                 if port.type not in _DTYPES:
-                    raise ValueError(f"its input '{name}' is a {port.type}, and only floats can be fed")
+                    raise ValueError(
+                        f"its input '{name}' is a {port.type}, and only floats can be fed. "
+                        f"If it counts ticks, say `policy.inputs: {{{name}: tick}}`"
+                    )
             pairs = {
                 _named(inputs, name, "policy.state").name: _named(outputs, following, "policy.state").name
                 for name, following in interface.state.items()
             }
             free_inputs = {name: port for name, port in inputs.items() if name not in pairs}
             free_outputs = {name: port for name, port in outputs.items() if name not in pairs.values()}
-            observation = _find(free_inputs, interface.input, spaces.observation_size, "input", "observation")
+            for name, places in cuts.items():
+                _check_cut(_named(free_inputs, name, "policy.inputs"), len(places))
+                del free_inputs[name]
+            sizes = {name: len(places) for name, places in cuts.items()}
+            size = spaces.observation_size
+            whole = None
+            # Beside named inputs, one that is left over takes all of x if it fits, and is otherwise state.
+            if interface.input or not cuts or _fitting(free_inputs, size, open_ended=False):
+                whole = _find(free_inputs, interface.input, size, "input", "observation").name
+                sizes[whole] = size
+                del free_inputs[whole]
+            if interface.output is None and "actions" in free_outputs and "joint_pos" in free_outputs:
+                interface = interface.model_copy(update={"output": "actions"})  # beside a reference motion
             action = _find(free_outputs, interface.output, spaces.action_size, "output", "action")
-            del free_inputs[observation.name], free_outputs[action.name]
+            del free_outputs[action.name]
             for name, port in free_inputs.items():
                 pairs[name] = free_outputs.pop(_state_output(port, free_outputs)).name
         except ValueError as error:
             raise UserError(f"{path} does not fit the robot: {error}") from None
-        feed = images | {name: np.zeros(_shape(inputs[name]), _DTYPES[inputs[name].type]) for name in pairs}
+        feed = images | counters
+        for name in (*pairs, *sizes):
+            feed[name] = np.zeros(_shape(inputs[name], sizes.get(name)), _DTYPES[inputs[name].type])
         self._past = feed[PAST] if interface.state == {PAST: NEXT_PAST} else None
         self._images = list(images.values())
-        feed[observation.name] = np.zeros(
-            _shape(observation, spaces.observation_size), _DTYPES[observation.type]
-        )
         wanted = [action.name, *pairs.values()]
         # A graph may leave its outputs' shapes open, so one run shows them.
         results = dict(zip(wanted, map(np.array, session.run(wanted, feed)), strict=True))
         self._call = BoundCall(session, feed, results)
-        self._observation = feed[observation.name].reshape(-1)
+        self._observation = feed[whole].reshape(-1) if whole else np.zeros(size, np.float32)
+        self._cuts = [(feed[name].reshape(-1), places) for name, places in cuts.items()]
+        self._counters = list(counters.values())
+        self._count = named.ticks if named else range(1)
+        self._ticks = 0
+        self._has_named_inputs = bool(cuts or counters)
         self._action = results[action.name].reshape(-1)
         self._state = [(feed[name], results[following]) for name, following in pairs.items()]
 
     def reset(self) -> None:
+        self._ticks = 0
         for present, _ in self._state:
             present.fill(0)
 
@@ -81,10 +120,35 @@ class OnnxPolicy(FixedPolicy):
         for place in self._images:
             place[0] = image
         self._observation[:] = observation
+        if self._has_named_inputs:
+            self._feed_named_inputs(observation)
         self._call.run()
         for present, following in self._state:
             present[...] = following
         return self._action.astype(np.float32)
+
+    def _feed_named_inputs(self, observation: Vector32) -> None:
+        for array, places in self._cuts:
+            array[:] = observation[places]
+        for array in self._counters:
+            array.fill(min(self._count.start + self._ticks, self._count.stop - 1))
+        self._ticks += 1
+
+
+def _take_counter(inputs: dict[str, Any], name: str) -> Any:
+    """Remove an input that counts ticks from `inputs`, and return an array for it."""
+    port = _named(inputs, name, "policy.inputs")
+    if port.type not in _COUNTER_DTYPES or math.prod(_shape(port)) != 1:
+        raise ValueError(f"policy.inputs.{name}: a tick is one number, not a {port.type} {_shape(port)}")
+    del inputs[name]
+    return np.zeros(_shape(port) if port.shape else (), _COUNTER_DTYPES[port.type])
+
+
+def _check_cut(port: Any, size: int) -> None:
+    if math.prod(_shape(port, size)) != size:
+        raise ValueError(
+            f"policy.inputs.{port.name}: its terms have {size} values, but the input is {_shape(port)}"
+        )
 
 
 def _take_image(inputs: dict[str, Any], shape: tuple[int, ...]) -> dict[str, Any]:
@@ -116,13 +180,18 @@ def _named(ports: dict[str, Any], name: str, key: str) -> Any:
     return ports[name]
 
 
+def _fitting(ports: dict[str, Any], size: int, open_ended: bool = True) -> list[Any]:
+    return [port for port in ports.values() if math.prod(_shape(port, size if open_ended else None)) == size]
+
+
 def _find(ports: dict[str, Any], name: str | None, size: int, kind: str, role: str) -> Any:
     if name:
         ports = {name: _named(ports, name, f"policy.{kind}")}
-    fitting = [port for port in ports.values() if math.prod(_shape(port, size)) == size]
+    fitting = _fitting(ports, size)
     if not fitting:
         raise ValueError(
             f"the robot's {role} has {size} values, but the policy's {kind}s are {_listed(ports)}"
+            + (". Say what feeds each in `policy.inputs`" if kind == "input" and len(ports) > 1 else "")
         )
     if len(fitting) > 1:
         raise ValueError(f"the {role} could be any of {_listed(ports)}: name it in policy.{kind}")
@@ -133,7 +202,8 @@ def _state_output(port: Any, outputs: dict[str, Any]) -> str:
     fitting = [name for name, output in outputs.items() if _shape(output) == _shape(port)]
     if len(fitting) != 1 or math.prod(_shape(port)) == 1:  # one number matches a critic's value by chance
         raise ValueError(
-            f"its input '{port.name}' {_shape(port)} is not the observation. If it is recurrent state, pair it "
+            f"its input '{port.name}' {_shape(port)} is not the observation. If terms or a tick counter feed "
+            "it, say so in `policy.inputs`. If it is recurrent state, pair it "
             f"with its output, as in `policy.state: {{{port.name}: OUTPUT}}`. Outputs left: {_listed(outputs)}"
         )
     return fitting[0]

@@ -16,6 +16,7 @@ from rtcontrol.config.schema import PolicyInterface
 from rtcontrol.config.values import MAX_VECTOR_SIZE, Pixels
 from rtcontrol.errors import UserError
 from rtcontrol.policies import checksum
+from rtcontrol.policies.named_inputs import named_inputs
 from rtcontrol.policies.onnx_policy import OnnxPolicy, open_file
 from rtcontrol.policies.onnx_session import check_provider
 from rtcontrol.policies.runtime import PolicyRuntime
@@ -134,12 +135,16 @@ def load_policy(path: Path, description: Description) -> PolicyRuntime:
         )
     provider = description.robot.realtime.provider
     check_provider(provider)
+    if description.motion:
+        description.motion.load()
+    if interface.inputs and is_torchscript(path):
+        raise UserError(f"policy.inputs: is for ONNX, and {path} is TorchScript, which takes one observation")
     examples = label.examples if label else []
     try:
         policy: PolicyRuntime = (
             TorchScriptPolicy(path, interface, spaces.frame is not None)
             if is_torchscript(path)
-            else OnnxPolicy(path, spaces, interface, provider)
+            else OnnxPolicy(path, spaces, interface, provider, named_inputs(interface, description))
         )
         with np.errstate(all="ignore"):
             for _ in range(2):  # again with the state that the first call gave

@@ -120,15 +120,13 @@ def lead_up(digest: Digest, stop: Stop) -> str:
     steps = stop.lead[:: -max(1, len(stop.lead) // _POINTS)][::-1]
     plan = digest.description.observation
     seconds = (steps["time_ns"] - steps["time_ns"][-1]) / 1e9
-    newest = np.argsort(plan.stacking)
     panels = [
         ("command", steps["command"]),
         ("ms since the tick before", steps["duration"] * 1000),
         ("sensor ages, ms", steps["sensor_ages"] * 1000),
     ]
     panels += [
-        (term.name, steps["next_observation"][:, newest[place]])
-        for term, place in zip(plan.terms, plan.places, strict=True)
+        (term.name, steps["next_observation"][:, plan.find(number)]) for number, term in enumerate(plan.terms)
     ][:_MOST_TERMS]
     figure, plots = _panels(len(panels), 3, 1.6)
     for index, ((title, values), plot) in enumerate(zip(panels, plots, strict=True)):

@@ -197,7 +197,7 @@ def _watched(description: Description) -> dict[str, Any]:
     plan = description.observation
     robot = description.robot
     watched: dict[str, Any] = {}
-    for term, place in zip(plan.terms, plan.places, strict=True):
+    for number, term in enumerate(plan.terms):
         sensor = robot.sensors.get(term.name.partition(".")[0])
         if (
             sensor is None
@@ -206,13 +206,13 @@ def _watched(description: Description) -> dict[str, Any]:
             or sensor.type in ("LaserScan", "PoseStamped", "Gymnasium")
         ):
             continue
-        newest = np.argsort(plan.stacking)[place]
+        newest = plan.find(number)
         joints = term.contract.get("joints", [])
         if len(joints) == len(newest) and term.name.endswith(".position"):
             watched |= {
                 f"{term.name}[{joint}]": newest[[i]]
                 for i, joint in enumerate(joints)
-                if joint in robot.joints
+                if joint in robot.joints and term.scale[i]
             }
         else:
             watched[term.name] = newest

@@ -115,6 +115,8 @@ class RunFolder:
             values = settings.model_dump()
             for section, key in (*file_settings(robot), *file_settings(values)):
                 section[key] = sources.keep(key, section[key])
+            if "motion" in robot:
+                robot["motion"]["file"] = sources.keep("motion", robot["motion"]["file"])
             sources.save()
             write_atomically(self.robot_file, dump_yaml(robot).encode())
             write_json(self.settings_file, values)

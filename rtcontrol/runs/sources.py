@@ -1,4 +1,4 @@
-"""A run's own copies of the user's task, extra loss and scene, so that it works wherever it is moved."""
+"""A run's own copies of the user's task, extra loss, scene and motion, so that it works wherever it is moved."""
 
 import contextlib
 import json
@@ -12,11 +12,14 @@ from pydantic import Field
 from rtcontrol.config.assets import PACKAGE_URL
 from rtcontrol.config.loading import FileKey
 from rtcontrol.errors import UserError
+from rtcontrol.policies.onnx_files import external_files
 from rtcontrol.runs.bundles import Bundle, code_bundle, scene_bundle, single_file
 from rtcontrol.runs.files import unused, write_atomically, write_json
 from rtcontrol.settings import Settings, validate
 
 FORMAT = 1
+_DATA = ("scene", "motion")
+"""The kinds that are not code."""
 
 
 class _Source(Settings):
@@ -35,7 +38,7 @@ class _Record(Settings):
 
 
 class Sources:
-    """A setting is `FILE` for a scene, and `FILE:NAME` for code. Any that names no file passes unchanged."""
+    """A setting is `FILE` for data, and `FILE:NAME` for code. Any that names no file passes unchanged."""
 
     def __init__(self, run: Path) -> None:
         self._run = run.resolve()
@@ -174,6 +177,12 @@ class Sources:
     def _bundle(self, kind: FileKey, path: Path) -> Bundle:
         if kind == "scene":
             return scene_bundle(path)
+        if kind == "motion":
+            weights = external_files(path) if path.suffix.lower() == ".onnx" else []
+            files = [file for file in (path, *weights) if file.is_file()]
+            return Bundle(
+                path.name, {file.relative_to(path.parent).as_posix(): file.read_bytes() for file in files}
+            )
         return single_file(path) if path.parent == self._run else code_bundle(path)
 
     def _find_copy(self, kind: FileKey, bundle: Bundle) -> Path | None:
@@ -182,7 +191,7 @@ class Sources:
         return next((copy for copy in copies if not bundle.differences(self._bundle(kind, copy))), None)
 
     def _write(self, kind: FileKey, bundle: Bundle) -> Path:
-        if kind != "scene" and len(bundle.files) == 1:
+        if kind not in _DATA and len(bundle.files) == 1:
             copy = unused(self._run / f"{kind}.py")
             write_atomically(copy, bundle.files[bundle.entry])
             return copy
@@ -213,7 +222,7 @@ def _is_readable(path: Path) -> bool:
 
 def _split(kind: FileKey, setting: str) -> tuple[Path | None, str]:
     """The user's file, if the setting names one, and the rest of the setting."""
-    if kind == "scene":
+    if kind in _DATA:
         return None if setting.startswith(PACKAGE_URL) else Path(setting).resolve(), ""
     where, colon, name = setting.rpartition(":")
     if where.isidentifier() and Path(f"{where}.py").is_file():  # a module of the working folder

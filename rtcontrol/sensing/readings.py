@@ -31,6 +31,7 @@ def sensor_joints(robot: Robot, name: str) -> list[str]:
     for term in robot.observation:
         if term.source.partition(".")[0] == name:
             named += term.joints or []
+        named += [hinge.joint for hinge in term.through or []]
     for limits in (robot.safety.soft, robot.safety.hard):
         named += [*limits.position, *(limits.speed if isinstance(limits.speed, dict) else ())]
     taken = {joint for other in robot.sensors.values() for joint in other.joints or []}

@@ -16,7 +16,7 @@ from rtcontrol.config.numbers import (
 from rtcontrol.config.schema.action import Action
 from rtcontrol.config.schema.episodes import Curriculum, Operator, Reset
 from rtcontrol.config.schema.keys import key, required, section
-from rtcontrol.config.schema.observation import History, Term
+from rtcontrol.config.schema.observation import History, MotionFile, Term
 from rtcontrol.config.schema.running import PolicyInterface, Realtime
 from rtcontrol.config.schema.safety import Safety
 from rtcontrol.config.schema.sensors import Sensor
@@ -78,6 +78,9 @@ class Robot(Settings):
         min_length=1,
     )
     history: History = section("Stack the observation's terms over several ticks.", History)
+    motion: MotionFile | None = key(
+        "A reference motion for the policy to follow, which the `motion.` terms read."
+    )
     action: Action | None = key("What the policy commands. It is required, unless there are `actions`.")
     actions: Annotated[dict[str, Action], Field(min_length=1, max_length=256)] | None = key(
         "An action of several parts, each under a name of your choice and with the keys of `action`. Parts "
@@ -130,6 +133,11 @@ class Robot(Settings):
     def joints(self) -> list[str]:
         """The commanded joints, in the order of the command."""
         return [joint for part in self.parts.values() for joint in part.joints]
+
+    @property
+    def policy_joints(self) -> list[str]:
+        """The joints that the policy moves, in the order of its action."""
+        return self.joints
 
     @property
     def real_joints(self) -> list[str]:

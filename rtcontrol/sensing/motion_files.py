@@ -1,0 +1,138 @@
+"""The files that hold a reference motion. All are read as data, and none is run."""
+
+import zipfile
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rtcontrol.config.values import Vector
+
+MAX_BYTES = 256 * 2**20
+_ROOT_COLUMNS = 7
+_TABLES = ("joint_pos", "joint_vel", "body_quat_w", "ref_quat_xyzw", "fps")
+_LOOKUPS = ("Gather", "GatherND")
+_KEEP_VALUES = ("Identity", "Squeeze", "Unsqueeze", "Reshape", "Cast")
+
+
+class Frames(NamedTuple):
+    """A row for each frame."""
+
+    positions: Vector
+    velocities: Vector | None
+    orientations: Vector | None
+    """(frames, bodies, 4), as x, y, z, w."""
+    rate_hz: float | None
+
+
+def read_frames(path: Path) -> Frames:
+    """Raises ValueError or OSError."""
+    readers = {".csv": _read_csv, ".npz": _read_npz, ".onnx": _read_onnx}
+    if path.suffix.lower() not in readers:
+        raise ValueError(f"a motion's name ends in one of {', '.join(readers)}")
+    _check_size(path.stat().st_size)
+    return readers[path.suffix.lower()](path)
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_BYTES:
+        raise ValueError(f"it has {size:,} bytes, and the limit is {MAX_BYTES:,}: cut the motion")
+
+
+def _read_csv(path: Path) -> Frames:
+    data = path.read_bytes()
+    text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", errors="replace")
+    rows: list[Vector] = []
+    has_heading = False
+    for number, line in enumerate(text.splitlines(), 1):
+        line = line.replace('"', "").strip().rstrip(",")
+        if not line or line.startswith("#"):
+            continue
+        cells = line.split(",")
+        if not rows and not has_heading and not any(map(_is_number, cells)) and len(cells) > _ROOT_COLUMNS:
+            has_heading = True
+            continue
+        try:
+            rows.append(np.array(cells, np.float64))
+        except ValueError:
+            raise ValueError(
+                f"line {number} should be numbers with commas between them, not {line!r:.60}"
+            ) from None
+        if len(rows[-1]) != len(rows[0]):
+            raise ValueError(f"line {number} has {len(rows[-1])} numbers, and the first has {len(rows[0])}")
+    if not rows or len(rows[0]) <= _ROOT_COLUMNS:
+        raise ValueError(
+            "it needs rows of the root's position, its orientation as x, y, z, w, and the joints"
+        )
+    table = np.array(rows)
+    return Frames(table[:, _ROOT_COLUMNS:], None, table[:, None, 3:_ROOT_COLUMNS], None)
+
+
+def _is_number(text: str) -> bool:
+    try:
+        float(text)
+    except ValueError:
+        return False
+    return True
+
+
+def _read_npz(path: Path) -> Frames:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            unpacked_size = sum(member.file_size for member in archive.infolist())
+        if unpacked_size <= MAX_BYTES:
+            with np.load(path, allow_pickle=False) as arrays:
+                tables = {name: arrays[name] for name in _TABLES if name in arrays}
+    except Exception as error:  # the libraries raise whatever the bytes lead them to
+        raise ValueError(f"it is not a whole .npz file of numbers ({error!s:.200})") from None
+    _check_size(unpacked_size)
+    return _from_tables(tables, "array")
+
+
+def _read_onnx(path: Path) -> Frames:
+    """A tracking policy holds its motion as tables, of which its outputs are the rows at `time_step`."""
+    import onnx
+
+    try:
+        graph = onnx.load(str(path)).graph
+        makers = {output: node for node in graph.node for output in node.output}
+        constants = {tensor.name: tensor for tensor in graph.initializer}
+        constants |= {
+            node.output[0]: node.attribute[0].t for node in graph.node if node.op_type == "Constant"
+        }
+        tables = {}
+        for output in _TABLES:
+            name = output
+            is_looked_up = False
+            while name in makers and makers[name].op_type in (*_LOOKUPS, *_KEEP_VALUES):
+                is_looked_up |= makers[name].op_type in _LOOKUPS
+                name = makers.pop(name).input[0]
+            if is_looked_up and name in constants:
+                tables[output] = onnx.numpy_helper.to_array(constants[name])
+    except Exception as error:  # the library's errors share no base class
+        raise ValueError(f"it is not a whole ONNX model ({error!s:.200})") from None
+    return _from_tables(tables, "table behind an output")
+
+
+def _from_tables(tables: dict[str, Any], kind: str) -> Frames:
+    if "joint_pos" not in tables:
+        raise ValueError(f"it has no {kind} named joint_pos, so it holds no motion")
+    for name, table in tables.items():
+        if table.dtype.kind not in "fiu" or not table.size:
+            raise ValueError(f"its {name} should hold numbers")
+    tables = {name: table.astype(np.float64) for name, table in tables.items()}
+    positions = tables["joint_pos"]
+    velocities = tables.get("joint_vel")
+    if positions.ndim != 2 or (velocities is not None and velocities.shape != positions.shape):
+        raise ValueError("its joint_pos and joint_vel should both have the shape (frames, joints)")
+    orientations = tables.get("ref_quat_xyzw", tables.get("body_quat_w"))
+    if orientations is not None:
+        if orientations.ndim < 2 or orientations.shape[-1] != 4 or len(orientations) != len(positions):
+            raise ValueError(f"its orientations should have the shape ({len(positions)}, bodies, 4)")
+        orientations = orientations.reshape(len(positions), -1, 4)
+        if "ref_quat_xyzw" not in tables:
+            orientations = orientations[..., [1, 2, 3, 0]]
+    rate_hz = tables["fps"].item(0) if "fps" in tables else None
+    if rate_hz is not None and not 0 < rate_hz < np.inf:
+        raise ValueError(f"its fps should be above 0, not {rate_hz:g}")
+    return Frames(positions, velocities, orientations, rate_hz)

@@ -1,7 +1,8 @@
 """From a policy's action to the whole robot's command: action → target → command.
 
 A target and a command have one value for each joint, in the file's order. An action has the values of the continuous
-parts, and then a one-hot group for each part with choices. Each part's kind decides what its own values mean.
+parts, or else those of `policy_joints`, and then a one-hot group for each part with choices. Each part's kind decides
+what its own values mean.
 """
 
 from collections.abc import Callable
@@ -11,6 +12,7 @@ import numpy as np
 from rtcontrol.actions.channels import channels_for
 from rtcontrol.actions.kinds import ContinuousPart, kind_of
 from rtcontrol.actions.part import ActionPart
+from rtcontrol.actions.policy_order import PolicyOrder
 from rtcontrol.config.schema import Robot
 from rtcontrol.config.values import Indices, Vector, Vector32
 from rtcontrol.sensing.readings import ReadingLayout
@@ -33,22 +35,35 @@ class ActionMap:
 
         self.size = 0
         self._shares: dict[ActionPart, slice] = {}
-        """Each part's place in an action, in the action's order."""
+        """Each part's place in an action that has no order of its own."""
         for part in sorted(self.parts, key=lambda part: bool(part.choices)):
             self._shares[part] = slice(self.size, self.size + part.size)
             self.size += part.size
+
+        scaled = [part for part in self.parts if isinstance(part, ContinuousPart)]
+        continuous = self.places(lambda part: part in scaled)
+        self._order = (
+            PolicyOrder(robot, self.joints_at(continuous), self.size) if robot.policy_joints else None
+        )
+        moved = self._order.continuous if self._order else slice(None)
+        held_count = self._order.held_count if self._order else 0
+        self.size -= held_count
+        self.continuous = continuous[moved]
+        """For each continuous value of an action, its joint's place in a command."""
+        self.scale = np.concatenate([np.empty(0), *(part.scale for part in scaled)])[moved]
+        self.offset = np.concatenate([np.empty(0), *(part.offset for part in scaled)])[moved]
         self.groups = [
-            (share, part.place, list(part.choices.values()))
+            (
+                slice(share.start - held_count, share.stop - held_count),
+                part.place,
+                list(part.choices.values()),
+            )
             for part, share in self._shares.items()
             if part.choices
         ]
         """For each part with choices: its place in an action, its place in a command, and its targets."""
         self.choices = tuple(len(targets) for _, _, targets in self.groups)
 
-        scaled = [part for part in self.parts if isinstance(part, ContinuousPart)]
-        self.continuous = self.places(lambda part: part in scaled)
-        self.scale = np.concatenate([np.empty(0), *(part.scale for part in scaled)])
-        self.offset = np.concatenate([np.empty(0), *(part.offset for part in scaled)])
         self.relative = self.places(lambda part: part.spec.relative)
         self.low = np.concatenate([part.low for part in self.parts])
         self.high = np.concatenate([part.high for part in self.parts])
@@ -63,6 +78,8 @@ class ActionMap:
         return [self.joints[place] for place in places]
 
     def target(self, action: Vector32, standing_still: Vector) -> Vector:
+        if self._order:
+            action = self._order.for_parts(action)
         if self._only:
             return self._only.target(action, standing_still)
         return np.concatenate(
@@ -87,11 +104,15 @@ class ActionMap:
 
     def action_for(self, target: Vector) -> Vector32:
         """The action that stands still at this target. Its groups pick nothing."""
-        return np.concatenate([part.resting_action(target[part.place]) for part in self._shares])
+        return self._joined([part.resting_action(target[part.place]) for part in self._shares])
 
     def action_aiming_at(self, target: Vector) -> Vector32:
         """The action whose target is nearest to this one."""
-        return np.concatenate([part.nearest_action(target[part.place]) for part in self._shares])
+        return self._joined([part.nearest_action(target[part.place]) for part in self._shares])
+
+    def _joined(self, shares: list[Vector32]) -> Vector32:
+        values = np.concatenate(shares)
+        return self._order.for_policy(values) if self._order else values
 
     def normalized(self, command: Vector) -> Vector:
         """A command's place between `low` (−1) and `high` (1)."""

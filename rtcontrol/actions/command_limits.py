@@ -39,7 +39,7 @@ def command_limits(robot: Robot, actions: ActionMap) -> CommandLimits:
         max_change if np.isfinite(max_change).any() else None,
         stop,
         round(robot.safety.blend_seconds * robot.rate_hz),
-        np.isin(np.arange(actions.command_size), actions.continuous),
+        np.array([not part.choices for part in actions.parts for _ in part.joints]),
         inertia if inertia.any() else None,
     )
 

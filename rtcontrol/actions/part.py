@@ -61,7 +61,7 @@ class ActionPart(ABC):
             "high": compact(self.high),
         }
         contract |= self._own_contract()
-        for key in ("clip", "smoothing_seconds", "relative"):
+        for key in ("smoothing_seconds", "relative"):
             if value := getattr(self.spec, key):
                 contract[key] = value
         contract |= self.law.contract()

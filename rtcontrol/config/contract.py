@@ -33,6 +33,8 @@ def contract_of(description: Description) -> Contract:
         contract["max_action_seconds"] = robot.max_action_seconds
     if robot.actions:
         contract["actions"] = list(robot.actions)
+    if robot.moved_joints != robot.joints:
+        contract["policy_joints"] = robot.moved_joints
     for part in actions.parts:
         contract |= part.contract()
     return contract

@@ -63,11 +63,12 @@ class ThrashGuard(SourceWrapper):
         self._of_commands: list[_Swings] = []
         """Positions are judged as they were sent, so what a slew limit has tamed does not count."""
         self._of_actions: list[_Swings] = []
-        action_places = iter(range(description.actions.size))
+        action_places = {place: at for at, place in enumerate(description.actions.continuous.tolist())}
         for part in description.actions.parts:
             if isinstance(part, ContinuousPart):
                 for index in range(part.size):
-                    self._watch(description, part, index, next(action_places))
+                    if (action_place := action_places.get(part.place.start + index)) is not None:
+                        self._watch(description, part, index, action_place)
 
     def reset(self, standing_still: Vector) -> None:
         super().reset(standing_still)
@@ -99,7 +100,8 @@ class ThrashGuard(SourceWrapper):
         scale = abs(float(part.scale[index]))
         width = float(description.command_limits.high[place] - description.command_limits.low[place])
         if part.spec.interface == "position":
-            reach = width if part.spec.relative else min(width, 2 * scale * part.clip)
+            span = float(part.highest_action[index] - part.lowest_action[index])
+            reach = width if part.spec.relative else min(width, scale * span)
             radian = description.stance.radian(place)
             size = min(max(_SHARE_OF_REACH * reach, _SMALLEST_SWING * radian), _ALWAYS_A_SWING * radian)
             self._of_commands.append(_Swings(joint, place, size))

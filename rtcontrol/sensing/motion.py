@@ -32,7 +32,7 @@ class Motion:
         self._rate_hz = robot.rate_hz
         self._needs_orientation = any(term.source == ORIENTATION for term in robot.observation)
         self._reference: Reference | None = None
-        self.joints = spec.joints or robot.policy_joints
+        self.joints = spec.joints or robot.moved_joints
         self.first_tick = round(spec.start_seconds * robot.rate_hz)
         """Counted from the file's first frame."""
         self._chain = HingeChain(spec.through or [])

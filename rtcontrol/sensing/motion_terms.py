@@ -27,7 +27,7 @@ def motion_values(robot: Robot, term: Term, layout: ReadingLayout, motion: Motio
         return _orientation(term, layout, motion)
     if term.source == "motion.phase":
         return _phase(motion)
-    moved = [joint for joint in robot.policy_joints if joint in motion.joints]
+    moved = [joint for joint in robot.moved_joints if joint in motion.joints]
     joints = term.joints or moved or motion.joints
     columns = np.array(motion.columns(joints, "joints"))
 

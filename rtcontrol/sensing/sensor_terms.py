@@ -17,7 +17,7 @@ def term_joints(robot: Robot, term: Term, layout: ReadingLayout) -> list[str] | 
     """The joints that a term takes from its field, or None if the field has none."""
     known = layout.joints[term.source.partition(".")[0]]
     if known:
-        return term.joints or [joint for joint in robot.policy_joints if joint in known] or known
+        return term.joints or [joint for joint in robot.moved_joints if joint in known] or known
     if term.joints:
         raise ValueError(f"{term.source} has no joints: use `select` to pick values by position")
     return None

@@ -96,7 +96,7 @@ def _own_values(robot: Robot, term: Term, layout: ReadingLayout, actions: Action
         return without_memory(len(value), lambda readings, action, ticks: value)
     if term.offset != 0:
         raise ValueError(f"{PREVIOUS_ACTION} takes no offset")
-    joints = None if actions.choices else robot.policy_joints
+    joints = None if actions.choices else robot.moved_joints
     return without_memory(actions.size, lambda readings, action, ticks: action.tolist(), joints)
 
 

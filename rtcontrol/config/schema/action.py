@@ -9,9 +9,9 @@ from rtcontrol.config.numbers import (
     Magnitudes,
     Numbers,
     Pose,
-    Positive,
     Seconds,
 )
+from rtcontrol.config.schema.clips import ActionClip
 from rtcontrol.config.schema.keys import key, required, shortened
 from rtcontrol.config.schema.safety import CommandSafety
 from rtcontrol.config.values import Choices, Constant, Joints, Paths, RosName, message_type
@@ -54,9 +54,9 @@ class Action(Settings):
         "`offset`, `pd` and `relative` need it."
     )
     offset: Pose | None = key("The target of a zero action. With a `scale` it is 0 unless stated.")
-    clip: Positive | None = key(
-        "The largest size of an action, before it is scaled. Without it that is 1, or unlimited where there "
-        "is a `scale` and the action is not `relative`."
+    clip: ActionClip | None = key(
+        "The largest size of an action, before it is scaled, or else a `low` and a `high`. Without it that "
+        "is 1, or unlimited where there is a `scale` and the action is not `relative`."
     )
     smoothing_seconds: Seconds | None = key(
         "The time constant of a low-pass filter on the command. It is part of the contract, and a stop "

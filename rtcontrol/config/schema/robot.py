@@ -21,7 +21,7 @@ from rtcontrol.config.schema.running import PolicyInterface, Realtime
 from rtcontrol.config.schema.safety import Safety
 from rtcontrol.config.schema.sensors import Sensor
 from rtcontrol.config.schema.sim import Sim
-from rtcontrol.config.values import RosName
+from rtcontrol.config.values import Joints, RosName
 from rtcontrol.settings import Settings
 
 
@@ -74,7 +74,7 @@ class Robot(Settings):
         "What the robot reads, each under a name of your choice.", min_length=1, max_length=64
     )
     observation: list[Term] = required(
-        "What the policy sees, as a list of terms. Each gives clip(`scale` · (value − `offset`), ±`clip`).",
+        "What the policy sees, as a list of terms. Each gives `scale` · (value − `offset`), within its `clip`.",
         min_length=1,
     )
     history: History = section("Stack the observation's terms over several ticks.", History)
@@ -85,6 +85,10 @@ class Robot(Settings):
     actions: Annotated[dict[str, Action], Field(min_length=1, max_length=256)] | None = key(
         "An action of several parts, each under a name of your choice and with the keys of `action`. Parts "
         "on one topic share its message, in the file's order."
+    )
+    policy_joints: Joints | None = key(
+        "The joints that the policy moves, in the order of its action, where that is not the order of the "
+        "command. A commanded joint that is left out is held at its `offset`."
     )
     safety: Safety = section("The stop command, and the limits on commands and on the robot's state.", Safety)
     task: str | None = key(
@@ -135,9 +139,9 @@ class Robot(Settings):
         return [joint for part in self.parts.values() for joint in part.joints]
 
     @property
-    def policy_joints(self) -> list[str]:
+    def moved_joints(self) -> list[str]:
         """The joints that the policy moves, in the order of its action."""
-        return self.joints
+        return self.policy_joints or self.joints
 
     @property
     def real_joints(self) -> list[str]:

@@ -16,12 +16,14 @@ from rtcontrol.control.recorder import Recorder
 from rtcontrol.control.states import State
 from rtcontrol.control.step import Outcome, Session
 from rtcontrol.control.stepper import Moment, Stepper
+from rtcontrol.control.transmitter import between_ticks
 from rtcontrol.errors import RunError, UserError, unknown
 from rtcontrol.faults import CodeFault, Fault
 from rtcontrol.policies.action_source import ActionSource, Proposal, Situation
 from rtcontrol.policies.lasting import LastingActions
 from rtcontrol.sensing.images import FrameStack
 from rtcontrol.sensing.readings import Readings
+from rtcontrol.simulation.periods import simulate_period
 from rtcontrol.simulation.simulated_robot import SimulatedRobot
 from rtcontrol.tasks.built_in import load_task
 from rtcontrol.tasks.guard import GuardedTask
@@ -100,9 +102,10 @@ class RobotEnv(gymnasium.Env[Any, Any]):
         )
         self._frames = FrameStack(self._spaces.frames)
         self._ticks = 0
-        self._read(0)
+        for sensor, reading in simulator.advance(0).items():
+            self._readings.store_simulated(sensor, reading, 0.0)
         while self._readings.silence(self._ticks * self.dt):  # a first message was dropped
-            self._read(1)
+            self._simulate_period()
         now = self._ticks * self.dt
         # The simulator has been reset already, so the machine has no stage to wait in.
         self._submit(events.Arm(not_ready=None), now)
@@ -130,7 +133,7 @@ class RobotEnv(gymnasium.Env[Any, Any]):
         try:
             while True:
                 stepper.respond(moment)
-                while not self._read(1):
+                while not self._simulate_period():
                     pass
                 moment = stepper.sense(self._ticks * self.dt, after_gap=False)
                 stepper.complete(moment)
@@ -163,17 +166,21 @@ class RobotEnv(gymnasium.Env[Any, Any]):
 
     def _submit(self, event: events.Event, now: float) -> Output:
         output = self._machine.update(event, now)
-        if output.command is not None:
-            self._simulator.send(output.command, self._simulator.time)
+        if output.setpoint is not None and output.command is not None:
+            self._simulator.send(output.setpoint, self._simulator.time)
+        elif output.setpoint is not None:
+            self._simulator.stream(output.setpoint)
         return output
 
-    def _read(self, periods: int) -> bool:
-        """Simulate on. False if the tick was lost with its sensor's message."""
+    def _between_ticks(self, now: float) -> None:
+        self._submit(between_ticks(self._description, self._readings, None, now), now)
+
+    def _simulate_period(self) -> bool:
+        """False if the tick was lost with its sensor's message."""
         simulator = self._simulator
-        self._ticks += periods
-        readings = simulator.advance(simulator.time + periods * simulator.substeps)
-        for sensor, reading in readings.items():
-            self._readings.store_simulated(sensor, reading, self._ticks * self.dt)
+        self._ticks += 1
+        meanwhile = self._between_ticks if self._machine.transmitter.works_between_ticks else None
+        readings = simulate_period(simulator, self._readings, self._ticks * self.dt, meanwhile)
         return not simulator.loses_tick(readings)
 
     def _observation(self, moment: Moment) -> Any:

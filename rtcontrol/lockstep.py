@@ -13,6 +13,7 @@ from rtcontrol.control.recorder import Recorder
 from rtcontrol.control.states import State
 from rtcontrol.errors import RunError
 from rtcontrol.policies.runtime import PolicyRuntime
+from rtcontrol.simulation.periods import simulate_period
 from rtcontrol.simulation.simulated_robot import SimulatedRobot
 from rtcontrol.tasks.built_in import load_task
 
@@ -37,6 +38,9 @@ class Lockstep:
         task = load_task(description.robot)
         self.levels = task.levels
         self.loop = ControlLoop(description, task, policy, recorder, options, self)
+        self._between_ticks = (
+            self.loop.between_ticks if self.loop.machine.transmitter.works_between_ticks else None
+        )
         self.latency = LatencyHistogram()
         self._notify = notify
         self._period = description.robot.period
@@ -51,15 +55,15 @@ class Lockstep:
         loop = self.loop
         simulator = self.simulator
         self._ticks += 1
-        until = simulator.time + simulator.substeps
-        if self._reset_level is not None:
+        if self._reset_level is None:
+            readings = simulate_period(simulator, loop.readings, now, self._between_ticks)
+        else:
             simulator.reset(self._reset_level)
             self._reset_level = None
-            until = 0
             loop.submit(events.Done(State.SERVICE), now)
-        readings = simulator.advance(until)
-        for sensor, reading in readings.items():
-            loop.readings.store_simulated(sensor, reading, now)
+            readings = simulator.advance(0)
+            for sensor, reading in readings.items():
+                loop.readings.store_simulated(sensor, reading, now)
         if simulator.loses_tick(readings):
             self._missed += 1
         else:
@@ -73,10 +77,13 @@ class Lockstep:
         if loop.failure or self._ticks - self._last_armed > self._patience:
             raise RunError(loop.failure or f"the simulated robot cannot be armed: {loop.machine.reason}")
 
-    def send(self, command: Vector) -> None:
+    def send(self, setpoint: Vector) -> None:
         if self._tick_began:
             self.latency.add(time.perf_counter() - self._tick_began)
-        self.simulator.send(command, self.simulator.time)
+        self.simulator.send(setpoint, self.simulator.time)
+
+    def stream(self, setpoint: Vector) -> None:
+        self.simulator.stream(setpoint)
 
     def notify(self, text: str) -> None:
         if text != "armed":

@@ -13,6 +13,7 @@ from rtcontrol.actions.channels import channels_for
 from rtcontrol.actions.kinds import ContinuousPart, kind_of
 from rtcontrol.actions.part import ActionPart
 from rtcontrol.actions.policy_order import PolicyOrder
+from rtcontrol.actions.servo import Servo
 from rtcontrol.config.schema import Robot
 from rtcontrol.config.values import Indices, Vector, Vector32
 from rtcontrol.sensing.readings import ReadingLayout
@@ -30,6 +31,10 @@ class ActionMap:
             start = self.parts[-1].place.stop if self.parts else 0
             self.parts.append(kind_of(spec)(robot, key, spec, layout, start))
         self.channels = channels_for(self.parts, robot.period)
+        self.gains = _nominal_gains(self.parts)
+        """Every kp and then every kd, with zeros for the parts that have none. None if no part has any."""
+        served = [part for part in self.parts if part.sends_efforts]
+        self.servo = Servo(robot, served, layout) if served else None
         self._only = self.parts[0] if len(self.parts) == 1 else None
         """Most robots have one part, whose vectors need not be cut out and joined at every tick."""
 
@@ -117,3 +122,13 @@ class ActionMap:
     def normalized(self, command: Vector) -> Vector:
         """A command's place between `low` (−1) and `high` (1)."""
         return (command - self._middle) / self._half_range
+
+
+def _nominal_gains(parts: list[ActionPart]) -> Vector | None:
+    if not any(part.gains for part in parts):
+        return None
+    gains = np.zeros((2, parts[-1].place.stop))
+    for part in parts:
+        if part.gains:
+            gains[:, part.place] = part.gains.kp, part.gains.kd
+    return gains.ravel()

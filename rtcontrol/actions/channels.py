@@ -16,37 +16,93 @@ from rtcontrol.actions.part import ActionPart
 from rtcontrol.config.field_paths import Leaf, leaves, spelled
 from rtcontrol.config.numbers import is_number
 from rtcontrol.config.schema import Action
+from rtcontrol.config.values import Indices
 from rtcontrol.errors import unknown
 from rtcontrol.sensing.message_types import TWIST_AXES
 
+_LARGEST_GAIN = 1e6
+
 
 def channels_for(parts: list[ActionPart], period: float) -> list[Channel]:
-    """Parts that share a topic share its message."""
-    topics = dict.fromkeys(part.spec.topic for part in parts)
-    return [_channel([part for part in parts if part.spec.topic == topic], period) for topic in topics]
+    """Parts that share a topic share its message. Gains go last, so that no stiffness meets an old target."""
+    size = parts[-1].place.stop
+    by_topic: dict[str, list[ActionPart]] = {}
+    by_gains_topic: dict[str, list[ActionPart]] = {}
+    for part in parts:
+        by_topic.setdefault(part.spec.topic, []).append(part)
+        if part.spec.gains and part.spec.gains.topic:
+            by_gains_topic.setdefault(part.spec.gains.topic, []).append(part)
+    for topic in by_topic.keys() & by_gains_topic.keys():
+        raise ValueError(f"{by_gains_topic[topic][0].key}.gains.topic: {topic} already carries commands")
+    return [
+        *(_command_channel(sharing, period, size) for sharing in by_topic.values()),
+        *(_gains_channel(topic, sharing, size) for topic, sharing in by_gains_topic.items()),
+    ]
 
 
-def _channel(parts: list[ActionPart], period: float) -> Channel:
+def _places(parts: list[ActionPart]) -> Indices:
+    return np.concatenate([np.arange(part.place.start, part.place.stop) for part in parts])
+
+
+def _gains_channel(topic: str, parts: list[ActionPart], size: int) -> Channel:
+    places = np.concatenate((_places(parts) + size, _places(parts) + 2 * size))
+    names = [f"{joint}.{gain}" for gain in ("kp", "kd") for part in parts for joint in part.joints]
+    return Channel(topic, COMMAND_TYPES["Float64MultiArray"], places, names)
+
+
+def _command_channel(parts: list[ActionPart], period: float, size: int) -> Channel:
     topic = parts[0].spec.topic
     paths = [leaf for part in parts for leaf in _paths(part.key, part.spec)]
     kind, *others = {part.spec.type for part in parts}
     if others:
         raise ValueError(f"actions: the parts that share the topic {topic} need the same `type`")
-    places = np.concatenate([np.arange(part.place.start, part.place.stop) for part in parts])
+    ros_type = COMMAND_TYPES.get(kind, kind)
+    places = _places(parts)
     joints = [joint for part in parts for joint in part.joints]
-    common = topic, COMMAND_TYPES.get(kind, kind), places, joints
+    stream_hz = max(part.spec.stream_hz or 0 for part in parts)
+    is_streamed = bool(stream_hz) or any(part.sends_efforts for part in parts)
+    gain_paths = [(part, _gain_paths(part.key, part.spec)) for part in parts]
     if kind == "Float64MultiArray":
-        return Channel(*common)
+        return Channel(topic, ros_type, places, joints, is_streamed=is_streamed)
     if kind == "JointTrajectory":
-        return AsTrajectory(*common, period)
+        interval = 1 / stream_hz if stream_hz else period
+        return AsTrajectory(topic, ros_type, places, joints, interval, is_streamed=is_streamed)
     if kind == "JointState":
-        return AsJointState(*common, [part.spec.interface for part in parts for _ in part.joints])
+        interfaces: list[str] = [part.sent_interface for part in parts for _ in part.joints]
+        return AsJointState(topic, ros_type, places, joints, interfaces, is_streamed=is_streamed)
+    ranges = [bounds for part in parts for bounds in _ranges(part)]
+    for part, own_paths in gain_paths:
+        if own_paths:
+            paths += own_paths
+            places = np.concatenate((places, _gains_channel(topic, [part], size).places))
+            ranges += [(0.0, _LARGEST_GAIN)] * len(own_paths)
     constants = {path: value for part in parts for path, value in part.spec.constants.items()}
     leaf, uses = Counter([*paths, *(leaf for path in constants for leaf in leaves(path))]).most_common(1)[0]
     if uses > 1:
         raise ValueError(f"{parts[0].key}: {spelled(leaf)} is given two values")
-    ranges = [bounds for part in parts for bounds in zip(part.low.tolist(), part.high.tolist(), strict=True)]
-    return ByFields(*common, paths, ranges, constants)
+    return ByFields(topic, ros_type, places, joints, paths, ranges, constants, is_streamed=is_streamed)
+
+
+def _ranges(part: ActionPart) -> list[tuple[float, float]]:
+    """Of the values that are sent."""
+    if part.gains and part.sends_efforts:
+        return [(-effort, effort) for effort in part.gains.max_effort.tolist()]
+    return list(zip(part.low.tolist(), part.high.tolist(), strict=True))
+
+
+def _gain_paths(key: str, spec: Action) -> list[Leaf]:
+    """Where each kp and then each kd goes, if they go in the command's own message."""
+    if not (spec.gains and spec.gains.kp_fields and spec.gains.kd_fields):
+        return []
+    if not spec.fields:
+        raise ValueError(f"{key}.gains.kp_fields: they need a package/Type with `fields`. Or use gains.topic")
+    kp_paths = leaves(spec.gains.kp_fields)
+    kd_paths = leaves(spec.gains.kd_fields)
+    if not len(kp_paths) == len(kd_paths) == len(spec.joints):
+        raise ValueError(
+            f"{key}.gains: kp_fields and kd_fields need a path for each of the {len(spec.joints)} joints"
+        )
+    return [*kp_paths, *kd_paths]
 
 
 def _paths(key: str, spec: Action) -> list[Leaf]:

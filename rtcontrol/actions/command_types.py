@@ -29,7 +29,10 @@ class Channel:
     topic: str
     ros_type: str
     places: Indices
+    """Of its values, in a setpoint."""
     joints: list[str]
+    is_streamed: bool = field(default=False, kw_only=True)
+    """Whether it is sent between ticks too."""
 
     @property
     def wants_stamp(self) -> bool:
@@ -103,7 +106,7 @@ class AsJointState(Channel):
 
 @dataclass(frozen=True)
 class AsTrajectory(Channel):
-    """One point, to be reached in a period."""
+    """One point, to be reached by the time of the next."""
 
     period: float
 

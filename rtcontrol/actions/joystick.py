@@ -25,7 +25,7 @@ class JoystickMap:
             lambda part: part.spec.interface == "position" and not part.spec.relative
         )
         by_target = np.union1d(
-            by_position, actions.places(lambda part: bool(part.gains) and not part.spec.relative)
+            by_position, actions.places(lambda part: bool(part.pd_gains) and not part.spec.relative)
         )
         self._commanded, self._moved = (np.isin(actions.continuous, of) for of in (by_position, by_target))
         self._momentary = [group for group in actions.groups if group[1].start not in by_target]

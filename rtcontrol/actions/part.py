@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from typing import Any
 
 from rtcontrol.actions.drives import drives_for
+from rtcontrol.actions.gains import PartGains
 from rtcontrol.config.schema import Action, Robot
 from rtcontrol.config.values import Vector, Vector32, compact, spread
 from rtcontrol.sensing.readings import ReadingLayout
@@ -38,7 +39,11 @@ class ActionPart(ABC):
         self.place = slice(start, start + len(spec.joints))
         """In the whole robot's command."""
         self.origin, self.law = drives_for(key, spec, layout)
-        self.gains = self.law.gains
+        self.pd_gains = self.law.gains
+        self.gains = PartGains(key, spec) if spec.gains else None
+        self.sends_efforts = bool(self.gains and self.gains.as_effort)
+        """Whether its targets become efforts on their way out."""
+        self.sent_interface = "effort" if self.sends_efforts else spec.interface
 
     @abstractmethod
     def target(self, action: Vector32, standing_still: Vector) -> Vector:
@@ -65,6 +70,8 @@ class ActionPart(ABC):
             if value := getattr(self.spec, key):
                 contract[key] = value
         contract |= self.law.contract()
+        if self.gains:
+            contract |= {"gains.kp": compact(self.gains.kp), "gains.kd": compact(self.gains.kd)}
         return {f"{self.key}.{key}": value for key, value in contract.items()}
 
     @abstractmethod

@@ -1,7 +1,7 @@
 """What standing still means for each commanded joint: staying where it is measured, or getting its stop."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,15 @@ from rtcontrol.sensing.readings import ReadingLayout
 
 _POSE_TOLERANCE = 0.1
 _WIDEST_RANGE_IN_RADIANS = 5 * math.tau
+
+
+class Follower(NamedTuple):
+    """A joint with a `max_following_error`."""
+
+    place: int
+    position: int
+    """Its place in the readings."""
+    max_error: float
 
 
 class Stance:
@@ -28,14 +37,20 @@ class Stance:
         self._limits = limits
         self.by_position = actions.places(is_commanded_to_its_pose)
         """Where the joints lie, in a command, that are commanded to a pose which is measured too."""
-        self._measured = actions.places(lambda part: is_commanded_to_its_pose(part) or bool(part.gains))
+        self._measured = actions.places(lambda part: is_commanded_to_its_pose(part) or bool(part.pd_gains))
         self._positions = layout.use_joints("position", actions.joints_at(self._measured), "position control")
         self.reads_pose = bool(len(self._measured))
         self._all_measured = len(self._measured) == actions.command_size
         self.holds = bool(np.isnan(limits.stop).any())
         """Whether the stop depends on the pose."""
         self.commands_poses = bool(len(self.by_position))
-        self._followers = [] if max_error is None else self._limit_errors(max_error, layout)
+        is_stiff = np.ones(actions.command_size, bool)
+        if limits.stop_gains is not None:
+            with_gains = actions.places(lambda part: bool(part.gains))
+            is_stiff[with_gains] = limits.stop_gains[with_gains] > 0
+        self.stop_pulls = bool(is_stiff[self.by_position].any())
+        """Whether the stop would pull a joint back that has moved since it was measured."""
+        self.followers = [] if max_error is None else self._limit_errors(max_error, layout)
 
     def target(self, readings: Vector, stop: Vector) -> Vector:
         if self._all_measured:
@@ -56,7 +71,7 @@ class Stance:
 
     def following_error(self, readings: Vector, command: Vector) -> str | None:
         """Which position-controlled joint is too far from its last command, if any."""
-        for place, position, limit in self._followers:
+        for place, position, limit in self.followers:
             if (error := abs(readings.item(position) - command.item(place))) > limit:
                 return (
                     f"'{self._actions.joints[place]}' is {error:.3g} from its command, "
@@ -64,14 +79,14 @@ class Stance:
                 )
         return None
 
-    def _limit_errors(self, max_error: Any, layout: ReadingLayout) -> list[tuple[int, int, float]]:
+    def _limit_errors(self, max_error: Any, layout: ReadingLayout) -> list[Follower]:
         joints = self._actions.joints_at(self.by_position)
         key = "safety.max_following_error"
         limits = spread(max_error, joints, key, np.inf)
         if not joints or (limits <= 0).any():
             raise ValueError(f"{key}: must be above 0, and needs position-controlled joints")
         positions = layout.use_joints("position", joints, key)
-        return list(zip(self.by_position.tolist(), positions.tolist(), limits.tolist(), strict=True))
+        return list(map(Follower, self.by_position.tolist(), positions.tolist(), limits.tolist()))
 
     def out_of_range(self, readings: Vector) -> str | None:
         """Which position-controlled joint would jump into the command range, if any."""

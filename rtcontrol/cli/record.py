@@ -115,9 +115,9 @@ def _record_in_real_time(args: RunOptions) -> RunFolder:
 
 def _for_listening(args: RunOptions, description: Description) -> Description:
     refuse(args, "with --listen, which commands nothing and gives data at delay 0", "--arm", "--delay")
-    if any(part.gains for part in description.actions.parts):
+    if any(part.pd_gains or part.sends_efforts for part in description.actions.parts):
         raise UserError(
-            "--listen hears efforts, and cannot tell from them the targets that `pd` takes as actions"
+            "--listen hears efforts, and cannot tell from them the targets that `pd` and `as_effort` take as actions"
         )
     if description.command_limits.inertia is not None or len(description.actions.relative):
         raise UserError(

@@ -27,6 +27,17 @@ class Drive(Event):
 
     target: Vector
     readings: Vector
+    gains: Vector | None = None
+    """Every kp and then every kd, in place of the robot file's."""
+
+
+@dataclass(slots=True)
+class BetweenTicks(Event):
+    """Asks for the stream's next point, and for efforts from the joints' newest readings."""
+
+    readings: Vector
+    read_at: float
+    """When the joints were last read and believed."""
 
 
 @dataclass

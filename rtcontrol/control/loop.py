@@ -16,6 +16,7 @@ from rtcontrol.control.states import ARMED, IN_EPISODE, LATCHED, State
 from rtcontrol.control.step import Outcome
 from rtcontrol.control.stepper import Stepper
 from rtcontrol.control.stop_log import StopLog
+from rtcontrol.control.transmitter import between_ticks
 from rtcontrol.faults import CodeFault, Fault
 from rtcontrol.policies.runtime import PolicyRuntime
 from rtcontrol.sensing.readings import Readings
@@ -49,6 +50,7 @@ class ControlLoop:
         self._levels = task.levels
         self.recorder = recorder
         self.machine = StateMachine(description, options)
+        self._works_between_ticks = self.machine.transmitter.works_between_ticks
         self._checks = ReadingChecks(description, options)
         self.readings = Readings(self._robot, description.layout, description.images, self._checks)
         guarded_task = GuardedTask(task)
@@ -100,9 +102,12 @@ class ControlLoop:
         """The only way from anything to the robot."""
         before = self.machine.state
         output = self.machine.update(event, now)
-        if output.command is not None:
-            self._port.send(output.command)
-            self._checks.note_command(output.command)
+        if output.setpoint is not None:
+            if output.command is None:
+                self._port.stream(output.setpoint)
+            else:
+                self._port.send(output.setpoint)
+                self._checks.note_command(output.command)
         if self.machine.state is not before:
             self._follow(before, self.machine.state, now)
         return output
@@ -125,8 +130,13 @@ class ControlLoop:
                 # An evaluation that went on would report a score that means nothing.
                 self.failure = str(fault)
 
+    def between_ticks(self, now: float) -> None:
+        self.submit(between_ticks(self._description, self.readings, self._checks, now), now)
+
     def watch(self, now: float) -> None:
-        """What time alone can bring about. Call it at least once a period, and by the deadline of a held stop."""
+        """What time alone can bring about. Call it on each message, once a period, and by the machine's deadline."""
+        if self._works_between_ticks:
+            self.between_ticks(now)
         state = self.machine.state
         try:
             if state in IN_EPISODE:

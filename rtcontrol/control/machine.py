@@ -8,6 +8,8 @@ import math
 from collections import deque
 from dataclasses import dataclass
 
+import numpy as np
+
 from rtcontrol.config.description import Description
 from rtcontrol.config.values import Vector, all_finite
 from rtcontrol.control import events
@@ -15,6 +17,7 @@ from rtcontrol.control.limiter import Limiter
 from rtcontrol.control.options import LoopOptions
 from rtcontrol.control.states import ARMED, DRIVING, IN_EPISODE, LATCHED, Mode, State
 from rtcontrol.control.stop_hold import HOLD_SECONDS, StopHold
+from rtcontrol.control.transmitter import Transmitter
 
 RUN_ENDED = "the run has ended"
 _FIRST_REASON_TO_WAIT = {
@@ -26,7 +29,9 @@ _FIRST_REASON_TO_WAIT = {
 @dataclass(slots=True)
 class Output:
     command: Vector | None = None
-    """To be sent now."""
+    """A new command, or a stop."""
+    setpoint: Vector | None = None
+    """To be sent now. Without a `command`, it is only for the topics that are served between ticks."""
     refusal: str | None = None
     """Why a request was not granted."""
 
@@ -38,7 +43,10 @@ class StateMachine:
         self._reset = description.robot.reset
         self._stance = description.stance
         self.limiter = Limiter(description.command_limits)
-        self.hold = StopHold(description.robot.period)
+        self.transmitter = Transmitter(description)
+        self._stream = self.transmitter.stream
+        self._holds = np.isnan(description.command_limits.stop)
+        self.hold = StopHold(description.robot.period, self.transmitter.hold_seconds)
         self.state = State.ARMING if options.arm else State.DISARMED
         self.reason = ""
         self.estop_pressed = False
@@ -73,6 +81,21 @@ class StateMachine:
             return Mode.BLENDING if self.limiter.is_blending else Mode.RUNNING
         return Mode.STOPPED if self.state in LATCHED else Mode.DISARMED
 
+    @property
+    def stop_command(self) -> Vector:
+        """What a stop would send now."""
+        stop = self.limiter.stop_command
+        return np.where(self._holds, self._stream.instead_of(stop), stop) if self._stream else stop
+
+    @property
+    def commanded(self) -> Vector:
+        """Where the robot has last been told to be, which in a stream may be short of the last command."""
+        return self._stream.point if self._stream else self.limiter.last_command
+
+    def deadline(self) -> float:
+        """When something is next to be sent, even if nothing happens."""
+        return min(self.hold.deadline(), self._stream.deadline) if self._stream else self.hold.deadline()
+
     def update(self, event: events.Event, now: float) -> Output:
         self.now = now
         self._output = Output()
@@ -81,7 +104,11 @@ class StateMachine:
             case events.Measured() if state in ARMED:
                 self._measure(event.readings)
             case events.Drive() if state in DRIVING:
-                self._drive(event.target, event.readings)
+                self._drive(event)
+            case events.BetweenTicks():
+                has_new_readings = self.transmitter.read(event.readings, event.read_at)
+                if self.transmitter.step(now) or has_new_readings:
+                    self._output.setpoint = self.transmitter.setpoint(now)
             case events.Time():
                 self._pass_time()
             case events.Latch():
@@ -134,16 +161,22 @@ class StateMachine:
 
     def _knows_where_to_stop(self) -> bool:
         """A robot that was not being driven has had its stop. A pose that it has since left would throw it."""
-        return not self._stance.commands_poses or self.now - self._measured_at <= HOLD_SECONDS
+        return not self._stance.stop_pulls or self.now - self._measured_at <= HOLD_SECONDS
 
     def _stop(self, held_seconds: float, stays_home: bool = False) -> None:
-        command = self.limiter.stop_command
+        command = self.stop_command
         if stays_home:  # a stated stop would take the joints away from home again
-            command = self._stance.command(self.limiter.last_command, command)
+            command = self._stance.command(self.commanded, command)
         self.limiter.last_command = command
         is_endless = self.state in LATCHED and not self._stance.commands_poses
         self.hold.start(command, self.now - held_seconds, is_endless)
+        self.transmitter.stop(command, self.now - held_seconds, stays_stiff=stays_home)
+        self._repeat_stop()
+
+    def _repeat_stop(self) -> None:
         self._output.command = self.hold.due(self.now)
+        if self._output.command is not None:
+            self._output.setpoint = self.transmitter.setpoint(self.now)
 
     def _measure(self, readings: Vector) -> None:
         if self._stance.reads_pose:
@@ -155,20 +188,22 @@ class StateMachine:
                 self.limiter.hold_at(pose)
         self._measured_at = self.now
 
-    def _drive(self, target: Vector, readings: Vector) -> None:
+    def _drive(self, event: events.Drive) -> None:
+        target = event.target
         if self.state is State.BLENDING:
             target = self.limiter.blend(target)
             if not self.limiter.is_blending:
                 self._enter(State.RUNNING)
-        command = self._description.actions.command(target, readings)
+        command = self._description.actions.command(target, event.readings)
         if all_finite(command):
             self.hold.end()
-            self._output.command = self.limiter.limit(command)
+            command = self._output.command = self.limiter.limit(command)
+            self._output.setpoint = self.transmitter.drive(command, event.gains, event.readings, self.now)
         else:
             self._latch("the command is NaN or infinite")
 
     def _pass_time(self) -> None:
-        self._output.command = self.hold.due(self.now)
+        self._repeat_stop()
         if self.now > self._give_up_at:
             self._latch(f"the episode could not begin: {self._waiting_for}")
         elif self.state is State.HOLDING and not self.hold.is_holding(self.now):
@@ -262,3 +297,5 @@ class StateMachine:
     def _anchor(self) -> None:
         target = self.standing_still
         self.limiter.start_from(target, self._stance.command(target, self.limiter.stop_command))
+        if self._stream:
+            self._stream.rest_at(self.limiter.last_command)

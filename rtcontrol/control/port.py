@@ -8,7 +8,10 @@ from rtcontrol.config.values import Vector
 class Port(Protocol):
     """No method may block."""
 
-    def send(self, command: Vector) -> None: ...
+    def send(self, setpoint: Vector) -> None: ...
+
+    def stream(self, setpoint: Vector) -> None:
+        """Send it on only those topics that are served between ticks."""
 
     def notify(self, text: str) -> None: ...
 

@@ -132,7 +132,7 @@ class ReadingChecks:
         is_in_si_units = description.robot.sensors[sensor].type == "JointState"
         is_compared = (
             by_position
-            or bool(part and part.gains)
+            or bool(part and part.pd_gains)
             or bool(home and joint in home.joints)
             or joint in safety.soft.position
             or joint in safety.hard.position

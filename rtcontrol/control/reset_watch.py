@@ -45,7 +45,7 @@ class ResetWatch:
         home = description.reset.home
         assert home
         values = self._readings.values
-        if problem := description.stance.following_error(values, self._machine.limiter.last_command):
+        if problem := description.stance.following_error(values, self._machine.commanded):
             raise Fault(problem)
         is_held = self._person_drives(now)
         self._is_still_held &= is_held

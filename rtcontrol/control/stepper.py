@@ -9,6 +9,7 @@ from rtcontrol.config.description import Description
 from rtcontrol.config.values import Vector, Vector32, all_finite
 from rtcontrol.control import events
 from rtcontrol.control.episode import Episode
+from rtcontrol.control.following import RelativeFollowing
 from rtcontrol.control.machine import Output, StateMachine
 from rtcontrol.control.options import LoopOptions
 from rtcontrol.control.recorder import Recorder
@@ -70,6 +71,7 @@ class Stepper:
         self.mark = Outcome.NONE
         """What a person has said of this episode, which ends it at the next tick."""
         self._episode: Episode | None = None
+        self._relative_following = RelativeFollowing(description)
         self._warm_up_episode = Episode(description, np.zeros(self._actions.command_size))
         self._open: tuple[Step, Sensors] | None = None
         """Step t and sₜ, from tick t until tick t+1 completes them."""
@@ -93,6 +95,7 @@ class Stepper:
         self._readings.count_events_anew()
         self._task.reset(self.curriculum.level)
         self._source.reset(standing_still)
+        self._relative_following.restart()
         self._episode = Episode(self._description, standing_still)
 
     def abandon(self) -> None:
@@ -108,7 +111,7 @@ class Stepper:
         values = self._readings.values.copy()
         if self._options.shadow:
             self._correct(episode, now)
-        elif problem := self._description.stance.following_error(values, self._limiter.last_command):
+        elif problem := self._following_error(values):
             raise Fault(problem)
         self._readings.count_events_anew()
         sensors = Sensors(self._description.layout, values)
@@ -193,6 +196,15 @@ class Stepper:
             self._source.warm()
             target = self._actions.target(step.action, step.command)
             self._limiter.in_range(self._actions.command(target, values))
+
+    def _following_error(self, values: Vector) -> str | None:
+        stance = self._description.stance
+        if not stance.followers:
+            return None
+        following = self._relative_following
+        return stance.following_error(values, self._machine.commanded) or (
+            following.problem(values, self._machine.commanded) if following.is_needed else None
+        )
 
     def _correct(self, episode: Episode, now: float) -> None:
         """Where we send nothing, the source may know what the robot was really sent."""

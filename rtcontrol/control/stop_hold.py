@@ -11,7 +11,8 @@ _ROUNDING_SECONDS = 1e-9
 
 
 class StopHold:
-    def __init__(self, period: float) -> None:
+    def __init__(self, period: float, seconds: float = HOLD_SECONDS) -> None:
+        self._seconds = seconds
         self.interval = min(period, _LONGEST_INTERVAL_SECONDS)
         self.is_endless = False
         self._command: Vector | None = None
@@ -23,7 +24,7 @@ class StopHold:
         self.is_endless = is_endless
         self._command = command
         self._next = -math.inf
-        self._until = since + HOLD_SECONDS
+        self._until = since + self._seconds
 
     def end(self) -> None:
         self._command = None

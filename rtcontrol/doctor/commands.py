@@ -42,7 +42,8 @@ def check_commands(
         )
     else:
         yield ok("listener", f"{', '.join(one.node for one in reachable)} listens on {topic}")
-        for controller in reachable if type(channel) in (Channel, AsTrajectory) else ():
+        carries_gains = channel.places[0] >= description.actions.command_size
+        for controller in reachable if type(channel) in (Channel, AsTrajectory) and not carries_gains else ():
             yield from _check_controller(survey, description, channel, controller.node)
 
 
@@ -60,7 +61,7 @@ def _check_controller(
         return
     yield ok("joint_order", f"{node} controls the action's joints{'' if by_name else ', in that order'}")
     theirs = None if by_name else survey.parameter(node, "interface_name")
-    ours = {part.spec.interface for part in description.actions.parts if part.spec.topic == channel.topic}
+    ours = {part.sent_interface for part in description.actions.parts if part.spec.topic == channel.topic}
     if theirs in ("position", "velocity", "effort") and ours != {theirs}:
         yield error(
             "interface",

@@ -15,8 +15,8 @@ from rtcontrol.link.reports import Inbox
 from rtcontrol.process import StopRequest
 
 _PATIENCE_SECONDS = {
-    "policy": 5.0,
-    "watchdog": 5.0,
+    "policy": 8.0,  # it may have a stop to hold for 4 s
+    "watchdog": 8.0,
     "sim": 3.0,
     "camera": 3.0,
     "logger": 15.0,

@@ -105,7 +105,7 @@ class ThrashGuard(SourceWrapper):
             radian = description.stance.radian(place)
             size = min(max(_SHARE_OF_REACH * reach, _SMALLEST_SWING * radian), _ALWAYS_A_SWING * radian)
             self._of_commands.append(_Swings(joint, place, size))
-        elif part.gains:  # no limit stands between such a target and its law, so only a wide swing counts
+        elif part.pd_gains:  # no limit stands between such a target and its law, so only a wide swing counts
             self._of_actions.append(_Swings(joint, action_place, 2 * _ALWAYS_A_SWING / scale))
         else:
             self._of_actions.append(_Swings(joint, action_place, _RUNAWAY_RANGES * width / scale))

@@ -41,16 +41,16 @@ class CommandMessage:
         self._stamp_offset = self._bytes.find(_STAMP.pack(*_PROBE_STAMP)) if self._stamp else HEADER_BYTES
         self._is_laid_out = self._bytes.startswith(LITTLE_ENDIAN) and min(*offsets, self._stamp_offset) > 0
 
-    def serialized(self, command: list[float]) -> bytes:
-        """`command` is the whole robot's."""
+    def serialized(self, setpoint: list[float]) -> bytes:
+        """`setpoint` is the whole robot's."""
         if not self._is_laid_out:
-            self._fill([command[place] for place in self._places])
+            self._fill([setpoint[place] for place in self._places])
             if self._stamp:
                 self._stamp.sec, self._stamp.nanosec = divmod(self._clock.stamp_ns(), 10**9)
             return bytes(serialize_message(self.message))
         data = self._bytes
         for offset, place in self._offsets:
-            _DOUBLE.pack_into(data, offset, command[place])
+            _DOUBLE.pack_into(data, offset, setpoint[place])
         if self._stamp:
             _STAMP.pack_into(data, self._stamp_offset, *divmod(self._clock.stamp_ns(), 10**9))
         return bytes(data)
@@ -67,6 +67,9 @@ class CommandPublisher:
             (publisher.handle.publish_raw, one.serialized)
             for publisher, one in zip(self._publishers, messages, strict=True)
         ]
+        self._streamed = [
+            one for one, channel in zip(self._outputs, channels, strict=True) if channel.is_streamed
+        ]
         self.topics: list[str] = [publisher.topic_name for publisher in self._publishers]
 
     @property
@@ -77,9 +80,14 @@ class CommandPublisher:
                 return topic
         return None
 
-    def send(self, command: Vector) -> None:
-        values = command.tolist()
+    def send(self, setpoint: Vector) -> None:
+        values = setpoint.tolist()
         for publish, serialized in self._outputs:
+            publish(serialized(values))
+
+    def stream(self, setpoint: Vector) -> None:
+        values = setpoint.tolist()
+        for publish, serialized in self._streamed:
             publish(serialized(values))
 
     def wait_until_delivered(self) -> None:

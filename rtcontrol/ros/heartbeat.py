@@ -20,8 +20,8 @@ class Heartbeat:
     def beat(self, wall: float, now: float, missed_deadlines: int) -> None:
         """`wall` is the computer's time, and `now` the control loop's."""
         machine = self._machine
-        if self._shared_stop is not machine.limiter.stop_command:
-            self._shared_stop = self._pulse.stop_command[:] = machine.limiter.stop_command
+        if (stop := machine.stop_command) is not self._shared_stop:
+            self._shared_stop = self._pulse.stop_command[:] = stop
         self._slots[slot.POLICY_BEAT] = wall
         self._slots[slot.GUARDED] = float(machine.armed or machine.hold.is_holding(now))
         self._slots[slot.MISSED_DEADLINES] = float(missed_deadlines)

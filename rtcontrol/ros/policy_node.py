@@ -42,6 +42,7 @@ class PolicyNode:
         description = config.description()
         self._robot = robot = description.robot
         self._config = config
+        self._servo = description.actions.servo
         self._reporter = reporter
         self._spinner = ros.Spinner(node)
         session = Session.begin(description, config.session, config.name)
@@ -112,7 +113,9 @@ class PolicyNode:
         chores_wait = False
         while not machine.finished and not stop:
             patience = min(idle, self._robot.period / 3) if chores_wait else idle
-            wake_at = min(ticks.deadline(), readiness.wake_at) if loop.in_episode else machine.hold.deadline()
+            wake_at = machine.deadline()
+            if loop.in_episode:
+                wake_at = min(wake_at, ticks.deadline(), readiness.wake_at)
             spinner.wait(min(patience, self._clock.wall_seconds_until(wake_at)))
             wall = self._wall = sensors.wall = time.monotonic()
             self._now = sensors.now = self._clock.now(wall)
@@ -167,17 +170,23 @@ class PolicyNode:
         """By the computer's clock, since a simulator's may have stopped."""
         hold = self._machine.hold
         ahead = self._now - self._wall
+        servo = self._servo
+        longest_nap = min(hold.interval, self._robot.stale_after() / 4, servo.interval if servo else math.inf)
         while True:
             wall = time.monotonic()
             self._now = wall + ahead
             self._heartbeat.check(wall)  # takes the stop back from a watchdog that is ending too
+            if servo:  # its damping needs the joints' speeds to the end
+                self._sensors.wall = wall
+                self._sensors.now = self._now
+                self._spinner.wait(0)
+                self._spinner.take_messages()
+                self._loop.between_ticks(self._now)
             self._loop.submit(events.Time(), self._now)
             self._beat(wall)
             if not hold.is_holding(self._now):
                 return
-            time.sleep(
-                min(max(hold.deadline() - self._now, 0.0), hold.interval, self._robot.stale_after() / 4)
-            )
+            time.sleep(min(max(hold.deadline() - self._now, 0.0), longest_nap))
 
     def _ends_in_a_fault(self) -> bool:
         """Whether a run that has an end of its own is stopped short of it, and not by a person."""

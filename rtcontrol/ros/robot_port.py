@@ -76,12 +76,16 @@ class RobotPort:
         self.latency = LatencyHistogram()
         self.tick_began: float | None = None
 
-    def send(self, command: Vector) -> None:
+    def send(self, setpoint: Vector) -> None:
         if self._commands and not self.pulse.tripped:  # if we hung in mid-tick, the watchdog's stop stands
-            self._commands.send(command)
+            self._commands.send(setpoint)
         if self.tick_began:
             self.latency.add(time.monotonic() - self.tick_began)
             self.tick_began = None
+
+    def stream(self, setpoint: Vector) -> None:
+        if self._commands and not self.pulse.tripped:
+            self._commands.stream(setpoint)
 
     def notify(self, text: str) -> None:
         self._notify(text)

@@ -23,7 +23,9 @@ class SensorTopics:
         description: Description,
         readings: Readings,
         clock: Clock,
+        names: list[str] | None = None,
     ) -> None:
+        """Without `names`, it subscribes to all sensors."""
         self._robot = robot = description.robot
         self._layout = description.layout
         self._readings = readings
@@ -33,7 +35,8 @@ class SensorTopics:
         """The control loop's time and the computer's, which the caller keeps current. A stamp may advance `now`."""
         self.is_fresh = False
         """Whether the sensor that drives the tick has sent a reading. The caller resets it."""
-        for name, sensor in robot.sensors.items():
+        for name in names or robot.sensors:
+            sensor = robot.sensors[name]
             kind = UInt8MultiArray if sensor.kind.picture else message_class(sensor.kind.ros_type)
             topic = config.frames_topic(name) if sensor.kind.picture else config.resolve(sensor.topic)
             qos = ros.BEST_EFFORT if sensor.type == "JointState" or sensor.events else ros.NEWEST_ONLY

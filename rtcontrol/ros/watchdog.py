@@ -7,6 +7,7 @@ from typing import Any
 
 from rtcontrol.control.states import Mode
 from rtcontrol.control.stop_hold import StopHold
+from rtcontrol.control.transmitter import Transmitter
 from rtcontrol.launcher import pulse as slot
 from rtcontrol.launcher.graph import WATCHDOG_NODE, NodeConfig
 from rtcontrol.launcher.pulse import Pulse
@@ -30,7 +31,13 @@ class Watchdog:
         self._reporter = reporter
         self._limit = robot.stale_after()
         self._pulse = Pulse(config.pulse_file, description.actions.command_size)
-        self._hold = StopHold(robot.period)
+        self._transmitter = Transmitter(description)
+        self._hold = StopHold(robot.period, self._transmitter.hold_seconds)
+        self._joints = None
+        if description.actions.servo and not config.shadow:
+            from rtcontrol.ros.joint_listener import JointListener
+
+            self._joints = JointListener(node, config, description)
         self._stop_is_a_pose = description.stance.commands_poses
         raise_priority(robot.realtime.priority)
         clock = clock_for(node, config, robot.period)
@@ -62,7 +69,7 @@ class Watchdog:
                 break
             # It wakes when the limit would pass, and otherwise seldom: each wake-up can delay a tick.
             wake_in = self._limit - silent_for + 1e-3 if silent_for <= self._limit else self._robot.period
-            time.sleep(
+            self._wait(
                 max(0.0, min(wake_in, self._limit / 4, 0.05, self._hold.deadline() - time.monotonic()))
             )
         if self._commands and slots[slot.TRIPS]:
@@ -72,14 +79,26 @@ class Watchdog:
         slots = self._pulse.slots
         slots[slot.TRIPPED_AT] = now
         slots[slot.TRIPS] += 1
-        self._hold.start(self._pulse.stop_command.copy(), now, is_endless=not self._stop_is_a_pose)
+        command = self._pulse.stop_command.copy()
+        self._hold.start(command, now, is_endless=not self._stop_is_a_pose)
+        self._transmitter.stop(command, now)
+        if self._joints:
+            self._joints.drop_backlog()
         self._send_stop(now)
         self._next_report = now
 
     def _send_stop(self, now: float) -> None:
-        command = self._hold.due(now)
-        if self._commands and command is not None:
-            self._commands.send(command)
+        if self._hold.due(now) is not None and self._commands:
+            self._commands.send(self._transmitter.setpoint(now))
+
+    def _wait(self, seconds: float) -> None:
+        """While it damps joints by their efforts, it answers each of their readings."""
+        if not (self._joints and self._commands and self._hold.is_holding(time.monotonic())):
+            time.sleep(seconds)
+            return
+        heard = self._joints.wait(seconds)
+        if self._transmitter.read(heard.readings, heard.read_at):
+            self._commands.stream(self._transmitter.setpoint(time.monotonic()))
 
     def _tell(self, now: float, silent_for: float) -> None:
         """A policy node that hangs cannot say that the robot is stopped, so the watchdog does."""

@@ -223,6 +223,9 @@ class Readings:
             self.store(sensor, screened, now)
         return screened is not None
 
+    def heard_at(self, sensor: str) -> float:
+        return self._heard_at[sensor]
+
     def ages(self, now: float) -> list[float]:
         return [now - heard for heard in self._heard_at.values()]
 

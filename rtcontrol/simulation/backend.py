@@ -15,7 +15,7 @@ class Backend(Protocol):
     """Whether any step so far has said if it was a success."""
 
     def reset(self, seed: int, level: int) -> Vector:
-        """Go to a start state. Returns the command that keeps it standing still."""
+        """Go to a start state. Returns the setpoint that keeps it standing still."""
 
     def command(self, values: Vector) -> None:
         """Apply this from now on."""

@@ -42,7 +42,12 @@ class MujocoBackend:
         self._task = load_task(robot)
         path = locate(robot.sim.scene or "")
         model = load_model(path, "sim.scene")
-        fastest = min(model.opt.timestep, *map(robot.sensor_period, robot.sensors))
+        stream = description.command_limits.stream
+        fastest = min(
+            model.opt.timestep,
+            *map(robot.sensor_period, robot.sensors),
+            1 / stream.rate_hz if stream else math.inf,
+        )
         self.substeps = robot.sim.substeps or math.ceil(robot.period / fastest - 1e-9)
         model.opt.timestep = robot.period / self.substeps
         self._model = model
@@ -96,6 +101,7 @@ class MujocoBackend:
         self._drives.command(values)
 
     def step(self) -> None:
+        self._drives.apply_gains()
         checked_step(self._model, self._data)
         self._scene.moved()
         if self._viewer:

@@ -8,6 +8,7 @@ import numpy as np
 
 from rtcontrol.actions.command_types import TWISTS
 from rtcontrol.actions.part import ActionPart
+from rtcontrol.actions.servo import effort_law
 from rtcontrol.config.description import Description
 from rtcontrol.config.values import Vector
 from rtcontrol.simulation.mujoco_sensors import Scene
@@ -36,15 +37,40 @@ class Drives:
                     )
                 for joint, share in shares.items():
                     mixes.setdefault(joint, (part, np.zeros(size)))[1][place] = share
-                if part.spec.interface == "position":
+                if part.spec.interface == "position" and not part.sends_efforts:
                     self._by_position.append((place, scene.model.jnt_qposadr[scene.joint(name)]))
         drives = [self._drive(scene.joint(joint), part) for joint, (part, _) in mixes.items()]
         self._inputs = [(array, index) for array, index, _ in drives]
         self._matrix = self._nominal = np.array(
             [factor * mix for (_, _, factor), (_, mix) in zip(drives, mixes.values(), strict=True)]
         )
+        self._size = size
+        self._gains = description.actions.gains
+        self._served = description.actions.places(lambda part: part.sends_efforts)
+        # The joints whose gains a motor driver would apply.
+        driven = [part for part in description.actions.parts if part.gains and not part.sends_efforts]
+        self._law = effort_law(driven, size) if driven else None
+        joints = [scene.joint(joint) for part in driven for joint in part.joints]
+        self._positions = scene.model.jnt_qposadr[joints]
+        self._velocities = scene.model.jnt_dofadr[joints]
+        self._setpoint = self.standing_still()
 
-    def command(self, values: Vector) -> None:
+    def command(self, setpoint: Vector) -> None:
+        self._setpoint = setpoint
+        if self._law is None:
+            self._actuate(setpoint[: self._size])
+
+    def apply_gains(self) -> None:
+        """Call it before each physics step."""
+        if self._law:
+            data = self._scene.data
+            values = self._setpoint[: self._size].copy()
+            values[self._law.places] = self._law.efforts(
+                self._setpoint, data.qpos[self._positions], data.qvel[self._velocities]
+            )
+            self._actuate(values)
+
+    def _actuate(self, values: Vector) -> None:
         for (array, index), value in zip(self._inputs, (self._matrix @ values).tolist(), strict=True):
             array[index] = value
 
@@ -57,16 +83,21 @@ class Drives:
         command = self._stop.copy()
         for place, address in self._by_position:
             command[place] = self._scene.data.qpos[address]
-        return command
+        command[self._served] = 0.0
+        return command if self._gains is None else np.concatenate((command, self._gains))
 
     def _drive(self, joint: int, part: ActionPart) -> tuple[Any, int, float]:
         """The array, index and factor through which a command reaches this joint."""
         model = self._scene.model
-        interface = part.spec.interface
+        interface = "effort" if part.gains else part.spec.interface
         on_joint = (model.actuator_trntype == mujoco.mjtTrn.mjTRN_JOINT) & (
             model.actuator_trnid[:, 0] == joint
         )
         kinds = {actuator_kind(model, index): index for index in np.flatnonzero(on_joint).tolist()}
+        if part.gains:
+            for index in kinds.values():
+                _make_a_motor(model, index)
+            kinds = {"effort": min(kinds.values())} if kinds else {}
         if interface in kinds:
             index = kinds[interface]
             gear = model.actuator_gear[index, 0]
@@ -78,6 +109,14 @@ class Drives:
             f"the joint '{model.joint(joint).name}' has no {interface} actuator. "
             f"Valid choices for {part.key}.interface: {', '.join(kinds) or 'effort'}"
         )
+
+
+def _make_a_motor(model: Any, index: int) -> None:
+    """The robot file's gains replace those that the scene gives a servo. Its limit on force stays."""
+    if actuator_kind(model, index) != "effort":
+        model.actuator_biasprm[index] = 0.0
+        model.actuator_gainprm[index, 0] = 1.0
+        model.actuator_ctrllimited[index] = False
 
 
 def actuator_kind(model: Any, index: int) -> str:

@@ -33,6 +33,15 @@ class SimulatedRobot:
             if robot.sensors[name].kind.fill
         }
         """Substeps between the readings of each simulated sensor."""
+        self._streamed = np.array(
+            [
+                place
+                for channel in description.actions.channels
+                if channel.is_streamed
+                for place in channel.places
+            ],
+            np.intp,
+        )
         self._next_seed = seed
         try:
             self.reset()
@@ -53,7 +62,7 @@ class SimulatedRobot:
         self.time = 0
 
     def send(self, command: Vector, at: float, places: Indices | slice = slice(None)) -> bool:
-        """Take a command, or these places of one, that was sent at this time. False if no motor would take it."""
+        """Take a setpoint, or these places of one, that was sent at this time. False if no motor would take it."""
         if command.shape != self._newest[places].shape or not np.isfinite(command).all():
             return False
         if self._imperfections.loses_command():
@@ -63,6 +72,10 @@ class SimulatedRobot:
         low, high = self._latency
         self._in_flight.append((at + (self._random.uniform(low, high) if high > low else low), self._newest))
         return True
+
+    def stream(self, setpoint: Vector) -> None:
+        """Take, as of now, the part of a setpoint that is sent between ticks."""
+        self.send(setpoint[self._streamed], self.time, self._streamed)
 
     @property
     def reports_success(self) -> bool:

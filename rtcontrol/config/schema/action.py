@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from rtcontrol.actions.command_types import COMMAND_TYPES
 from rtcontrol.config.numbers import (
@@ -23,6 +23,34 @@ class PdLaw(Settings):
     kd: Numbers = required("The damping.")
 
 
+class Gains(Settings):
+    kp: Numbers = required("The stiffness: effort for each unit of distance from the target.")
+    kd: Numbers = required("The damping: effort for each unit of speed.")
+    max_effort: Magnitudes | None = key(
+        "The largest effort of each joint, in the simulator and with `as_effort`. A driver keeps its own limits."
+    )
+    topic: RosName | None = key(
+        "Send the gains on this topic with each command, as a `Float64MultiArray` of every kp and then every kd."
+    )
+    kp_fields: Paths | None = key("Send each joint's kp at this path of the action's own message.")
+    kd_fields: Paths | None = key("Send each joint's kd at this path of the action's own message.")
+    as_effort: bool = key(
+        "The controller takes efforts, which the policy node computes from the gains on each message of the "
+        "joints. It needs `max_effort`, and its stop is `damp`.",
+        False,
+    )
+
+    @model_validator(mode="after")
+    def _go_one_way(self) -> "Gains":
+        if (self.kp_fields is None) != (self.kd_fields is None):
+            raise ValueError("give both `kp_fields` and `kd_fields`, or neither")
+        if sum(map(bool, (self.topic, self.kp_fields, self.as_effort))) > 1:
+            raise ValueError(
+                "give only one of `topic`, `kp_fields` and `as_effort`. `null` drops an inherited key"
+            )
+        return self
+
+
 class Action(Settings):
     topic: RosName = required("The topic to publish commands on.")
     type: Annotated[str, message_type("command type", COMMAND_TYPES)] = key(
@@ -36,7 +64,9 @@ class Action(Settings):
         "twist.",
         {},
     )
-    interface: Literal["effort", "velocity", "position"] = required("What the controller takes.")
+    interface: Literal["effort", "velocity", "position"] = required(
+        "What a command is. That is what the controller takes, unless the `gains` say `as_effort`."
+    )
     joints: Joints = required(
         "The commanded joints, in the controller's order. For a twist they are axes, such as `[linear.x, "
         "angular.z]`."
@@ -64,14 +94,22 @@ class Action(Settings):
     )
     pd: PdLaw | None = key(
         "For `interface: effort`: the target is a position, and the command is the effort kp · (target − "
-        "position) − kd · velocity. That is computed once a tick, so stiff gains need a high `rate_hz`."
+        "position) − kd · velocity. That is computed once a tick, which suits only soft joints: see `gains`."
+    )
+    gains: Gains | None = key(
+        "The stiffness and damping with which the joints go to a position or a speed. The simulator applies "
+        "them at each physics step. Unless one of their keys sends them, the driver must already have them."
+    )
+    stream_hz: Annotated[float, Field(ge=0.001, le=500)] | None = key(
+        "Send each command as a series of small steps at this rate, which arrives within the period. "
+        "`safety.slew` and `safety.max_acceleration` limit the series. A stop still goes at once."
     )
     choices: Choices | None = key(
         "Up to 1,024 named commands, which make the action discrete. `low` and `high` then default to their "
         "span, which includes 0 for an effort or a velocity."
     )
     safety: CommandSafety | None = key(
-        "This part's own `stop`, `low`, `high` and `slew`, as under the robot's `safety`. Where both state "
+        "This part's own stop and limits on commands, as under the robot's `safety`. Where both state "
         "a limit, the stricter holds."
     )
 

@@ -22,10 +22,12 @@ from rtcontrol.settings import Settings
 
 
 class CommandSafety(Settings):
-    stop: Annotated[Any, PerJoint("zero", "hold", any_word=True)] | None = key(
+    stop: Annotated[Any, PerJoint("zero", "hold", "damp", any_word=True)] | None = key(
         "The command that stops the robot, which may also be a choice's name. Position control takes `hold` "
-        "by default, and refuses `zero`. All else takes `zero` by default, and refuses `hold`."
+        "by default, and refuses `zero`. All else takes `zero` by default, and refuses `hold`. `damp` takes "
+        "away the stiffness of joints that have `gains`, so that the robot sinks down."
     )
+    damping: Numbers | None = key("The kd of `stop: damp`. Without it, that is the kd of the `gains`.")
     low: Numbers | None = key(
         "A lowest command that is stricter than the action's. It is no part of the contract."
     )
@@ -33,6 +35,9 @@ class CommandSafety(Settings):
         "A highest command that is stricter than the action's. It is no part of the contract."
     )
     slew: Magnitudes | None = key("The command's largest change in a second.")
+    max_acceleration: Magnitudes | None = key(
+        "With `stream_hz`: by how much the speed of the series may change in a second."
+    )
 
 
 class StateLimits(Settings):
@@ -72,7 +77,8 @@ class Safety(CommandSafety):
         "runs."
     )
     max_following_error: Magnitudes | None = key(
-        "A position-controlled joint that is this far from its last command is a fault."
+        "A position-controlled joint that is this far from its last command is a fault. So is one that has not "
+        "moved after `relative` steps that add up to this."
     )
     max_joint_speed: Magnitudes | None = key(
         "The fastest that a joint can really move, in its units a second. A reading that moves faster is "

@@ -73,6 +73,7 @@ setup(
         "pyyaml>=5.4",
         "pyzmq>=25",
         "rich>=13",
+        "zstandard>=0.19",
     ],
     extras_require={
         "ros": ROS,

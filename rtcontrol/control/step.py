@@ -1,6 +1,7 @@
 """The step record. One byte layout serves the log, the wire and the learner's journal.
 
 It is a ROS 2 message in CDR with fixed-size arrays, so ROS tools decode it and numpy reads many at once.
+Only camera frames are stored in another form: see runs/compression.py.
 """
 
 import math
@@ -173,11 +174,17 @@ class Session(Settings):
     def dtype(self) -> "np.dtype[Any]":
         return np.dtype(self._fields)
 
+    def offset_of(self, field: str) -> int:
+        assert self.dtype.fields is not None
+        return int(self.dtype.fields[field][1])
+
     def message_definition(self) -> str:
-        """The `ros2msg` schema, with the observation split into its named arrays."""
+        """The `ros2msg` schema of a stored step, with the observation split into its named arrays."""
         lines = []
         for name, kind, shape in self._fields:
-            if shape == (0,):
+            if name == "frame" and self.frame:
+                lines.append("uint8[] compressed_frames")
+            if name in ("frame", "next_frame"):
                 continue
             plain = _ROS_TYPES.get(kind, "string") + "".join(f"[{size}]" for size in shape)
             lines.append(f"{'rtcontrol_msgs/Observation' if name.endswith('observation') else plain} {name}")

@@ -9,9 +9,18 @@ from pathlib import Path
 import numpy as np
 
 from rtcontrol.control.step import DamagedStepsError, Records, Session
+from rtcontrol.runs.compression import compress
 from rtcontrol.runs.files import keep_copy, write_atomically
 from rtcontrol.runs.gaps import Coverage, name_steps, split_at_gaps
-from rtcontrol.runs.journal_file import SESSION, START, STEPS, JournalFile, entry
+from rtcontrol.runs.journal_file import (
+    COMPRESSED_START,
+    COMPRESSED_STEPS,
+    SESSION,
+    START,
+    STEPS,
+    JournalFile,
+    entry,
+)
 from rtcontrol.runs.salvage import number_of
 
 _BLOCK_BYTES = 2 << 20
@@ -36,6 +45,7 @@ class Journal:
             write_atomically(path, START)
         self._file = path.open("r+b" if writable else "rb")
         self._unsynced = writable  # a killed learner's last entries may be in the page cache only
+        self._has_compressed = False
 
     @property
     def counts(self) -> dict[int, int]:
@@ -70,7 +80,7 @@ class Journal:
             piece["sequence"] = first + np.arange(len(piece))
             rows = piece.view(np.uint8).reshape(len(piece), -1)
             piece["checksum"] = [zlib.crc32(row) for row in rows[:, :-4]]
-            self._append(STEPS, piece.tobytes())
+            self._append_steps(session, piece.tobytes())
             self._coverage[session.id].add(first, first + len(piece))
 
     def open(self, session: Session) -> int:
@@ -101,7 +111,7 @@ class Journal:
             start = int(piece["sequence"][0])
             for part in self._coverage[session].add(start, start + len(piece)):
                 new.append(piece[part.start - start : part.stop - start])
-                self._append(STEPS, new[-1].tobytes())
+                self._append_steps(self.sessions[session], new[-1].tobytes())
             self._offered[session] = max(self._offered[session], start + len(piece))
         return new[-1] if len(new) <= 2 else np.concatenate(new)
 
@@ -118,6 +128,19 @@ class Journal:
     def _arrays(self, block: dict[int, bytearray]) -> Iterator[tuple[Session, Records]]:
         for id, data in block.items():
             yield self.sessions[id], np.frombuffer(data, self.sessions[id].dtype)
+
+    def _append_steps(self, session: Session, data: bytes) -> None:
+        if not session.frame:
+            self._append(STEPS, data)
+            return
+        if not self._has_compressed:  # so that an older release refuses the file, and sees no damage in it
+            self._has_compressed = True
+            self._file.seek(0)
+            self._file.write(COMPRESSED_START)
+            self._file.seek(0, os.SEEK_END)
+        size = session.dtype.itemsize
+        steps = (compress(data[start : start + size], session) for start in range(0, len(data), size))
+        self._append(COMPRESSED_STEPS, b"".join(steps))
 
     def _append(self, kind: bytes, body: bytes) -> None:
         self._file.write(entry(kind, body))
@@ -153,7 +176,7 @@ class Journal:
         if not end:
             self._file.write(START)
         for stretch in self._stored.loose_at_end:
-            self._append(STEPS, stretch.data)
+            self._append_steps(stretch.session, stretch.data)
 
 
 def _checked(session: Session, first: int, data: bytes) -> Records:

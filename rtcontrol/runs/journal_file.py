@@ -4,7 +4,7 @@ import json
 import re
 import struct
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from mmap import ACCESS_READ, mmap
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -13,19 +13,21 @@ import numpy as np
 
 from rtcontrol.control.step import Session
 from rtcontrol.errors import UserError
-from rtcontrol.runs.salvage import find_steps, is_step, number_of, session_at, session_id_of
+from rtcontrol.runs.salvage import find_steps, is_step, number_of, session_at, session_id_of, step_at
 
-FORMAT = 1
 _MAGIC = b"RTCJ"
-START = _MAGIC + struct.pack("<I", FORMAT)
+START = _MAGIC + struct.pack("<I", 1)
+COMPRESSED_START = _MAGIC + struct.pack("<I", 2)
+"""Only a journal with compressed steps has it, so that older releases still open the others."""
 SESSION = b"S"
 STEPS = b"R"
+COMPRESSED_STEPS = b"Z"
 _ENTRY = struct.Struct("<cII")  # kind, length, CRC-32 of kind and body
 _MAX_ENTRY_BYTES = 64 << 20
-_LATER_FORMATS = range(FORMAT + 1, 100)
+_LATER_FORMATS = range(3, 100)
 """Any other number is damage."""
 # A layout's JSON, or steps with a believable length and first number.
-_LIKELY_ENTRY = re.compile(rb'S.{8}\{"id":|R...[\x00-\x03].{17}\x00{3}', re.DOTALL)
+_LIKELY_ENTRY = re.compile(rb'S.{8}\{"id":|[RZ]...[\x00-\x03].{17}\x00{3}', re.DOTALL)
 
 
 def entry(kind: bytes, body: bytes) -> bytes:
@@ -37,8 +39,10 @@ class Stretch(NamedTuple):
 
     session: Session
     first: int
-    offset: int
+    offsets: Sequence[int]
+    """Where in the file each is stored."""
     data: bytes
+    """Not compressed."""
 
     @property
     def stop(self) -> int:
@@ -67,7 +71,7 @@ class JournalFile:
             start = file.read(len(START))
             if start[:4] == _MAGIC and int.from_bytes(start[4:], "little") in _LATER_FORMATS:
                 raise UserError(f"{self._path} is from a newer rtcontrol: upgrade")
-            self.is_damaged = start != START
+            self.is_damaged = start not in (START, COMPRESSED_START)
             if len(start) < len(START):
                 return
             self.whole_up_to = 0 if self.is_damaged else len(START)
@@ -89,22 +93,28 @@ class JournalFile:
             self.sessions.setdefault(described.id, described)
             return
         session = self.sessions.get(session_id_of(body)) or (
-            session_at(data, offset, self._like) if self._like else None
+            session_at(data, offset, self._like, kind == COMPRESSED_STEPS) if self._like else None
         )
-        if session is None or len(body) % session.dtype.itemsize:
+        read = _decompressed if kind == COMPRESSED_STEPS else self._plain
+        stretch = read(session, body, offset) if session else None
+        if stretch is None:
             self.is_damaged = True
             return
-        self.sessions[session.id] = session
+        self.sessions[stretch.session.id] = stretch.session
+        self._ends[stretch.session.id] = stretch.stop
+        self._skipped = 0
+        yield stretch
+
+    def _plain(self, session: Session, body: bytes, offset: int) -> Stretch | None:
         size = session.dtype.itemsize
+        if len(body) % size:
+            return None
         if not is_step(body[:size], session):  # an older data.journal, which did not number its steps
             first = self._ends.get(session.id, 0) + self._skipped // size
             records = np.frombuffer(body, session.dtype).copy()
             records["sequence"] = first + np.arange(len(records))
             body = records.tobytes()
-        stretch = Stretch(session, number_of(body), offset, body)
-        self._ends[session.id] = stretch.stop
-        self._skipped = 0
-        yield stretch
+        return Stretch(session, number_of(body), range(offset, offset + len(body), size), body)
 
     def _salvage(self, data: mmap, start: int, stop: int) -> Iterator[Stretch]:
         head = data[start : start + _ENTRY.size]
@@ -113,10 +123,24 @@ class JournalFile:
         self._skipped += stop - start
         for session in self.sessions.values():
             for offset, record in find_steps(data, session, start, stop):
-                stretch = Stretch(session, number_of(record), offset, record)
+                stretch = Stretch(session, number_of(record), [offset], record)
                 if stop == len(data):
                     self.loose_at_end.append(stretch)
                 yield stretch
+
+
+def _decompressed(session: Session, body: bytes, offset: int) -> Stretch | None:
+    records = []
+    offsets = []
+    position = 0
+    while position < len(body):
+        found = step_at(body, position, session)
+        if found is None:
+            return None
+        offsets.append(offset + position)
+        record, position = found
+        records.append(record)
+    return Stretch(session, number_of(body), offsets, b"".join(records))
 
 
 def _entry_at(file: BinaryIO, offset: int) -> tuple[bytes, bytes] | None:
@@ -125,7 +149,7 @@ def _entry_at(file: BinaryIO, offset: int) -> tuple[bytes, bytes] | None:
     if len(head) < _ENTRY.size:
         return None
     kind, length, checksum = _ENTRY.unpack(head)
-    if kind not in (SESSION, STEPS) or length > _MAX_ENTRY_BYTES:
+    if kind not in (SESSION, STEPS, COMPRESSED_STEPS) or length > _MAX_ENTRY_BYTES:
         return None
     body = file.read(length)
     return (kind, body) if len(body) == length and zlib.crc32(body, zlib.crc32(kind)) == checksum else None

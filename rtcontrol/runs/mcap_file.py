@@ -10,18 +10,21 @@ from mcap.writer import CompressionType, Writer
 
 from rtcontrol.config.contract import Contract
 from rtcontrol.control.step import STEP_TYPE, Session, time_ns_of
+from rtcontrol.runs.compression import compress
 from rtcontrol.runs.files import keep_copy, sync_folder
 from rtcontrol.runs.salvage import number_of
 from rtcontrol.settings import Settings
 
-FORMAT = 1
+PLAIN_FORMAT = 1
+COMPRESSED_FORMAT = 2
+"""Only a log with camera frames has it, so that older releases still open the others."""
 TOPIC = "/rtcontrol/steps"
 METADATA = "rtcontrol"
 CDR_LITTLE_ENDIAN = b"\0\1\0\0"
 
 
 class Heading(Settings):
-    format: int = FORMAT
+    format: int = PLAIN_FORMAT
     session: Session
     first: int
     """The number of the file's first step."""
@@ -31,10 +34,12 @@ class Heading(Settings):
 class McapWriter:
     def __init__(self, path: Path, heading: Heading) -> None:
         self._file = path.open("xb")
-        # Not compressed, so that the steps of a chunk that was cut can still be read.
+        # Chunks are not compressed, so that the steps of one that was cut can still be read.
         self._writer = Writer(self._file, compression=CompressionType.NONE, enable_data_crcs=True)
         self._writer.start(profile="ros2")
-        text = heading.model_dump_json()
+        self._session = heading.session
+        version = COMPRESSED_FORMAT if heading.session.frame else PLAIN_FORMAT
+        text = heading.model_copy(update={"format": version}).model_dump_json()
         self._writer.add_metadata(METADATA, {"json": text, "crc32": str(zlib.crc32(text.encode()))})
         schema = self._writer.register_schema(
             STEP_TYPE, "ros2msg", heading.session.message_definition().encode()
@@ -45,9 +50,8 @@ class McapWriter:
 
     def append(self, record: bytes) -> None:
         time = time_ns_of(record)
-        self._writer.add_message(
-            self._channel, time, CDR_LITTLE_ENDIAN + record, time, number_of(record) % 2**32
-        )
+        data = CDR_LITTLE_ENDIAN + compress(record, self._session)
+        self._writer.add_message(self._channel, time, data, time, number_of(record) % 2**32)
 
     def flush(self, durable: bool) -> None:
         self._writer.flush()

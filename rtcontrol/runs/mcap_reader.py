@@ -1,5 +1,6 @@
 """Reading one MCAP file of steps. It goes on past damage, and keeps every step that is whole."""
 
+import contextlib
 import json
 import re
 import struct
@@ -17,8 +18,8 @@ from rtcontrol.config.contract import contract_of
 from rtcontrol.config.description import Description
 from rtcontrol.control.step import DamagedStepsError, Session
 from rtcontrol.errors import UserError
-from rtcontrol.runs.mcap_file import CDR_LITTLE_ENDIAN, FORMAT, METADATA, Heading
-from rtcontrol.runs.salvage import find_session, find_steps, is_step, number_of
+from rtcontrol.runs.mcap_file import CDR_LITTLE_ENDIAN, COMPRESSED_FORMAT, METADATA, PLAIN_FORMAT, Heading
+from rtcontrol.runs.salvage import find_session, find_steps, number_of, session_id_of, step_at
 
 _RECORD_HEADER = struct.Struct("<BQ")
 _FOOTER = struct.Struct("<BQQQI")  # opcode, length, where the summary and its offsets start, CRC-32
@@ -55,6 +56,8 @@ class LogFile:
         following = self.heading.first
         try:
             for record in self._messages():
+                if session.frame and (found := step_at(record, 0, session)):
+                    record = found[0]
                 session.check(record, following)
                 following += 1
                 yield record
@@ -62,6 +65,16 @@ class LogFile:
             yield from self._search(self.heading, following)
         else:
             self.end = following
+
+    def plain_bytes(self) -> int:
+        """About how large its steps are in memory."""
+        if self.heading is None or not self.heading.session.frame:
+            return self.path.stat().st_size
+        count = 0
+        with contextlib.suppress(DamagedStepsError):
+            for _ in self._messages():
+                count += 1
+        return max(count * self.heading.session.dtype.itemsize, self.path.stat().st_size)
 
     def is_sound(self) -> bool:
         """Whether it has its index and passes MCAP's own checksums, as other tools need."""
@@ -86,14 +99,14 @@ class LogFile:
         # The structure still tells of broken steps at the end, and opens chunks that a tool has compressed.
         end = heading.first
         try:
-            for record in self._messages():
-                if is_step(record, session):
-                    end = number_of(record) + 1
+            for message in self._messages():
+                if step := step_at(message, 0, session):
+                    end = number_of(message) + 1
                     if end > following:
-                        found.setdefault(end - 1, record)
+                        found.setdefault(end - 1, step[0])
                 else:
                     self.is_damaged = True
-                    end += len(record) == session.dtype.itemsize
+                    end += _was_a_step(message, session, end)
         except DamagedStepsError:
             self.is_damaged |= self.is_finished
         self.end = max(end, following, max(found, default=-1) + 1)
@@ -142,8 +155,11 @@ class LogFile:
         if str(zlib.crc32(metadata["json"].encode())) != metadata["crc32"]:
             return None
         values = json.loads(metadata["json"])
-        if values["format"] != FORMAT:
-            raise UserError(f"{self.path} has log format {values['format']}, not {FORMAT}: upgrade rtcontrol")
+        if values["format"] not in (PLAIN_FORMAT, COMPRESSED_FORMAT):
+            raise UserError(
+                f"{self.path} has log format {values['format']}, and {COMPRESSED_FORMAT} is the latest "
+                "that is known here: upgrade rtcontrol"
+            )
         return Heading.model_validate(values)
 
     def _recover_heading(self, description: Description) -> Heading | None:
@@ -155,6 +171,13 @@ class LogFile:
         if session is None:
             return None
         return Heading(session=session, first=int(name[2]), contract=contract_of(description))
+
+
+def _was_a_step(message: bytes, session: Session, number: int) -> bool:
+    """Whether damaged bytes still look like step `number`. A compressed one has no size to know it by."""
+    if len(message) == session.dtype.itemsize:
+        return True
+    return bool(session.frame) and (session_id_of(message) == session.id or number_of(message) == number)
 
 
 def _in_chunk(chunk: Chunk) -> Iterator[McapRecord | bytes]:

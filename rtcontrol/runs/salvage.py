@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from mmap import mmap
 
 from rtcontrol.control.step import DamagedStepsError, Session
+from rtcontrol.runs.compression import compressed_name_offset, decompress, name_offset
 
 
 def session_id_of(record: bytes) -> int:
@@ -22,30 +23,37 @@ def is_step(record: bytes, session: Session) -> bool:
     return True
 
 
+def step_at(data: bytes | mmap, offset: int, session: Session) -> tuple[bytes, int] | None:
+    """The whole step that is stored here, compressed or not, and the offset at which it ends."""
+    if session.frame and (found := decompress(data, offset, session)) and is_step(found[0], session):
+        return found
+    end = offset + session.dtype.itemsize
+    record = data[offset:end]
+    return (record, end) if is_step(record, session) else None
+
+
 def find_steps(data: mmap, session: Session, start: int, stop: int) -> Iterator[tuple[int, bytes]]:
     """Each whole step of the session between two offsets, and its own offset."""
     for offset in _mentions(data, session.id, start, stop):
-        record = data[offset : min(stop, offset + session.dtype.itemsize)]
-        if is_step(record, session):
-            yield offset, record
+        if (found := step_at(data, offset, session)) and found[1] <= stop:
+            yield offset, found[0]
 
 
 def find_session(data: mmap, id: int, like: Session) -> Session | None:
     """The layout of a session whose own description is lost, proved by one of its steps."""
     for offset in _mentions(data, id, 0, len(data)):
-        session = session_at(data, offset, like)
-        if session and is_step(data[offset : offset + session.dtype.itemsize], session):
-            return session
+        for is_compressed in (True, False) if like.frame else (False,):
+            session = session_at(data, offset, like, is_compressed)
+            if session and step_at(data, offset, session):
+                return session
     return None
 
 
-def session_at(data: mmap, offset: int, like: Session) -> Session | None:
+def session_at(data: mmap, offset: int, like: Session, is_compressed: bool) -> Session | None:
     """Of the step at this offset. The sessions of one run differ only in their id and their robot's name."""
-    fields = like.dtype.fields
-    assert fields is not None
-    aligned = offset + fields["robot"][1] + -fields["robot"][1] % 4
-    length = int.from_bytes(data[aligned : aligned + 4], "little")
-    name = data[aligned + 4 : aligned + 3 + min(length, 1000)]
+    start = compressed_name_offset(data, offset, like) if is_compressed else offset + name_offset(like)
+    length = int.from_bytes(data[start : start + 4], "little")
+    name = data[start + 4 : start + 3 + min(length, 1000)]
     try:
         own = {"id": session_id_of(data[offset : offset + 8]), "robot": name.decode() or like.robot}
         return Session.model_validate(like.model_dump() | own)

@@ -2,9 +2,11 @@
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
+from mmap import ACCESS_READ, mmap
+from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,9 +20,7 @@ from rtcontrol.runs.folder import RunFolder
 from rtcontrol.runs.gaps import Coverage, name_steps
 from rtcontrol.runs.journal_file import JournalFile
 from rtcontrol.runs.mcap_reader import LogFile
-from rtcontrol.runs.salvage import number_of
-
-_NO_END = 2**63
+from rtcontrol.runs.salvage import number_of, step_at
 
 
 class _Extent(NamedTuple):
@@ -28,7 +28,7 @@ class _Extent(NamedTuple):
 
     first: int
     stop: int
-    offset: int
+    offsets: Sequence[int]
 
 
 @dataclass
@@ -51,6 +51,7 @@ class StoredSteps:
         self._found = 0
         self._lost = 0
         self.total_bytes = 0
+        """About how large all steps are in memory."""
         self.empty_files: list[LogFile] = []
         """Those from which no step can be read."""
         logged = self._open_logs(description)
@@ -119,7 +120,7 @@ class StoredSteps:
                 self.empty_files.append(file)
                 self._notify(f"{path} is cut or damaged, and holds no step that can be read")
                 continue
-            self.total_bytes += path.stat().st_size
+            self.total_bytes += file.plain_bytes()
             session = file.heading.session
             new = StoredSession(session, file.heading.contract, path.parent)
             sessions.setdefault((path.parent, session.id), new).files.append(file)
@@ -133,12 +134,14 @@ class StoredSteps:
             return []
         journal = JournalFile(path, Session.begin(description, 0, ""))
         coverage: defaultdict[int, Coverage] = defaultdict(Coverage)
+        plain_bytes = 0
         try:
             for stretch in journal.stretches():
                 session = stretch.session
                 for new in coverage[session.id].add(stretch.first, stretch.stop):
-                    offset = stretch.offset + (new.start - stretch.first) * session.dtype.itemsize
-                    self._extents[session.id].append(_Extent(new.start, new.stop, offset))
+                    offsets = stretch.offsets[new.start - stretch.first : new.stop - stretch.first]
+                    self._extents[session.id].append(_Extent(new.start, new.stop, offsets))
+                    plain_bytes += len(new) * session.dtype.itemsize
         except OSError as error:
             self._notify(f"cannot read {path}: {error.strerror}")
         except UserError as error:
@@ -152,7 +155,7 @@ class StoredSteps:
                 self._notify(f"{path} is cut, as after a kill: its whole steps are used")
         for extents in self._extents.values():
             extents.sort()
-        self.total_bytes = max(self.total_bytes, path.stat().st_size)
+        self.total_bytes = max(self.total_bytes, plain_bytes)
         return list(journal.sessions.values())
 
     def _logged(self, stored: StoredSession) -> Iterator[bytes]:
@@ -171,12 +174,14 @@ class StoredSteps:
 
     def _fill(self, session: Session, gap: range, filled: list[range], lost: list[range]) -> Iterator[bytes]:
         """What the journal has of a gap in the log. The gap's parts are added to `filled` and `lost`."""
-        size = session.dtype.itemsize
         extents = self._extents[session.id]
         following = gap.start
-        nearest = max(0, bisect_right(extents, _Extent(gap.start, _NO_END, 0)) - 1)
+        nearest = max(0, bisect_right(extents, gap.start, key=attrgetter("first")) - 1)
         if gap and extents:
-            with self._run.journal_file.open("rb") as file:
+            with (
+                self._run.journal_file.open("rb") as file,
+                mmap(file.fileno(), 0, access=ACCESS_READ) as data,
+            ):
                 for extent in islice(extents, nearest, None):
                     if extent.first >= gap.stop:
                         break
@@ -184,8 +189,9 @@ class StoredSteps:
                         _extend(lost, range(following, part.start))
                         _extend(filled, part)
                         following = part.stop
-                        file.seek(extent.offset + (part.start - extent.first) * size)
-                        yield from (file.read(size) for _ in part)
+                        for offset in extent.offsets[part.start - extent.first : part.stop - extent.first]:
+                            if found := step_at(data, offset, session):
+                                yield found[0]
         _extend(lost, range(following, gap.stop))
 
 

@@ -102,7 +102,8 @@ class FrameLayout:
             left, top, width, height = term.crop or (0, 0, picture.shape[1], picture.shape[0])
             if left + width > picture.shape[1] or top + height > picture.shape[0]:
                 raise ValueError(
-                    f"the crop {term.crop} reaches outside its {picture.shape[1]}×{picture.shape[0]} pixels"
+                    f"the crop {term.crop} reaches outside its {picture.shape[1]}×{picture.shape[0]} pixels. "
+                    "Make the crop smaller, or the camera's `resolution` larger"
                 )
             pixels = _eight_bits(picture[top : top + height, left : left + width], term)
             image = Image.fromarray(np.ascontiguousarray(pixels))
@@ -117,7 +118,9 @@ def _eight_bits(picture: Picture, term: Term) -> Pixels:
     """The range is stated, and never taken from a frame, so that a shade always means the same."""
     if picture.dtype == np.uint8:
         if term.value_range:
-            raise ValueError("it has 8 bits a pixel, and its term's `value_range` is for depth or 16 bits")
+            raise ValueError(
+                "it has 8 bits a pixel, so remove its term's `value_range`, which is for depth or 16 bits"
+            )
         return picture
     if not term.value_range:
         raise ValueError(

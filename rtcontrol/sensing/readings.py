@@ -173,9 +173,7 @@ class Readings:
             try:
                 self.store_frame(sensor, self._images.process(sensor, sensed).ravel(), now)
             except ValueError as error:
-                raise UserError(
-                    f"sensors.{sensor}: {error}: give the simulator the camera's `resolution`"
-                ) from None
+                raise UserError(f"cannot use the simulator's image of '{sensor}': {error}") from None
         else:
             self.store(sensor, self._digests[sensor](sensed) if sensor in self._digests else sensed, now)
 

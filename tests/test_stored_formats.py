@@ -2,15 +2,19 @@
 
 import json
 import shutil
+import zlib
 from pathlib import Path
 
 import numpy as np
 import pytest
+from support.bags import read_bag
 from support.commands import logged, summary
 
 import rtcontrol as api
 from rtcontrol.link import wire
 from rtcontrol.link.keys import learner_keys, robot_keys
+from rtcontrol.runs.bag_repair import repair_bag
+from rtcontrol.runs.journal import Journal
 from rtcontrol.runs.timeline import read_timeline
 
 STORED = Path(__file__).parent / "stored" / "1"
@@ -65,3 +69,21 @@ def test_the_keys_and_the_kept_weights():
 def test_the_second_timeline():
     stop, sample = read_timeline(STORED.parent / "2" / "timeline.jsonl")
     assert (stop["stop"]["session"], sample["steps"]) == (0x1A2AEA6B9F5149C6, 40)
+
+
+@pytest.mark.parametrize(("name", "pixels_crc"), [("1-camera", 481845823), ("3", 2802897078)])
+def test_plain_and_compressed_frames_in_the_log_and_the_journal(name, pixels_crc):
+    run = STORED.parent / name / "run"
+    steps = logged(run)
+    assert (steps["frame"].shape, zlib.crc32(steps["frame"].tobytes())) == ((12, 24 * 24), pixels_crc)
+    journal = Journal(run / "received.journal", pytest.fail, writable=False)
+    assert b"".join(block.tobytes() for _, block in journal.load()) == steps.tobytes()
+    journal.close()
+
+
+def test_the_first_bag(folder):
+    (stored,) = (STORED.parent / "3" / "run" / "bags").iterdir()
+    bag = Path(shutil.copy(stored, folder))
+    assert repair_bag(bag, pytest.fail) is None
+    counts = {topic: len(messages) for topic, messages in read_bag(bag).items()}
+    assert counts == {"/joint_states": 156, "/image_raw": 153, "/commands": 63}

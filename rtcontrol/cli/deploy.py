@@ -24,6 +24,8 @@ def run(args: RunOptions) -> None:
         load_policy(path, description)
     rehearse(description, args.sim, args.view, over_ros=True)
     folder = RunFolder.fresh(args.record, description.robot.name) if args.record else None
+    if description.robot.bag.record and not folder:
+        warn("no bag is kept, since bag.record needs a run folder: add --record FOLDER")
     config = config_of_one_robot(
         args,
         description,

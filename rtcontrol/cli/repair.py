@@ -25,6 +25,7 @@ def _repair(folder: RunFolder) -> None:
     folder.lock("run")
     for robot in range(folder.settings().robots):
         folder.lock(f"logger-{robot}", wait=10)  # one whose command was killed takes a moment to end
+        folder.lock(f"bag-{robot}", wait=10)
     has_changed = False
     for done in repair(folder, robot_of_run(folder, {}), warn):
         has_changed = True

@@ -18,6 +18,7 @@ MODULES = {
     "learner": "rtcontrol.learn.service",
     "sim": "rtcontrol.ros.sim_node",
     "camera": "rtcontrol.ros.camera_node",
+    "bag": "rtcontrol.ros.bag_node",
     "logger": "rtcontrol.launcher.logger",
     "watchdog": "rtcontrol.ros.watchdog",
     "policy": "rtcontrol.ros.policy_node",
@@ -28,6 +29,7 @@ POLICY_NODE = "rtcontrol_policy"
 WATCHDOG_NODE = "rtcontrol_watchdog"
 SIM_NODE = "rtcontrol_sim"
 CAMERA_NODE = "rtcontrol_camera"
+BAG_NODE = "rtcontrol_bag"
 OPERATOR_SERVICES = ("arm", "disarm", "clear", "stop", "pause", "proceed")
 MARK_SERVICES = {
     f"mark_{outcome.name.lower()}": outcome for outcome in (Outcome.SUCCESS, Outcome.FAILURE, Outcome.DISCARD)
@@ -68,8 +70,25 @@ class NodeConfig(Settings):
     def roles(self) -> list[str]:
         if self.max_steps == 0:  # resumed only to deliver a backlog
             return ["logger"]
-        needed = {"sim": self.simulated, "camera": self.description().images, "logger": self.run}
+        needed = {
+            "sim": self.simulated,
+            "camera": self.description().images,
+            "logger": self.run,
+            "bag": self.records_a_bag,
+        }
         return [*(role for role, reason in needed.items() if reason), "watchdog", "policy"]
+
+    @property
+    def records_a_bag(self) -> bool:
+        return bool(self.run and self.robot.get("bag", {}).get("record"))
+
+    @property
+    def own_command_listeners(self) -> int:
+        """How many subscribers to each command topic are the run's own, and so no sign of a controller.
+
+        A shadow's bag does not listen: whoever drives the robot would take it for one.
+        """
+        return int(self.records_a_bag and not (self.shadow and not self.records))
 
     @property
     def loop_options(self) -> LoopOptions:

@@ -20,6 +20,7 @@ _PATIENCE_SECONDS = {
     "sim": 3.0,
     "camera": 3.0,
     "logger": 15.0,
+    "bag": 15.0,
     "learner": 60.0,
 }
 _MOST_LEARNER_DEATHS = 5
@@ -127,8 +128,8 @@ class Supervisor:
             return
         if "camera" in team:
             team["camera"].end(_PATIENCE_SECONDS["camera"])
-        # The watchdog has the last word to the robot, so the simulator outlasts it.
-        for role in ("watchdog", "sim"):
+        # The watchdog has the last word to the robot, so the simulator and the bag outlast it.
+        for role in ("watchdog", "sim", "bag"):
             if role in team and team[role].name not in ended:
                 team[role].end(_PATIENCE_SECONDS[role])
                 break

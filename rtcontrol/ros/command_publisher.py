@@ -70,13 +70,14 @@ class CommandPublisher:
         self._streamed = [
             one for one, channel in zip(self._outputs, channels, strict=True) if channel.is_streamed
         ]
+        self._own_listeners = config.own_command_listeners
         self.topics: list[str] = [publisher.topic_name for publisher in self._publishers]
 
     @property
     def unheard(self) -> str | None:
-        """A topic that nothing subscribes to, if there is one."""
+        """A topic that nothing but the run's own bag subscribes to, if there is one."""
         for publisher, topic in zip(self._publishers, self.topics, strict=True):
-            if not publisher.handle.get_subscription_count():
+            if publisher.handle.get_subscription_count() <= self._own_listeners:
                 return topic
         return None
 

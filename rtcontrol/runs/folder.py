@@ -60,6 +60,7 @@ class RunFolder:
         self.kept_update_file = path / "last-weights.bin"
         self.journal_file = path / "received.journal"
         self.data_file = path / "data.journal"
+        self.bags = path / "bags"
         self.checkpoints = path / "checkpoints"
         self.tensorboard = path / "tensorboard"
         self._replaced: dict[Path, bytes] = {}
@@ -98,6 +99,9 @@ class RunFolder:
 
     def log_folder(self, robot: int = 0) -> Path:
         return self.path / "log" if robot == 0 else self.path / "log" / f"robot-{robot + 1}"
+
+    def bag_file(self, session: int) -> Path:
+        return self.bags / f"{session:016x}.mcap"
 
     def save(self, description: Description, settings: RunSettings) -> None:
         """Make the folder if need be, take it for this process, and write the settings and the files they name."""
@@ -142,7 +146,8 @@ class RunFolder:
         for path, data in self._replaced.items():
             with contextlib.suppress(OSError):  # the refusal is what the user needs to hear
                 write_atomically(path, data)
-        if self._is_fresh and not any(self.path.rglob("*.mcap")) and not self.summary().get("received"):
+        has_steps = any(self.log_folder().rglob("*.mcap"))
+        if self._is_fresh and not has_steps and not self.summary().get("received"):
             self.unlock()
             for path in list(self.path.iterdir()) if self._existed else [self.path]:
                 with contextlib.suppress(OSError):

@@ -25,6 +25,7 @@ _RECORD_HEADER = struct.Struct("<BQ")
 _FOOTER = struct.Struct("<BQQQI")  # opcode, length, where the summary and its offsets start, CRC-32
 _MESSAGE_HEADER_BYTES = 22
 _MAX_RECORD_BYTES = 64 << 20
+_MAX_SUMMARY_BYTES = 1 << 30
 _NAME = re.compile(r"([0-7][0-9a-f]{15})-([0-9]{10})")
 
 
@@ -83,12 +84,7 @@ class LogFile:
                 pass
         except DamagedStepsError:
             return False
-        with self.path.open("rb") as file:
-            footer_start = file.seek(-_FOOTER.size - len(MCAP0_MAGIC), 2)
-            _, _, summary_start, _, checksum = _FOOTER.unpack(file.read(_FOOTER.size))
-            file.seek(min(summary_start, footer_start))
-            summary = file.read()[: -4 - len(MCAP0_MAGIC)]
-        return checksum in (0, zlib.crc32(summary))
+        return has_sound_summary(self.path)
 
     def _search(self, heading: Heading, following: int) -> Iterator[bytes]:
         """The steps from number `following`, by their own bytes, whatever has become of the file's structure."""
@@ -171,6 +167,21 @@ class LogFile:
         if session is None:
             return None
         return Heading(session=session, first=int(name[2]), contract=contract_of(description))
+
+
+def has_sound_summary(path: Path) -> bool:
+    """Whether an MCAP file's index passes its checksum, which the library does not look at."""
+    footer_start = path.stat().st_size - _FOOTER.size - len(MCAP0_MAGIC)
+    if footer_start < 0:
+        return False
+    with path.open("rb") as file:
+        file.seek(footer_start)
+        _, _, summary_start, _, checksum = _FOOTER.unpack(file.read(_FOOTER.size))
+        if file.read() != MCAP0_MAGIC or footer_start - summary_start > _MAX_SUMMARY_BYTES:
+            return False
+        file.seek(min(summary_start, footer_start))
+        summary = file.read()[: -4 - len(MCAP0_MAGIC)]
+    return checksum in (0, zlib.crc32(summary))
 
 
 def _was_a_step(message: bytes, session: Session, number: int) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from rtcontrol.config.description import Description
+from rtcontrol.runs.bag_repair import repair_bag
 from rtcontrol.runs.files import keep_copy
 from rtcontrol.runs.folder import RunFolder
 from rtcontrol.runs.mcap_file import Heading, file_name, write_finished
@@ -26,6 +27,9 @@ def repair(run: RunFolder, description: Description, notify: Callable[[str], Non
             for _ in steps.steps(stored):
                 pass
     steps.compare_with_summary()
+    for path in sorted(run.bags.glob("*.mcap")):
+        if done := repair_bag(path, notify):
+            yield done
 
 
 def _repair_session(stored: StoredSession, steps: Iterator[bytes]) -> Iterator[str]:

@@ -14,6 +14,7 @@ from rtcontrol.config.numbers import (
     Seconds,
 )
 from rtcontrol.config.schema.action import Action
+from rtcontrol.config.schema.bag import Bag
 from rtcontrol.config.schema.episodes import Curriculum, Operator, Reset
 from rtcontrol.config.schema.keys import key, required, section
 from rtcontrol.config.schema.observation import History, MotionFile, Term
@@ -111,6 +112,7 @@ class Robot(Settings):
         "How to call a policy that others trained, where its file leaves a choice.", PolicyInterface
     )
     realtime: Realtime = section("How the run's processes are scheduled.", Realtime)
+    bag: Bag = section("A recording of the robot's own messages, beside the log of steps.", Bag)
     algo: dict[str, Any] = key(
         "The learner's settings. `name` chooses the default algorithm, and a section such as `sac: {alpha: "
         "1}` applies to that algorithm alone.",

@@ -7,11 +7,13 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import zstandard
 from PIL import Image
 from support.robots import make_records, session_of, two_joints
 
 from rtcontrol.config.contract import contract_of, fit
 from rtcontrol.errors import UserError
+from rtcontrol.runs.compression import compress
 from rtcontrol.sensing.image_messages import read_compressed, read_image
 from rtcontrol.sensing.images import FrameStack, pack_frame
 from rtcontrol.sensing.readings import Readings
@@ -190,10 +192,10 @@ def test_ros_tools_decode_the_frames_of_a_step(size):
     session = session_of(with_camera({"resize": size}))
     store = get_typestore(Stores.EMPTY)
     store.register(get_types_from_msg(session.message_definition(), "rtcontrol_msgs/msg/Step"))
-    step = store.deserialize_cdr(
-        b"\0\1\0\0" + make_records(session, 1, first=5)[0], "rtcontrol_msgs/msg/Step"
-    )
-    assert (step.frame.tolist(), step.next_frame.tolist(), step.robot) == (
+    stored = compress(make_records(session, 1, first=5)[0], session)
+    step = store.deserialize_cdr(b"\0\1\0\0" + stored, "rtcontrol_msgs/msg/Step")
+    rows = np.frombuffer(zstandard.decompress(bytes(step.compressed_frames)), np.uint8).reshape(-1, size[0])
+    assert (*rows.cumsum(axis=0, dtype=np.uint8).reshape(2, -1).tolist(), step.robot) == (
         [5] * session.frame_size,
         [6] * session.frame_size,
         "test",

@@ -2,6 +2,7 @@
 
 from rtcontrol.catalog import find_policy
 from rtcontrol.cli.graph_run import config_of_one_robot, run_graph
+from rtcontrol.cli.mode_policies import mode_policies
 from rtcontrol.cli.options import assignments, refuse
 from rtcontrol.cli.printing import say, warn
 from rtcontrol.cli.rehearsal import rehearse
@@ -23,6 +24,7 @@ def run(args: RunOptions) -> None:
     if not is_torchscript(path):  # the policy node checks either kind, and torch is slow to load twice
         load_policy(path, description)
     rehearse(description, args.sim, args.view, over_ros=True)
+    others = {} if args.shadow else mode_policies(description)
     folder = RunFolder.fresh(args.record, description.robot.name) if args.record else None
     if description.robot.bag.record and not folder:
         warn("no bag is kept, since bag.record needs a run folder: add --record FOLDER")
@@ -30,6 +32,7 @@ def run(args: RunOptions) -> None:
         args,
         description,
         policy_file=str(path),
+        mode_policies=others,
         shadow=args.shadow,
         run=str(folder.path) if folder else None,
     )

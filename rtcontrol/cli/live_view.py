@@ -68,6 +68,8 @@ class LiveView:
         if "state" in summary:
             state = Text(f" {summary['state'].upper()} ", f"bold reverse {_COLOURS[summary['state']]}")
             rows.append(("safety", Text.assemble(state, " ", printable(summary["reason"]))))
+        if summary.get("mode"):
+            rows.append(("mode", Text(summary["mode"])))
         if summary.get("prompt"):
             rows.append(("waiting", Text(f"{printable(summary['prompt'])} Then press Enter.", "bold yellow")))
         left = f", {_clock(max(0, self._total - steps) / self._rate_hz)} left" if self._total else ""
@@ -177,6 +179,8 @@ def plain_line(summary: dict[str, Any], total: int | None) -> str:
         parts.append(f"too old to learn {summary['dropped_steps']:,}")
     if "missed_deadlines" in summary:
         parts.append(f"missed deadlines {summary['missed_deadlines']:,}")
+    if summary.get("mode"):
+        parts.append(f"mode {summary['mode']}")
     at_rest = summary.get("state") != "running"
     if "backlog" in summary and (not summary["connected"] or summary["backlog"] > (0 if at_rest else 500)):
         parts.append(f"backlog {summary['backlog']:,}" + ("" if summary["connected"] else ", no learner"))

@@ -1,4 +1,4 @@
-"""`rtcontrol arm`, `disarm`, `stop`, `clear`, `pause`, `proceed` and `mark`."""
+"""`rtcontrol arm`, `disarm`, `stop`, `clear`, `pause`, `proceed`, `mark` and `switch`."""
 
 from argparse import Namespace
 
@@ -9,7 +9,10 @@ from rtcontrol.launcher.graph import given_namespace
 
 def run(args: Namespace) -> None:
     require("ros", f"`{args.command}`")
-    from rtcontrol.ros.service_calls import call
+    from rtcontrol.ros.service_calls import call, switch
 
+    if args.command == "switch":
+        print(printable(switch(args.name, given_namespace(args.namespace))))
+        return
     service = f"mark_{args.outcome}" if args.command == "mark" else args.command
     print(printable(call(service, given_namespace(args.namespace), args.shadow)))

@@ -16,7 +16,9 @@ _OPERATOR_COMMANDS = {
     "pause": "stop the robot and keep the run, as for a battery change",
     "proceed": "go on after a pause, or after the reset's prompt",
 }
-_MODULES = {"eval": "evaluate", "mark": "operate"} | dict.fromkeys(_OPERATOR_COMMANDS, "operate")
+_MODULES = {"eval": "evaluate", "mark": "operate", "switch": "operate"} | dict.fromkeys(
+    _OPERATOR_COMMANDS, "operate"
+)
 """The module of `cli` that runs a command, where it has another name."""
 
 
@@ -127,3 +129,8 @@ def _add_operator_commands(commands: Any) -> None:
         _add_option(
             parser, "shadow", "address a `deploy --shadow` or a `record --listen`, and not the live robot"
         )
+    switch = _add_command(
+        commands, "switch", "change to another of the robot file's policies or poses", "stand"
+    )
+    switch.add_argument("name", metavar="NAME", help="one of the robot file's `modes`")
+    _add_option(switch, "namespace", OPTIONS["namespace"].meaning)

@@ -7,6 +7,7 @@ from rtcontrol.actions.action_map import ActionMap
 from rtcontrol.actions.command_limits import command_limits
 from rtcontrol.actions.homing import ResetMotion
 from rtcontrol.actions.joystick import JoystickMap
+from rtcontrol.actions.modes import ModeTable
 from rtcontrol.actions.stance import Stance
 from rtcontrol.config.loading import Values, with_assignments
 from rtcontrol.config.numbers import is_number
@@ -44,6 +45,9 @@ class Description:
             self.joystick = JoystickMap(robot.operator.joy or Joystick(button=0), self.actions, robot.period)
             self.soft_limits = StateLimitCheck(robot, robot.safety.soft, self.layout, "safety.soft")
             self.hard_limits = StateLimitCheck(robot, robot.safety.hard, self.layout, "safety.hard")
+            self.modes = ModeTable(robot, self.actions, self.command_limits) if robot.modes else None
+            if robot.sim.mode and not robot.modes:
+                raise ValueError("sim.mode: the robot file has no `modes`")
             self.max_joint_speeds = _max_joint_speeds(robot, self.layout)
         except ValueError as error:
             raise UserError(f"{source}: {error}") from None

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-from rtcontrol.config.assets import PACKAGE_URL, builtin_robots
+from rtcontrol.config.assets import PACKAGE_URL, builtin_models, builtin_robots
+from rtcontrol.config.schema.modes import OWN_POLICY
 from rtcontrol.config.yaml_text import parse_yaml, read_yaml
 from rtcontrol.errors import UserError, unknown
 
@@ -71,6 +72,10 @@ def anchor_paths(values: Values, folder: Path) -> None:
         elif ".py:" in section[key]:
             file, _, name = section[key].rpartition(":")
             section[key] = f"{anchored(file)}:{name}"
+    for mode in modes.values() if isinstance(modes := values.get("modes"), dict) else ():
+        name = mode.get("policy") if isinstance(mode, dict) else None
+        if name and isinstance(name, str) and name != OWN_POLICY and name not in builtin_models():
+            mode["policy"] = anchored(name)
 
 
 def parse_assignments(assignments: Sequence[str]) -> Values:

@@ -51,6 +51,19 @@ class Disarm(Event):
     reason: str
 
 
+@dataclass
+class Switch(Event):
+    """Asks for another of the robot file's modes."""
+
+    name: str
+    not_ready: str | None = None
+    """Why the robot's state forbids every mode but damping, if it does."""
+
+
+class ModeEnded(Event):
+    """The mode's pose is reached, or its motion is over."""
+
+
 class Pause(Event):
     pass
 

@@ -1,12 +1,15 @@
 """The control loop: it turns readings and requests into the state machine's events, and acts on what comes out."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 from rtcontrol.config.description import Description
 from rtcontrol.control import events
 from rtcontrol.control.machine import Output, StateMachine
+from rtcontrol.control.mode_runner import ModeRunner
 from rtcontrol.control.options import LoopOptions
+from rtcontrol.control.other_policy import OtherPolicy
 from rtcontrol.control.port import Port
 from rtcontrol.control.reading_checks import ReadingChecks
 from rtcontrol.control.recorder import Recorder
@@ -42,7 +45,12 @@ class ControlLoop:
         recorder: Recorder,
         options: LoopOptions,
         port: Port,
+        other_policies: Mapping[str, OtherPolicy] | None = None,
     ) -> None:
+        """`other_policies` has those that the robot file's modes name, by mode."""
+        others = other_policies or {}
+        for other in others.values():
+            description.layout.used |= other.description.layout.used
         self._description = description
         self._robot = description.robot
         self._options = options
@@ -66,7 +74,19 @@ class ControlLoop:
             self.machine,
             self.submit,
         )
-        self.warm = self._stepper.warm
+        self._modes = self.machine.modes and ModeRunner(
+            description,
+            self.machine,
+            self.submit,
+            self.readings,
+            self._stepper,
+            recorder,
+            others,
+            options,
+            port.notify,
+        )
+        self._runner = self._modes or self._stepper
+        self.warm = self._runner.warm
         self.curriculum = self._stepper.curriculum
         self._resets = ResetWatch(description, self.machine, self.readings, self.sources.operator, options)
         self._stops = StopLog(recorder, port.notify)
@@ -85,6 +105,10 @@ class ControlLoop:
     def finished(self) -> bool:
         return self.machine.finished
 
+    @property
+    def steps(self) -> int:
+        return self.recorder.steps + (self._modes.other_steps if self._modes else 0)
+
     def progress(self) -> dict[str, Any]:
         """For the run's summary."""
         progress: dict[str, Any] = {"stops": list(self._stops.latest)} if self._stops.latest else {}
@@ -96,6 +120,8 @@ class ControlLoop:
             progress["taken_over"] = round(self.recorder.steps_by_person / max(1, self.recorder.steps), 4)
         if self._robot.reset.prompt:
             progress["prompt"] = self._robot.reset.prompt if self.machine.state is State.PROMPT else None
+        if modes := self.machine.modes:
+            progress["mode"] = modes.current.name if self.machine.armed else None
         return progress
 
     def submit(self, event: events.Event, now: float) -> Output:
@@ -119,11 +145,8 @@ class ControlLoop:
                 self._count(missed)
             elif self.machine.state is not State.STARTING or not self._begin(now):
                 return
-            moment = self._stepper.sense(now, after_gap=missed > 0)
-            if moment.ending:
-                self._after_episode(moment.ending, now)
-            else:
-                self._stepper.respond(moment)
+            if ending := self._runner.tick(now, missed > 0):
+                self._after_episode(ending, now)
         except Fault as fault:
             self.fault(str(fault), now)
             if isinstance(fault, CodeFault) and self._options.clear_faults and not self._options.training:
@@ -169,10 +192,17 @@ class ControlLoop:
             return self.arm(now)
         return "no prompt waits, and the run is not paused"
 
+    def switch(self, name: str, now: float) -> str | None:
+        """To another of the robot file's modes."""
+        outside = self._description.soft_limits.violation(self.readings.values) if self.in_episode else None
+        return self.submit(events.Switch(name, outside), now).refusal
+
     def mark(self, outcome: Outcome) -> str | None:
         """End the episode with a person's verdict."""
         if not self.in_episode:
             return "no episode is under way"
+        if (modes := self.machine.modes) and modes.current is not modes.table.own:
+            return f"only the steps of the mode '{modes.table.own.name}' are logged"
         if outcome is Outcome.DISCARD and self._options.training and not self._options.records:
             return "the learner already has its steps, so it cannot be discarded"
         self._stepper.mark = outcome
@@ -198,7 +228,7 @@ class ControlLoop:
             if before not in ARMED:
                 self._stops.armed()
         else:
-            self._stepper.abandon()
+            self._runner.abandon()
 
         if state is State.SERVICE:
             self._teleports_until = math.inf
@@ -228,14 +258,17 @@ class ControlLoop:
         self.submit(self._resets.starting(now), now)
         if self.in_episode:
             self._missed_in_a_row = 0
-            self._stepper.begin()
+            if not self._modes:  # their first tick begins whichever policy is in force
+                self._stepper.begin()
         return self.in_episode
 
     def _after_episode(self, ending: str, now: float) -> None:
         recorder = self.recorder
         if self._options.records:
             self._port.notify(f"episode {recorder.episodes} is over, as {ending}")
-        if recorder.steps == self._options.max_steps or recorder.kept_episodes == self._options.max_episodes:
+        max_steps = self._options.max_steps
+        has_all_steps = max_steps is not None and self.steps >= max_steps
+        if has_all_steps or recorder.kept_episodes == self._options.max_episodes:
             self.finish(now)
         else:
             self._reset(now)
@@ -297,4 +330,11 @@ class ControlLoop:
             or self._checks.doubt(now)
             or self._source.problem(now)
             or self._description.stance.out_of_range(self.readings.values)
+            or self._outside_soft_limits()
         )
+
+    def _outside_soft_limits(self) -> str | None:
+        """A reset may bring the robot back within them, and a deployed robot gets none."""
+        if self._options.training or self._port.is_simulator(self.curriculum.level):
+            return None
+        return self._description.soft_limits.violation(self.readings.values)

@@ -6,14 +6,16 @@ docs/safety.md has the diagram.
 
 import math
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from rtcontrol.actions.modes import RobotMode
 from rtcontrol.config.description import Description
 from rtcontrol.config.values import Vector, all_finite
 from rtcontrol.control import events
 from rtcontrol.control.limiter import Limiter
+from rtcontrol.control.mode_state import ModeState
 from rtcontrol.control.options import LoopOptions
 from rtcontrol.control.states import ARMED, DRIVING, IN_EPISODE, LATCHED, Mode, State
 from rtcontrol.control.stop_hold import HOLD_SECONDS, StopHold
@@ -42,7 +44,11 @@ class StateMachine:
         self._options = options
         self._reset = description.robot.reset
         self._stance = description.stance
-        self.limiter = Limiter(description.command_limits)
+        self.modes = ModeState(description) if description.modes and options.uses_modes else None
+        limits = description.command_limits
+        self.limiter = Limiter(
+            replace(limits, blend_ticks=0) if self.modes else limits
+        )  # modes blend by themselves
         self.transmitter = Transmitter(description)
         self._stream = self.transmitter.stream
         self._holds = np.isnan(description.command_limits.stop)
@@ -78,7 +84,7 @@ class StateMachine:
     @property
     def mode(self) -> Mode:
         if self.state in ARMED:
-            return Mode.BLENDING if self.limiter.is_blending else Mode.RUNNING
+            return Mode.BLENDING if self.limiter.is_blending or self.state is State.BLENDING else Mode.RUNNING
         return Mode.STOPPED if self.state in LATCHED else Mode.DISARMED
 
     @property
@@ -144,6 +150,11 @@ class StateMachine:
                 self._wait(event)
             case events.Done() if state is event.stage and now >= self._ready_at:
                 self._end_stage()
+            case events.Switch():
+                self._output.refusal = self._switch(event)
+            case events.ModeEnded() if state in IN_EPISODE and self.modes:
+                if following := self.modes.current.settings.then:
+                    self._change_mode(self.modes, self.modes.table.by_name[following])
         return self._output
 
     def _enter(self, state: State, reason: str = "", held_seconds: float = 0.0) -> None:
@@ -190,7 +201,12 @@ class StateMachine:
 
     def _drive(self, event: events.Drive) -> None:
         target = event.target
-        if self.state is State.BLENDING:
+        gains = event.gains
+        if self.modes:
+            target, gains = self.modes.drive(target, gains)
+            if self.state is State.BLENDING and self.modes.handover.is_over:
+                self._enter(State.RUNNING)
+        elif self.state is State.BLENDING:
             target = self.limiter.blend(target)
             if not self.limiter.is_blending:
                 self._enter(State.RUNNING)
@@ -198,7 +214,7 @@ class StateMachine:
         if all_finite(command):
             self.hold.end()
             command = self._output.command = self.limiter.limit(command)
-            self._output.setpoint = self.transmitter.drive(command, event.gains, event.readings, self.now)
+            self._output.setpoint = self.transmitter.drive(command, gains, event.readings, self.now)
         else:
             self._latch("the command is NaN or infinite")
 
@@ -241,8 +257,37 @@ class StateMachine:
             self.limiter.blend_in()
             self._enter(State.IDLE)
 
+    def _switch(self, event: events.Switch) -> str | None:
+        modes = self.modes
+        if modes is None:
+            return "this run has no modes"
+        if self.state in LATCHED:
+            return f"the robot is stopped ({self.reason}): run `rtcontrol clear` and `rtcontrol arm` first"
+        if self.state not in ARMED:
+            return "the robot is not armed: run `rtcontrol arm` first"
+        if event.name == modes.current.name:  # a repeated request must not start it anew
+            return None
+        if refusal := modes.refusal(event.name):
+            return refusal
+        mode = modes.table.by_name[event.name]
+        if event.not_ready and not mode.is_damping:
+            return event.not_ready
+        if self.state in IN_EPISODE:
+            self._change_mode(modes, mode)
+        else:
+            modes.choose(mode)
+        return None
+
+    def _change_mode(self, modes: ModeState, mode: RobotMode) -> None:
+        if modes.current.is_damping:  # a limp robot is wherever it has sunk to
+            self._anchor()
+        modes.switch(mode, self.standing_still, self.limiter.last_command)
+        self._enter(State.BLENDING)
+
     def _start_reset(self, by_simulator: bool) -> None:
         self.by_simulator = by_simulator and not self._options.shadow
+        if self.modes:
+            self.modes.restart(self.by_simulator)
         self._stages.clear()
         if self.by_simulator:
             self._stages.append(State.SERVICE)
@@ -272,7 +317,9 @@ class StateMachine:
     def _end_stage(self) -> None:
         if self.state is State.STARTING:
             self._anchor()
-            self._enter(State.BLENDING if self.limiter.is_blending else State.RUNNING)
+            if self.modes:
+                self.modes.begin(self.standing_still)
+            self._enter(State.BLENDING if self.modes or self.limiter.is_blending else State.RUNNING)
         elif self.state in (State.HOMING, State.SERVICE, State.PROMPT, State.STILLNESS):
             self._next_stage()
 

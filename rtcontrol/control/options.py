@@ -24,6 +24,8 @@ class LoopOptions:
     """Whether to clear faults and arm again unasked: only ever with the run's own simulator."""
     stops_thrashing: bool = False
     """Whether a policy that throws its commands back and forth is a fault. One that explores is meant to."""
+    uses_modes: bool = False
+    """Whether the robot file's `modes` apply. Without it, the policy runs alone."""
     top_level: int = 0
     """Of the curriculum, as an earlier start left it."""
     seed: int = 0

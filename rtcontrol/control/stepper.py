@@ -1,7 +1,7 @@
 """The tick: the one implementation of delay, the action queue and steps, for the graph and for lockstep."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -10,7 +10,8 @@ from rtcontrol.config.values import Vector, Vector32, all_finite
 from rtcontrol.control import events
 from rtcontrol.control.episode import Episode
 from rtcontrol.control.following import RelativeFollowing
-from rtcontrol.control.machine import Output, StateMachine
+from rtcontrol.control.limiter import Limiter
+from rtcontrol.control.machine import Output
 from rtcontrol.control.options import LoopOptions
 from rtcontrol.control.recorder import Recorder
 from rtcontrol.control.states import State
@@ -24,6 +25,30 @@ from rtcontrol.tasks.task import State as Sensors
 
 Submit = Callable[[events.Event, float], Output]
 """Gives the state machine an event and the time, and sends whatever comes out."""
+LAST_STEP = "the last step"
+
+
+class Machine(Protocol):
+    """What a tick needs of the state machine."""
+
+    limiter: Limiter
+
+    @property
+    def state(self) -> State: ...
+
+    @property
+    def armed(self) -> bool: ...
+
+    @property
+    def reason(self) -> str: ...
+
+    @property
+    def standing_still(self) -> Vector: ...
+
+    @property
+    def commanded(self) -> Vector: ...
+
+    def update(self, event: events.Event, now: float) -> Output: ...
 
 
 class Moment(NamedTuple):
@@ -47,7 +72,7 @@ class Stepper:
         readings: Readings,
         recorder: Recorder,
         options: LoopOptions,
-        machine: StateMachine,
+        machine: Machine,
         submit: Submit,
     ) -> None:
         robot = description.robot
@@ -103,6 +128,13 @@ class Stepper:
         if self._episode:
             self._end(whole=False)
 
+    def tick(self, now: float, after_gap: bool) -> str | None:
+        """Both halves of a tick. Returns why the episode has ended, if it has."""
+        moment = self.sense(now, after_gap)
+        if not moment.ending:
+            self.respond(moment)
+        return moment.ending
+
     def sense(self, now: float, after_gap: bool) -> Moment:
         """A tick's first half: freeze the sensors, and end the episode, with its stop, if they say so."""
         episode = self._episode
@@ -121,7 +153,7 @@ class Stepper:
 
         is_last_step = self._recorder.steps + 1 == self._options.max_steps and self._open is not None
         own_ending = self._ending(episode, values, sensors)
-        ending = own_ending or ("the last step" if is_last_step else None)
+        ending = own_ending or (LAST_STEP if is_last_step else None)
         moment = Moment(now, values, sensors, observation, after_gap, ending)
         if ending:
             self._submit(events.EndEpisode(ending), now)

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
+from pydantic import Field
+
 from rtcontrol.config.description import Description
 from rtcontrol.config.values import ros_name
 from rtcontrol.control.options import LoopOptions
@@ -34,8 +36,17 @@ OPERATOR_SERVICES = ("arm", "disarm", "clear", "stop", "pause", "proceed")
 MARK_SERVICES = {
     f"mark_{outcome.name.lower()}": outcome for outcome in (Outcome.SUCCESS, Outcome.FAILURE, Outcome.DISCARD)
 }
+SWITCH = "switch/"
+"""Each mode has a service of this and its name, as no standard service type carries a text."""
 DIAGNOSTICS_TOPIC = "/diagnostics"
 CLOCK_TOPIC = "/clock"
+
+
+class ModePolicy(Settings):
+    """A policy that one of the robot file's modes names."""
+
+    robot: dict[str, Any]
+    policy_file: str
 
 
 class NodeConfig(Settings):
@@ -51,6 +62,7 @@ class NodeConfig(Settings):
     session: int = 0
     policy_file: str | None = None
     """None while training or recording."""
+    mode_policies: dict[str, ModePolicy] = Field(default_factory=dict)
     records: Literal["person", "controller"] | None = None
     max_steps: int | None = None
     max_episodes: int | None = None
@@ -104,6 +116,7 @@ class NodeConfig(Settings):
             simulated=self.simulated,
             clear_faults=training and self.simulated,
             stops_thrashing=not training,
+            uses_modes=not (training or self.shadow),
             top_level=self.top_level,
             seed=self.seed,
         )

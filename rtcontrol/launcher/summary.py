@@ -35,7 +35,7 @@ def summarize(statuses: Statuses, before: dict[str, Any], steps_before: list[int
         summary |= {"state": worst["state"], "reason": worst["reason"]}
         summary |= {
             key: policies[0][key]
-            for key in ("level", "episodes", "taken_over", "prompt")
+            for key in ("level", "episodes", "taken_over", "prompt", "mode")
             if key in policies[0]
         }
     linked = [status for status in loggers if "backlog" in status]

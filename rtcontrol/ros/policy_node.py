@@ -8,23 +8,25 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from rtcontrol.config.description import Description
 from rtcontrol.control import events
 from rtcontrol.control.loop import ControlLoop
+from rtcontrol.control.other_policy import OtherPolicy
 from rtcontrol.control.recorder import Recorder
 from rtcontrol.control.states import State
 from rtcontrol.control.step import Outcome, Session
 from rtcontrol.control.ticks import ticks_for
 from rtcontrol.errors import RunError
 from rtcontrol.launcher import pulse as slot
-from rtcontrol.launcher.graph import MARK_SERVICES, OPERATOR_SERVICES, POLICY_NODE, NodeConfig
+from rtcontrol.launcher.graph import MARK_SERVICES, OPERATOR_SERVICES, POLICY_NODE, ModePolicy, NodeConfig
 from rtcontrol.launcher.step_queue import PolicySide
 from rtcontrol.link.reports import Reporter, run_child
 from rtcontrol.policies.policy_file import load_policy
 from rtcontrol.policies.runtime import NoPolicy, PolicyRuntime
 from rtcontrol.policies.training_policy import TrainingPolicy
 from rtcontrol.process import StopRequest
+from rtcontrol.ros import mode_requests, takeover_topics
 from rtcontrol.ros import node as ros
-from rtcontrol.ros import takeover_topics
 from rtcontrol.ros.clock import clock_for
 from rtcontrol.ros.diagnostics import Diagnostics
 from rtcontrol.ros.heartbeat import Heartbeat
@@ -56,6 +58,7 @@ class PolicyNode:
                 if config.records
                 else TrainingPolicy(description, config.seed)
             )
+        others = {name: _load(policy, name) for name, policy in config.mode_policies.items()}
         task = load_task(robot)
         self._clock = clock_for(node, config, robot.period)
         self._port = RobotPort(
@@ -73,7 +76,9 @@ class PolicyNode:
         recorder = Recorder(
             session, time.time_ns() - time.monotonic_ns(), self._queue.put if self._queue else None
         )
-        self._loop = ControlLoop(description, task, self._policy, recorder, config.loop_options, self._port)
+        self._loop = ControlLoop(
+            description, task, self._policy, recorder, config.loop_options, self._port, others
+        )
         self._ticks = ticks_for(description, self._loop.readings)
         self._diagnostics = Diagnostics(node, config)
         self._now = self._wall = time.monotonic()
@@ -97,6 +102,14 @@ class PolicyNode:
         for name, outcome in MARK_SERVICES.items() if config.run else ():
             self._spinner.serve(config.own(name), partial(self._answer, partial(self._loop.mark, outcome)))
         takeover_topics.listen(self._spinner, config, description, self._loop, lambda: self._now)
+        mode_requests.listen(
+            self._spinner,
+            config,
+            robot.operator.buttons_topic,
+            self._loop,
+            lambda: self._now,
+            reporter.notify,
+        )
         self._marks_seen = self._enters_seen = 0.0
 
     def run(self, stop: StopRequest) -> None:
@@ -261,7 +274,7 @@ class PolicyNode:
             {
                 "state": self._machine.mode.value,
                 "reason": self._machine.reason,
-                "steps": loop.recorder.steps,
+                "steps": loop.steps,
                 "recent_return": round(fmean(returns), 3) if returns else None,
                 "policy_version": self._policy.version,
                 "missed_deadlines": loop.missed_deadlines,
@@ -271,6 +284,12 @@ class PolicyNode:
             }
             | loop.progress()
         )
+
+
+def _load(policy: ModePolicy, mode: str) -> OtherPolicy:
+    description = Description(policy.robot, f"modes.{mode}.policy")
+    runtime = load_policy(Path(policy.policy_file), description)
+    return OtherPolicy(description, load_task(description.robot), runtime)
 
 
 def main(values: dict[str, Any], reporter: Reporter, stop: StopRequest) -> None:

@@ -19,8 +19,8 @@ class Bench:
 
     version, extras = 3, None
 
-    def __init__(self, changes=None, task=Task, can_reset=True, **options):
-        """`can_reset`: whether a simulator answers resets."""
+    def __init__(self, changes=None, task=Task, can_reset=True, others=None, **options):
+        """`can_reset`: whether a simulator answers resets. `others`: makes the modes' policies for the robot."""
         description = two_joints(AGILE | (changes or {}))
         self.size = description.actions.size
         self.session, self.data, self.now = session_of(description), bytearray(), 0.0
@@ -29,7 +29,8 @@ class Bench:
         self.can_reset, self.policy_not_ready, self.answers = can_reset, None, True
         recorder = Recorder(self.session, 0, self.data.extend)
         options = LoopOptions(**{"training": True, "time_limit": True, "arm": True} | options)
-        self.loop = ControlLoop(description, task(description.robot), self, recorder, options, self)
+        others = others and others(description)
+        self.loop = ControlLoop(description, task(description.robot), self, recorder, options, self, others)
         self.machine, self.operator = self.loop.machine, self.loop.sources.operator
         for _ in range(2):  # a pose is trusted from its third reading on
             self.hear()

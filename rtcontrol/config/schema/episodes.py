@@ -76,6 +76,10 @@ class Operator(Settings):
     stale_after_ms: Milliseconds = key(
         "How long either topic may be silent. A silent joystick is then a fault.", 250.0
     )
+    gamepad_topic: RosName | None = key(
+        "The topic of the `sensor_msgs/Joy` whose buttons switch `modes`. Without it, that is the topic of "
+        "`operator.joy`, or else `joy`."
+    )
     handback_seconds: SecondsOrZero = key(
         "The action moves from the person's to the policy's over this time. A choice changes at its end.", 0.5
     )
@@ -87,6 +91,10 @@ class Operator(Settings):
     @property
     def can_drive(self) -> bool:
         return bool(self.joy or self.override_topic)
+
+    @property
+    def buttons_topic(self) -> str:
+        return self.gamepad_topic or (self.joy.topic if self.joy else "joy")
 
 
 class Curriculum(Settings):

@@ -17,6 +17,7 @@ from rtcontrol.config.schema.action import Action
 from rtcontrol.config.schema.bag import Bag
 from rtcontrol.config.schema.episodes import Curriculum, Operator, Reset
 from rtcontrol.config.schema.keys import key, required, section
+from rtcontrol.config.schema.modes import Modes
 from rtcontrol.config.schema.observation import History, MotionFile, Term
 from rtcontrol.config.schema.running import PolicyInterface, Realtime
 from rtcontrol.config.schema.safety import Safety
@@ -99,6 +100,10 @@ class Robot(Settings):
     reward_reads_command: bool | None = key(
         "False lets `dcac` count the lowest latency as delay. Without it, a task of your own is taken to "
         "read the command, and a built-in one is not."
+    )
+    modes: Modes | None = key(
+        "The poses, policies and damping that `deploy` switches between, each under a name of your choice. "
+        "Arming enters the first. All other commands run the policy alone."
     )
     operator: Operator = section("How a person takes over from the policy.", Operator)
     curriculum: Curriculum = section("How training moves through a task's `levels`.", Curriculum)

@@ -35,6 +35,9 @@ class Sim(Settings):
         "The id of a Gymnasium environment to simulate. It is filled in when you name one as the robot."
     )
     keyframe: str | None = key("The scene's keyframe that episodes start from.")
+    mode: str | None = key(
+        "The mode that `deploy --sim` starts in. Without it, that is the one with `policy: own`."
+    )
     wheels: Wheels | None = key("The differential drive that carries out a twist.")
     substeps: Annotated[int, Field(ge=1, le=10_000)] | None = key(
         "Physics steps in a period. Without it, they follow from the scene's time step."

@@ -22,6 +22,8 @@ _POSE_BLEND_SECONDS = 0.3
 @dataclass(frozen=True, eq=False)
 class RobotMode:
     name: str
+    number: int
+    """Its place in the robot file, from 1."""
     settings: ModeSettings
     entered_from: tuple[str, ...]
     blend_ticks: int
@@ -85,7 +87,10 @@ class ModeTable:
             gains = self._gains(0, settings.damping, f"{key}.damping")
             seconds = 0.0
         entered_from = tuple(self._known(other, f"{key}.from") for other in sources if other != name)
-        return RobotMode(name, settings, entered_from, round(seconds * self._robot.rate_hz), keyframes, gains)
+        number = list(self._stated).index(name) + 1
+        return RobotMode(
+            name, number, settings, entered_from, round(seconds * self._robot.rate_hz), keyframes, gains
+        )
 
     def _known(self, name: str, key: str) -> str:
         if name not in self._stated:

@@ -19,7 +19,8 @@ POLICY_BEAT, GUARDED, TRIPS_SEEN, MODE, MISSED_DEADLINES = range(5)  # the polic
 WATCHDOG_BEAT, WATCHDOG_HEARD, TRIPS, TRIPPED_AT = range(5, 9)  # the watchdog's
 MARKS = 9  # the command's. It grows with each key, and leaves the outcome as its remainder.
 ENTERS = 10  # the command's too
-_SLOT_BYTES = 8 * 11
+ROBOT_MODE = 11  # the policy node's: which of the robot file's modes is in force, from 1, or 0 for none
+_SLOT_BYTES = 8 * 12
 
 
 class Pulse:

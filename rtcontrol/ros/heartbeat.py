@@ -25,6 +25,8 @@ class Heartbeat:
         self._slots[slot.POLICY_BEAT] = wall
         self._slots[slot.GUARDED] = float(machine.armed or machine.hold.is_holding(now))
         self._slots[slot.MISSED_DEADLINES] = float(missed_deadlines)
+        if modes := machine.modes:
+            self._slots[slot.ROBOT_MODE] = float(modes.current.number if machine.armed else 0)
         shown = machine.mode, machine.reason
         if self._shown != shown:
             self._shown = shown

@@ -104,7 +104,8 @@ class Watchdog:
         """A policy node that hangs cannot say that the robot is stopped, so the watchdog does."""
         pulse = self._pulse
         mode, reason = (Mode.STOPPED, TRIP_REASON) if pulse.tripped else pulse.shown()
-        self._diagnostics.update(now, mode, reason, int(pulse.slots[slot.MISSED_DEADLINES]))
+        robot_mode = 0 if pulse.tripped else int(pulse.slots[slot.ROBOT_MODE])
+        self._diagnostics.update(now, mode, reason, int(pulse.slots[slot.MISSED_DEADLINES]), robot_mode)
         is_over = not pulse.tripped and self._next_report < math.inf
         if now >= self._next_report or is_over:
             trip = {"session": self._session, "reason": TRIP_REASON, "silent_seconds": silent_for}

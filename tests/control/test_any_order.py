@@ -1,6 +1,7 @@
 """Any order of events, over a channel that loses commands, with readings that wrap and glitch.
 
 The robot has an arm under position control and a wheel under velocity control. Both keep their last command.
+With modes, the arm has gains too, and sinks when it has no stiffness.
 """
 
 import math
@@ -10,12 +11,15 @@ import pytest
 from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
+from support.modes import Constant, other_policy
 from support.robots import joint_state, session_of, two_joints
 
 from rtcontrol import Task
 from rtcontrol.control import events
+from rtcontrol.control.handover import Handover
 from rtcontrol.control.loop import ControlLoop
 from rtcontrol.control.machine import StateMachine
+from rtcontrol.control.mode_state import ModeState
 from rtcontrol.control.options import LoopOptions
 from rtcontrol.control.recorder import Recorder
 from rtcontrol.control.states import DRIVING, LATCHED, State
@@ -61,15 +65,17 @@ class World(RuleBasedStateMachine):
 
     @initialize(description=st.sampled_from(DESCRIPTIONS), training=st.booleans())
     def start(self, description, training):
+        self.build(description, LoopOptions(training=training, time_limit=training, arm=True))
+
+    def build(self, description, options, others=None):
         self.now, self.arm, self.wheel = 0.0, -2.9, 0.0
         self.kept = [self.arm, 0.0]
         self.last_sent, self.stopped_at = self.arm, -math.inf
         self.lost = self.glitches = self.silent = self.ticks_past_the_limit = 0
         self.leader, self.goal, self.aim, self.is_broken = None, -3.6, self.arm, False
         self.state = State.DISARMED
-        options = LoopOptions(training=training, time_limit=training, arm=True)
         recorder = Recorder(session_of(description), 0, None)
-        self.loop = ControlLoop(description, Task(description.robot), self, recorder, options, self)
+        self.loop = ControlLoop(description, Task(description.robot), self, recorder, options, self, others)
         self.machine = self.loop.machine
         self.wait(5)
 
@@ -106,7 +112,7 @@ class World(RuleBasedStateMachine):
         setattr(self, trouble, min(count, 3) if trouble == "glitches" else count)
         self.wait(min(count, 3) + ticks)
 
-    @rule(leader=st.sampled_from([None, -1.0, -3.8]), ticks=TICKS)
+    @rule(leader=st.sampled_from([None, -1.7, -3.8]), ticks=TICKS)
     def take_over(self, leader, ticks):
         if leader is None or self.leader is None:  # a leader arm does not itself jump
             self.leader = leader
@@ -129,7 +135,7 @@ class World(RuleBasedStateMachine):
     def wait(self, ticks):
         for _ in range(ticks):
             self.now += PERIOD
-            self.arm += np.clip(self.kept[0] - self.arm, -3 * PERIOD, 3 * PERIOD)
+            self.move_the_arm()
             self.wheel += self.kept[1] * PERIOD
             if self.leader is not None:
                 self.loop.sources.operator.hear_override([self.leader, 1.0], self.now)
@@ -148,6 +154,9 @@ class World(RuleBasedStateMachine):
             self.loop.finish(self.now)
             self.check()
             self.wait(20)
+
+    def move_the_arm(self):
+        self.arm += np.clip(self.kept[0] - self.arm, -3 * PERIOD, 3 * PERIOD)
 
     def sense(self):
         if self.silent:
@@ -201,12 +210,80 @@ class World(RuleBasedStateMachine):
         pass
 
 
-def explore(**options):
-    run_state_machine_as_test(World, settings=settings(max_examples=100, stateful_step_count=20, **options))
+MODES = {
+    "limp": {"damping": 2},
+    "stand": {"keyframes": [{"pose": {"left": -2.2}, "seconds": 1}], "gains": {"kp": 100, "kd": 4}},
+    "walk": {"policy": "own", "from": ["stand", "dance"], "blend_seconds": 0.4},
+    "dance": {"policy": "elsewhere", "from": ["walk"], "blend_seconds": 0.4},
+    "sit": {"keyframes": [{"pose": {"left": -3.5}, "seconds": 1}], "from": ["stand", "walk"], "then": "limp"},
+}
+LEADS_TO = {
+    "limp": {"stand"},
+    "stand": {"limp", "walk", "sit"},
+    "walk": {"limp", "stand", "dance", "sit"},
+    "dance": {"limp", "stand", "walk"},
+    "sit": {"limp", "stand"},
+}
+WITH_MODES = ROBOT | {
+    "actions.arm.gains": {"kp": 40, "kd": 1, "topic": "gains"},
+    "actions.arm.safety": {"stop": "damp"},
+    "modes": MODES,
+}
+LARGEST_KP_STEP = 20
+
+
+class WorldWithModes(World):
+    @initialize(delay=st.sampled_from([0, 2]), switches=st.integers(0, 3))
+    def start(self, delay, switches):
+        self.mode, self.last_kp, self.kept_kp = "limp", 0, 0
+        description = two_joints(WITH_MODES | {"delay": delay})
+        slower = WITH_MODES | {"rate_hz": 10, "delay": delay // 2, "actions.arm.gains.kp": 70}
+        others = {"dance": other_policy(description, slower, Constant(-0.2, -0.5))}
+        self.build(description, LoopOptions(arm=True, uses_modes=True), others)
+        for name in ["stand", "walk", "dance"][:switches]:
+            self.switch(name, 30)
+            assert self.mode == name
+
+    @rule(name=st.sampled_from(list(MODES)), ticks=st.sampled_from([0, 1, 3, 30]))
+    def switch(self, name, ticks):
+        refusal = self.loop.switch(name, self.now)
+        assert refusal or self.machine.armed, "a switch was granted to a robot that is not armed"
+        assert not (refusal and name == "limp" and self.machine.armed), "damping was refused"
+        self.check()
+        self.wait(ticks)
+
+    def move_the_arm(self):
+        if self.kept_kp:
+            super().move_the_arm()
+        else:
+            self.arm = max(self.arm - PERIOD, min(self.arm, -3.9))
+
+    def check(self, cleared=False):
+        super().check(cleared)
+        before, self.mode = self.mode, self.loop.progress()["mode"] or "limp"
+        assert self.mode in {before, *LEADS_TO[before]}, "a switch took a way that is not stated"
+
+    def send(self, setpoint):
+        kp = setpoint[2]
+        is_limp = self.machine.state not in DRIVING or self.machine.modes.current.name == "limp"
+        assert not is_limp or kp == 0, "the arm was stiff when it should be limp"
+        assert kp - self.last_kp <= LARGEST_KP_STEP, "the gains jumped"
+        self.last_kp = kp
+        if not self.lost:
+            self.kept_kp = kp
+        super().send(setpoint[:2])
+
+
+def explore(world=World, **options):
+    run_state_machine_as_test(world, settings=settings(max_examples=100, stateful_step_count=20, **options))
 
 
 def test_every_stop_is_held_nothing_jumps_limits_hold_and_only_clear_opens_a_latch():
     explore()
+
+
+def test_the_same_holds_with_switches_which_take_only_the_stated_ways():
+    explore(WorldWithModes)
 
 
 def wrap(patch, kind, method, change):
@@ -266,3 +343,26 @@ def test_the_property_fails_without_each_guard(guard, monkeypatch):
         wrap(monkeypatch, *target)
     with pytest.raises(AssertionError, match=failure):
         explore(phases=[Phase.generate], report_multiple_bugs=False)
+
+
+def only_the_gains_blend(blend, handover, target, gains):
+    return target, blend(handover, target, gains)[1]
+
+
+def only_the_target_blends(blend, handover, target, gains):
+    return blend(handover, target, gains)[0], gains
+
+
+WITH_MODES_WITHOUT = {
+    "blending the target": (Handover, "blend", only_the_gains_blend, "command jumped"),
+    "blending the gains": (Handover, "blend", only_the_target_blends, "gains jumped"),
+    "the stated ways": (ModeState, "refusal", lambda *_: None, "not stated"),
+}
+
+
+@pytest.mark.parametrize("guard", WITH_MODES_WITHOUT)
+def test_the_property_of_switches_fails_without_each_guard(guard, monkeypatch):
+    *target, failure = WITH_MODES_WITHOUT[guard]
+    wrap(monkeypatch, *target)
+    with pytest.raises(AssertionError, match=failure):
+        explore(WorldWithModes, phases=[Phase.generate], report_multiple_bugs=False)

@@ -255,6 +255,8 @@ class StateMachine:
         else:
             self._ending = None
             self.limiter.blend_in()
+            if self.modes:
+                self.modes.restart(by_simulator=False)
             self._enter(State.IDLE)
 
     def _switch(self, event: events.Switch) -> str | None:
@@ -286,8 +288,8 @@ class StateMachine:
 
     def _start_reset(self, by_simulator: bool) -> None:
         self.by_simulator = by_simulator and not self._options.shadow
-        if self.modes:
-            self.modes.restart(self.by_simulator)
+        if self.modes and self.by_simulator:
+            self.modes.restart(by_simulator=True)
         self._stages.clear()
         if self.by_simulator:
             self._stages.append(State.SERVICE)

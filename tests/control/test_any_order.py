@@ -256,7 +256,7 @@ class WorldWithModes(World):
         if self.kept_kp:
             super().move_the_arm()
         else:
-            self.arm = max(self.arm - PERIOD, min(self.arm, -3.9))
+            self.arm += np.clip(-2.9 - self.arm, -PERIOD, PERIOD)
 
     def check(self, cleared=False):
         super().check(cleared)

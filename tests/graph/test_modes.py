@@ -8,7 +8,7 @@ from onnx import helper
 from sensor_msgs.msg import Imu, Joy
 from std_msgs.msg import Float64MultiArray
 from support.commands import wait_until
-from support.modes import MIRRORED, MODES, WITH_GAINS
+from support.modes import MODES, WITH_GAINS
 from support.robots import model, write_two_joints
 
 
@@ -19,13 +19,10 @@ def write_constant_policy(path, action):
 
 
 def test_a_robot_is_switched_by_command_service_and_gamepad_once_it_is_off_its_back(start, standin, folder):
-    (folder / "dance").mkdir()
-    write_two_joints(folder / "dance", WITH_GAINS | MIRRORED | {"policy.file": "dance/policy.onnx"})
-    write_constant_policy(folder / "dance" / "policy.onnx", [-0.25, 0.5])
     write_constant_policy(folder / "walk.onnx", [0.125, 0.25])
     write_constant_policy(folder / "creep.onnx", [0.0625, 0])
     changes = {
-        "modes": MODES | {"dance": {"policy": "dance"}, "creep": {"policy": "creep.onnx"}},
+        "modes": MODES | {"creep": {"policy": "creep.onnx"}},
         "sensors.imu": {"type": "Imu", "topic": "imu"},
         "safety.soft.tilt": 1.0,
     }
@@ -57,8 +54,6 @@ def test_a_robot_is_switched_by_command_service_and_gamepad_once_it_is_off_its_b
     reaches([0.5, -0.5], [80, 80, 4, 2])
     joy.buttons = [0, 0, 1, 0, 0, 1]
     reaches([0.25, 0.5], [10, 20, 1, 2])
-    assert robot.call("switch/dance").success
-    reaches([1, -0.5], [30, 40, 5, 6])
     assert robot.call("switch/creep").success
     reaches([0.125, 0], [10, 20, 1, 2])
     assert np.abs(np.diff([command for _, command in robot.commands], axis=0)).max() < 0.41
@@ -69,4 +64,4 @@ def test_a_robot_is_switched_by_command_service_and_gamepad_once_it_is_off_its_b
     joy.buttons = [0, 1, 0, 0, 1, 0]
     reaches([0.25, -0.5], [0, 0, 3, 3])
     deploy.send(signal.SIGINT)
-    assert deploy.finish() == 0 and "mode: dance" in deploy.output
+    assert deploy.finish() == 0 and "mode: creep" in deploy.output

@@ -1,11 +1,14 @@
 """Poses, damping and several policies, on a robot whose joints go wherever they are told."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from support.bench import Bench
 from support.modes import MIRRORED, MODES, WITH_GAINS, Constant, other_policy
 from support.robots import joint_state, two_joints
 
+from rtcontrol.config.yaml_text import parse_yaml
 from rtcontrol.control import events
 from rtcontrol.control.gamepad import ModeButtons
 from rtcontrol.control.states import State
@@ -275,3 +278,16 @@ def test_mistakes_in_the_modes_are_named(changes, message):
 def test_a_policy_for_another_robot_is_refused(changes, message):
     with pytest.raises(UserError, match=message):
         other_policy(two_joints(WITH_GAINS), WITH_GAINS | changes, None)
+
+
+def test_the_manuals_modes_load():
+    page = (Path(__file__).parents[2] / "docs" / "modes.md").read_text(encoding="utf-8")
+    legs = {
+        "action.joints": [f"joint_{number}" for number in range(12)],
+        "action.gains": {"kp": 20, "kd": 0.5, "topic": "gains"},
+        "action.low": -3,
+        "default_pose": [0, 0.8, -1.5] * 4,
+        "sensors.imu": {"type": "Imu", "topic": "imu"},
+    }
+    table = two_joints(WITH_GAINS | legs | parse_yaml(page.split("```yaml")[1].split("```")[0], "")).modes
+    assert table.reachable_from(table.own) == ["passive", "stand", "flip", "lie_down"]

@@ -42,6 +42,8 @@ class Lockstep:
             self.loop.between_ticks if self.loop.machine.transmitter.works_between_ticks else None
         )
         self.latency = LatencyHistogram()
+        self.held_readings: dict[str, Vector] = {}
+        """By sensor: what arrives at every tick from outside the simulator, as a person's wish would."""
         self._notify = notify
         self._period = description.robot.period
         self._ticks = self._last_armed = self._missed = 0
@@ -64,6 +66,8 @@ class Lockstep:
             readings = simulator.advance(0)
             for sensor, reading in readings.items():
                 loop.readings.store_simulated(sensor, reading, now)
+        for sensor, reading in self.held_readings.items():
+            loop.readings.store(sensor, reading, now)
         if simulator.loses_tick(readings):
             self._missed += 1
         else:

@@ -3,10 +3,12 @@
 import contextlib
 import json
 import sys
+from functools import partial
 from statistics import fmean
 from typing import Any
 
 from rtcontrol.catalog import find_policy
+from rtcontrol.cli.episodes import episode_values, show_episodes, travel_summary
 from rtcontrol.cli.options import assignments, refuse
 from rtcontrol.cli.printing import say, warn
 from rtcontrol.cli.rehearsal import rehearse
@@ -20,6 +22,8 @@ from rtcontrol.tasks.built_in import judges_success
 
 _ADDED_PERIODS = (0.5, 1, 2, 3, 4, 6, 8)
 _BAR_WIDTH = 30
+_TWIST_SECONDS = 10
+"""The length of an episode under `--twist`, where the robot file has none."""
 
 
 def run(args: RunOptions) -> None:
@@ -28,24 +32,30 @@ def run(args: RunOptions) -> None:
         refuse(args, "with --video", "--view")
     with contextlib.redirect_stdout(sys.stderr):  # what a user's task prints must not spoil the JSON
         path, description = find_policy(args.policy, args.robot, assignments(args)[0], warn)
+        if args.twist and description.robot.episode_seconds is None:
+            description = description.changed({"episode_seconds": _TWIST_SECONDS})
         rehearse(description, simulated=False, view=args.view)
         policy = load_policy(path, description)
         robot = description.robot
         is_judged = judges_success(robot)
+        scores_of = partial(
+            evaluate, policy=policy, episodes=episodes, seed=args.seed or 0, notify=warn, twist=args.twist
+        )
         with filming(args.video, robot.rate_hz) if args.video else contextlib.nullcontext() as film:
-            sweep = {
-                0.0: evaluate(description, policy, episodes, args.seed or 0, warn, None, args.view, film)
-            }
+            sweep = {0.0: scores_of(description, view=args.view, film=film)}
         if args.video:
             say(f"wrote {args.video}")
         for added in _added_latencies(robot) if args.delay_sweep else ():
             later = description.changed({"latency_ms": [bound + added for bound in robot.latency_ms]})
-            sweep[added] = evaluate(later, policy, episodes, args.seed or 0, warn)
+            sweep[added] = scores_of(later)
     scores = sweep[0]
     levels = dict.fromkeys(score.level for score in scores if score.level)
     by_level = {name: [one for one in scores if one.level == name] for name in levels}
     if args.json:
-        result = _summary(scores)
+        result = _summary(scores) | {"episodes": [episode_values(score, robot.period) for score in scores]}
+        if args.twist:  # a base that is fixed in place neither moves nor falls, and Gymnasium tells of none
+            result.setdefault("twist", None if robot.sim.gymnasium else [0.0, 0.0, 0.0])
+            result.setdefault("falls", None if robot.sim.gymnasium else 0)
         if by_level:
             result["levels"] = {name: _summary(those) for name, those in by_level.items()}
         if args.delay_sweep:
@@ -62,8 +72,9 @@ def run(args: RunOptions) -> None:
             f"  {name}: {summary['success_rate']:.0%} of {len(those)} succeeded, "
             f"mean return {summary['mean_return']:.1f}"
         )
+    show_episodes(scores, robot, args.twist)
     if args.delay_sweep:
-        _show_sweep({added: _summary(those)["mean_return"] for added, those in sweep.items()})
+        _show_sweep({added: _summary(those) for added, those in sweep.items()})
 
 
 def _added_latencies(robot: Robot) -> list[float]:
@@ -72,12 +83,17 @@ def _added_latencies(robot: Robot) -> list[float]:
     return [count * 1000 / robot.rate_hz for count in periods]
 
 
-def _show_sweep(returns: dict[float, float]) -> None:
+def _show_sweep(summaries: dict[float, dict[str, Any]]) -> None:
+    returns = {added: summary["mean_return"] for added, summary in summaries.items()}
     floor = min(0.0, *returns.values())
     span = max(returns.values()) - floor or 1.0
-    say("added latency  mean return")
+    is_mobile = "falls" in summaries[0]
+    say("added latency  mean return" + "  falls  m/s forward" * is_mobile)
     for added, value in returns.items():
-        say(f"{added:10.4g} ms  {value:11.1f}  {'#' * round(_BAR_WIDTH * (value - floor) / span)}".rstrip())
+        summary = summaries[added]
+        travel = f"  {summary['falls']:5}  {summary['twist'][0]:11.3f}" if is_mobile else ""
+        bar = "#" * round(_BAR_WIDTH * (value - floor) / span)
+        say(f"{added:10.4g} ms  {value:11.1f}{travel}  {bar}".rstrip())
 
 
 def _summary(scores: list[Score]) -> dict[str, Any]:
@@ -86,4 +102,4 @@ def _summary(scores: list[Score]) -> dict[str, Any]:
         "mean_return": fmean(returns),
         "success_rate": fmean(score.success for score in scores),
         "returns": returns,
-    }
+    } | travel_summary(scores)

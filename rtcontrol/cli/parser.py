@@ -1,5 +1,6 @@
 """Every command's arguments. It imports nothing heavy, so that `--help` answers at once."""
 
+import re
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
@@ -45,6 +46,8 @@ def _add_command(commands: Any, name: str, job: str, example: str) -> ArgumentPa
     epilog = f"example: rtcontrol {name} {example}"
     # No abbreviations: one that works today would break when a later release adds a flag.
     parser = commands.add_parser(name, help=job, description=job, epilog=epilog, allow_abbrev=False)
+    # As from Python 3.14 on: `-0.5,0,0` is a value, and not an unknown flag.
+    parser._negative_number_matcher = re.compile(r"-\.?\d")
     parser.set_defaults(module=_MODULES.get(name, name))
     return parser
 

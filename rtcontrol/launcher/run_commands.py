@@ -69,11 +69,11 @@ RUN_COMMANDS = {
         "score a policy in simulation, without noise",
         "pendulum --episodes 20",
         "policy",
-        ("robot", "episodes", "seed", "json", "delay_sweep", "video", "view", *_CHANGES),
+        ("robot", "episodes", "seed", "twist", "json", "delay_sweep", "video", "view", *_CHANGES),
         needs_positional=True,
         notes={
             "robot": "default: the one that the policy brings",
-            "json": "mean_return, success_rate and returns",
+            "json": "mean_return, success_rate, returns, episodes, and for a mobile robot twist and falls",
         },
         defaults={"episodes": DEFAULT_EPISODES},
     ),

@@ -13,6 +13,7 @@ from typing import Annotated, Any
 from rtcontrol.algorithm_names import algorithm_names
 
 _UNBOUNDED = 2**53
+_FASTEST_TWIST = 1000
 _DATA = "run folders, Minari datasets, or HDF5 or .npz files"
 
 
@@ -52,6 +53,19 @@ def _whole(lowest: int, highest: int = _UNBOUNDED) -> Callable[[str], int]:
         return int(number)
 
     return parse
+
+
+def _twist(text: str) -> tuple[float, ...]:
+    try:
+        speeds = tuple(map(float, text.split(",")))
+    except ValueError:
+        speeds = ()
+    if len(speeds) != 3 or not all(abs(speed) <= _FASTEST_TWIST for speed in speeds):
+        raise ArgumentTypeError(
+            f"should be three numbers within ±{_FASTEST_TWIST} with commas between them, "
+            f"such as 0.5,0,0, not '{text:.60}'"
+        )
+    return speeds
 
 
 def _remap_rule(text: str) -> tuple[str, str]:
@@ -148,6 +162,14 @@ class RunOptions:
     listen: Annotated[bool, _switch("log what another controller commands, and send nothing")] = False
 
     json: Annotated[bool, _switch("print the result as JSON")] = False
+    twist: Annotated[
+        tuple[float, ...] | None,
+        Option(
+            "hold this wish on the robot's Twist sensor: m/s forward, m/s to the left, and rad/s of yaw",
+            "VX,VY,WZ",
+            _twist,
+        ),
+    ] = None
     delay_sweep: Annotated[bool, _switch("score it again with more and more latency")] = False
     video: Annotated[Path | None, Option("film the episodes into an .mp4, .webm or .gif", "FILE", Path)] = (
         None

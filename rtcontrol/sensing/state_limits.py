@@ -42,10 +42,12 @@ class StateLimitCheck:
             value = readings.item(place)
             if value < low or value > high:
                 return f"{self._labels[place]} is {value:.3g}, outside {self._key}'s {low:g}..{high:g}"
-        if self._tilt is not None:
-            down = -projected_gravity(*readings[self._orientation].tolist())[2]
-            # A quaternion of zeros gives NaN, which is no proof of safety.
-            if not down >= math.cos(self._tilt):
-                tilt = math.acos(max(down, -1.0))
-                return f"the tilt is {tilt:.2f} rad, above {self._key}'s {self._tilt:g}"
-        return None
+        return None if self._tilt is None else self.tilt_violation(readings)
+
+    def tilt_violation(self, readings: Vector) -> str | None:
+        if self._tilt is None:
+            return None
+        down = -projected_gravity(*readings[self._orientation].tolist())[2]
+        if down >= math.cos(self._tilt):  # a quaternion of zeros gives NaN, which is no proof of safety
+            return None
+        return f"the tilt is {math.acos(max(down, -1.0)):.2f} rad, above {self._key}'s {self._tilt:g}"

@@ -138,6 +138,5 @@ def _check_keys(term: Term, layout: ReadingLayout, motion: Motion | None) -> Non
         raise ValueError(f"{term.source} needs the key `{required}`")
     allowed = (*_COMMON_KEYS, *own_keys.get(term.source, _SENSOR_KEYS))
     for key, field in Term.model_fields.items():
-        # The first release let `value_range` pass on any term, and stored robot files must still open.
-        if key not in (*allowed, "value_range") and getattr(term, key) is not None:
+        if key not in allowed and getattr(term, key) is not None:
             raise ValueError(f"`{field.alias or key}` does not apply to {term.source}")

@@ -6,6 +6,7 @@ from rtcontrol.config.description import Description
 from rtcontrol.config.values import Pixels, Vector
 from rtcontrol.errors import UserError
 from rtcontrol.extras import require
+from rtcontrol.simulation.base_state import BaseState
 
 
 class Backend(Protocol):
@@ -24,6 +25,9 @@ class Backend(Protocol):
 
     def read(self, sensor: str) -> Any:
         """What the sensor's message is filled from: its reading, a lidar's ranges or a camera's picture."""
+
+    def base_state(self) -> BaseState | None:
+        """None where the robot has no base that moves, or none that is known."""
 
     def picture(self) -> Pixels:
         """The whole scene, (height, width, 3). Only of a backend that `films`."""

@@ -115,6 +115,9 @@ class GymnasiumBackend:
     def read(self, sensor: str) -> Any:
         return self._pictures.get(sensor, self._reading)
 
+    def base_state(self) -> None:
+        return None
+
     def picture(self) -> Pixels:
         try:
             picture: Any = self._env.render()

@@ -12,6 +12,8 @@ from rtcontrol.config.assets import locate
 from rtcontrol.config.description import Description
 from rtcontrol.config.values import Pixels, Vector
 from rtcontrol.errors import RunError, UserError, require_utf8
+from rtcontrol.simulation.base_state import BaseState
+from rtcontrol.simulation.mujoco_base import base_state
 from rtcontrol.simulation.mujoco_cameras import Cameras
 from rtcontrol.simulation.mujoco_drives import Drives
 from rtcontrol.simulation.mujoco_sensors import SENSOR_MODELS, Scene
@@ -38,7 +40,7 @@ class MujocoBackend:
     reports_success = False
 
     def __init__(self, description: Description, view: bool = False, films: bool = False) -> None:
-        robot = description.robot
+        self._robot = robot = description.robot
         self._task = load_task(robot)
         path = locate(robot.sim.scene or "")
         model = load_model(path, "sim.scene")
@@ -109,6 +111,9 @@ class MujocoBackend:
 
     def read(self, sensor: str) -> Any:
         return self._readers[sensor]()
+
+    def base_state(self) -> BaseState | None:
+        return base_state(self._scene, self._robot)
 
     def picture(self) -> Pixels:
         assert self._cameras

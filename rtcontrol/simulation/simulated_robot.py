@@ -20,6 +20,7 @@ class SimulatedRobot:
         self._imperfections = Imperfections(description)
         self._backend = open_backend(description, view, films)
         self.picture = self._backend.picture
+        self.base_state = self._backend.base_state
         is_lossy = robot.tick == "sensor" and robot.ticking_sensor in self._imperfections.lossy_sensors
         self._awaited = robot.ticking_sensor if is_lossy else None
         self.substeps = self._backend.substeps

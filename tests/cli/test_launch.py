@@ -24,7 +24,9 @@ def test_every_launch_argument_and_ros_parameter_reaches_the_command(command):
     required = {name: "given" for name, argument in ARGUMENTS[command].items() if argument.required}
     for name, argument in ARGUMENTS[command].items():
         value = (
-            ("a:=b" if name == "remap" else "3") if argument.switch_on is None else str(argument.switch_on)
+            {"remap": "a:=b", "twist": "-1,0,0"}.get(name, "3")
+            if argument.switch_on is None
+            else str(argument.switch_on)
         )
         values = required | {name: value.lower()}
         assert parsed(command, **values) != parsed(command, **required), name

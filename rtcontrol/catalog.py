@@ -5,7 +5,7 @@ from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
 
-from rtcontrol.config.assets import builtin_models, builtin_robots
+from rtcontrol.config.assets import builtin_models, builtin_robots, locate
 from rtcontrol.config.contract import as_described, fit, latency_warning
 from rtcontrol.config.description import Description
 from rtcontrol.config.loading import Values, read_robot_file, with_assignments
@@ -66,7 +66,12 @@ def find_policy(
     """The policy's file, and the robot fitted to it."""
     path = Path(name)
     run = None
-    if RunFolder(path).settings_file.is_file() or (path.is_dir() and name not in builtin_models()):
+    described = None
+    if robot_file := _robot_file_as_policy(name):
+        # With --robot, the assignments are for that one.
+        described = find_robot(str(robot_file), {} if robot else assignments)
+        path = _policy_named_in(described, robot_file)
+    elif RunFolder(path).settings_file.is_file() or (path.is_dir() and name not in builtin_models()):
         run = RunFolder.existing(path)
         path = run.policy_file
         if not path.is_file():
@@ -74,7 +79,8 @@ def find_policy(
     elif not path.is_file():
         if name not in builtin_models():
             raise UserError(
-                f"{unknown('policy', name, builtin_models())}, a policy file's path, or a run folder"
+                f"{unknown('policy', name, builtin_models())}, a policy file's path, or a run folder, "
+                "or the folder that `init --export` wrote"
             )
         path = builtin_models()[name]
 
@@ -89,6 +95,8 @@ def find_policy(
         raise
     if robot:
         description = find_robot(robot, assignments)
+    elif described:
+        description = described
     elif run:
         description = robot_of_run(run, assignments)
         for key, edit in Sources(run.path).edits(run.stored_task()):
@@ -102,6 +110,35 @@ def find_policy(
     if warning := latency_warning(description):
         notify(warning)
     return path, description
+
+
+def _robot_file_as_policy(name: str) -> Path | None:
+    """The robot file that POLICY stands for, if it is one or the folder of one. A run has its own policy."""
+    path = Path(name)
+    if path.suffix.lower() in (".yaml", ".yml") and path.is_file():
+        return path
+    in_folder = path / "robot.yaml"
+    if not in_folder.is_file() or RunFolder(path).settings_file.is_file():
+        return None
+    if name not in builtin_models():
+        return in_folder
+    if find_robot(str(in_folder), {}).robot.policy.file:
+        raise UserError(
+            f"'{name}' is both a built-in policy and a folder here: name {in_folder} or {builtin_models()[name]}"
+        )
+    return None
+
+
+def _policy_named_in(description: Description, robot_file: Path) -> Path:
+    file = description.robot.policy.file
+    if file is None:
+        raise UserError(
+            f"{robot_file} names no policy, and its folder is not a run: it has no settings.json. "
+            f"Give it `policy.file`, or name the policy and add --robot {robot_file}"
+        )
+    if not locate(file).is_file():
+        raise UserError(f"{robot_file}: policy.file: there is no file {file}")
+    return locate(file)
 
 
 def _robot_named_in(label: Label | None, path: Path, assignments: Values) -> Description:

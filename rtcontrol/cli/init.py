@@ -27,6 +27,11 @@ def run(args: Namespace) -> None:
     task_file = folder / "task.py"
     if not args.from_graph:
         refuse(args, "without --from-graph", "--namespace")
+    if args.export:
+        from rtcontrol.cli import init_export
+
+        return init_export.run(args)
+    refuse(args, "without --export", "--set")
     if args.mjcf:
         refuse(args, "with --mjcf, whose actuators decide it", "--interface")
     for path in robot_file, task_file:

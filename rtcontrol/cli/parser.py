@@ -93,6 +93,14 @@ def _add_setup_commands(commands: Any) -> None:
         "--from-graph", action="store_true", help="take sensors, controller and limits from the running robot"
     )
     init.add_argument(
+        "--export",
+        type=Path,
+        metavar="PATH",
+        help="describe a policy that was trained elsewhere, from its export's folder, YAML or ONNX file. "
+        "NAME is then also a POLICY",
+    )
+    _add_option(init, "set", "with --export: give a key of the robot file that the export lacks")
+    init.add_argument(
         "--interface",
         choices=["position", "velocity", "effort"],
         help="what the controller takes, where that is not found",

@@ -13,7 +13,7 @@ from rtcontrol.errors import UserError, unknown
 Values = dict[str, Any]
 FileKey = Literal["task", "extra_loss", "scene", "motion"]
 MAX_EXTENDS = 16
-TEXT_KEYS = ("name", "task", "sim.scene", "motion.file", "algo.extra_loss", "reset.prompt")
+TEXT_KEYS = ("name", "task", "sim.scene", "motion.file", "policy.file", "algo.extra_loss", "reset.prompt")
 """`--set` takes their values as they are, and not as YAML."""
 
 
@@ -76,6 +76,8 @@ def anchor_paths(values: Values, folder: Path) -> None:
         name = mode.get("policy") if isinstance(mode, dict) else None
         if name and isinstance(name, str) and name != OWN_POLICY and name not in builtin_models():
             mode["policy"] = anchored(name)
+    if isinstance(policy := values.get("policy"), dict) and isinstance(policy.get("file"), str):
+        policy["file"] = anchored(policy["file"])
 
 
 def parse_assignments(assignments: Sequence[str]) -> Values:

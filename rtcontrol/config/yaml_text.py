@@ -3,7 +3,7 @@
 import codecs
 import re
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import yaml
 
@@ -33,6 +33,23 @@ class _Loader(yaml.SafeLoader):
         node = super().compose_mapping_node(anchor)
         _refuse_duplicate_keys(node)
         return node
+
+
+class PythonTag(NamedTuple):
+    """What stands for a Python object that a program dumped. Nothing is imported or called."""
+
+    name: str
+    value: Any
+
+
+class _TagLoader(_Loader):
+    def construct_python_tag(self, name: str, node: Any) -> Any:
+        value: Any = node.value
+        if isinstance(node, yaml.SequenceNode):
+            value = self.construct_sequence(node, deep=True)
+        elif isinstance(node, yaml.MappingNode):
+            value = self.construct_mapping(node, deep=True)
+        return value if name == "tuple" else PythonTag(name, value)
 
 
 def _check_limits(text: str, parser: Any) -> None:
@@ -79,9 +96,11 @@ for _kind, _pattern in _SCALARS.items():
     for _class in (_Loader, _Dumper):
         _class.add_implicit_resolver(_TAG + _kind, re.compile(f"(?:{_pattern})$"), None)
 _Loader.add_constructor(_TAG + "int", lambda loader, node: int(node.value))
+_TagLoader.add_multi_constructor(_TAG + "python/", _TagLoader.construct_python_tag)
 
 
-def parse_yaml(text: str, source: str) -> Any:
+def parse_yaml(text: str, source: str, python_tags: bool = False) -> Any:
+    """With `python_tags`, those are read as `PythonTag`s. Otherwise they are refused."""
     try:
         try:  # libyaml is many times as fast, and the plain parser has the clearer words for a mistake
             _check_limits(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
@@ -89,7 +108,7 @@ def parse_yaml(text: str, source: str) -> Any:
             raise
         except (yaml.YAMLError, ValueError):
             _check_limits(text, yaml.SafeLoader)
-        return yaml.load(text, _Loader)
+        return yaml.load(text, _TagLoader if python_tags else _Loader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         tabs = ": indent with spaces, not tabs" if "'\\t'" in str(error.problem) else ""
@@ -99,14 +118,14 @@ def parse_yaml(text: str, source: str) -> Any:
         raise UserError(f"{source} is not YAML text: {error}") from None
 
 
-def read_yaml(path: Path) -> Any:
+def read_yaml(path: Path, python_tags: bool = False) -> Any:
     try:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise UserError(f"cannot read {path}: {error.strerror}") from None
     if len(data) > MAX_BYTES:
-        raise UserError(f"{path} is larger than the {MAX_BYTES // 1024} KiB that a robot file may have")
+        raise UserError(f"{path} is larger than the {MAX_BYTES // 1024} KiB that a YAML file may have")
     try:
         text = data.decode(
             "utf-16" if data[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig"
@@ -115,8 +134,13 @@ def read_yaml(path: Path) -> Any:
         text = data.decode("cp1252", errors="replace")  # what older Windows editors save
     # Pasting from a web page brings these, and nobody means them.
     text = text.replace("\u00a0", " ").replace("\u2212", "-")
-    return parse_yaml("\n".join(line.rstrip() for line in re.split(r"\r\n?|\n", text)), str(path))
+    return parse_yaml(
+        "\n".join(line.rstrip() for line in re.split(r"\r\n?|\n", text)), str(path), python_tags
+    )
 
 
-def dump_yaml(values: Any) -> str:
-    return yaml.dump(values, Dumper=_Dumper, sort_keys=False, default_flow_style=None, allow_unicode=True)
+def dump_yaml(values: Any, width: int = 80, flow: bool | None = None) -> str:
+    """Without `flow`, only the innermost lists and mappings are written in brackets."""
+    return yaml.dump(
+        values, Dumper=_Dumper, sort_keys=False, default_flow_style=flow, allow_unicode=True, width=width
+    )

@@ -85,7 +85,12 @@ class RunOptions:
     robot: Annotated[
         str, Option("a built-in's name, a robot file or its folder, or a Gymnasium id", "ROBOT")
     ] = ""
-    policy: Annotated[str, Option("an .onnx or .pt file, a run folder, or a built-in's name", "POLICY")] = ""
+    policy: Annotated[
+        str,
+        Option(
+            "an .onnx or .pt file, a run folder, a built-in's name, or a robot file that names one", "POLICY"
+        ),
+    ] = ""
     delay: Annotated[
         int | None,
         Option(

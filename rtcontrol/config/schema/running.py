@@ -39,6 +39,10 @@ class PolicyInterface(Settings):
     state_shapes: list[list[Annotated[int, Field(ge=1, le=MAX_VECTOR_SIZE)]]] = key(
         "For TorchScript: the shapes of the arguments of `forward()` after the observation.", []
     )
+    file: str | None = key(
+        "The policy's ONNX or TorchScript file. With it, the robot file or its folder can be given as a "
+        "POLICY."
+    )
 
 
 class Realtime(Settings):

@@ -41,7 +41,7 @@ def run(args: RunOptions) -> None:
         folder.save(description, RunSettings(seed=config.seed, simulated=args.sim))
         say(f"recording into {folder.path}")
     try:
-        run_graph([config], None, folder, [0], args.steps, stop)
+        run_graph(args, [config], None, folder, [0], args.steps, stop)
     except UserError:
         if folder:
             folder.undo()

@@ -5,6 +5,7 @@ from typing import Any
 
 from rtcontrol.cli.display import Display
 from rtcontrol.cli.keys import keyboard
+from rtcontrol.cli.monitoring import monitor_config
 from rtcontrol.cli.printing import command, say
 from rtcontrol.config.description import Description
 from rtcontrol.errors import RunError
@@ -23,7 +24,7 @@ def config_of_one_robot(args: RunOptions, description: Description, **rest: Any)
     return NodeConfig(
         robot=description.robot.to_values(),
         name=description.robot.name,
-        namespace=own_namespace() if args.sim else given_namespace(args.namespace),
+        namespace=own_namespace(args.outer_namespace) if args.sim else given_namespace(args.whole_namespace),
         simulated=args.sim,
         view=args.view,
         seed=args.seed or 0,
@@ -35,6 +36,7 @@ def config_of_one_robot(args: RunOptions, description: Description, **rest: Any)
 
 
 def run_graph(
+    args: RunOptions,
     configs: list[NodeConfig],
     device: str | None,
     run: RunFolder | None,
@@ -49,6 +51,7 @@ def run_graph(
         elif not config.loop_options.arm:
             where = ["--namespace", config.namespace] if config.namespace else []
             say(f"the robot starts disarmed. Arm it with: {command('arm', *where)}")
+    monitor = monitor_config(args, configs, run if device else None)
     before: dict[str, Any] = run.summary() if run else {}
     title = configs[0].robot["name"]
     rate_hz = configs[0].robot["rate_hz"] * len(configs)
@@ -67,7 +70,7 @@ def run_graph(
             if (key := text.strip() or text[:1]) in keys:  # alone, as an arrow key's code ends in a letter
                 supervisor.press(key)
 
-        supervisor = Supervisor(configs, device, display.notify)
+        supervisor = Supervisor(configs, device, display.notify, monitor)
         try:
             supervisor.run(stop, report, poll)
         except RunError:

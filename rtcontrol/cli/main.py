@@ -9,8 +9,10 @@ from pathlib import Path
 from typing import NoReturn
 
 from rtcontrol.cli.parser import build_parser, typed
+from rtcontrol.cli.printing import SCREEN
 from rtcontrol.cli.ros_args import translated
 from rtcontrol.errors import RunError, UserError, printable, require_utf8
+from rtcontrol.notices import Level
 from rtcontrol.process import is_one_of_several_ranks
 
 # Even asking about a path can raise these.
@@ -19,6 +21,10 @@ _FAILING_DISK = errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO
 
 
 def main(arguments: list[str] | None = None) -> NoReturn:
+    # Before numpy or torch loads: their spare threads would spin beside the control loop.
+    for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+        os.environ.setdefault(variable, "1")
+    SCREEN.reset()
     parser = build_parser()
     words = sys.argv[1:] if arguments is None else arguments
     try:
@@ -27,9 +33,7 @@ def main(arguments: list[str] | None = None) -> NoReturn:
         args = parser.parse_args(translated(words))
     except UserError as error:
         parser.error(printable(str(error)))
-    # Before numpy or torch loads: their spare threads would spin beside the control loop.
-    for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
-        os.environ.setdefault(variable, "1")
+    SCREEN.least_level = getattr(args, "log_level", None) or Level.INFO
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the locale cannot spell must not end a run
         sys.stdout.reconfigure(errors="backslashreplace")
     sys.path.append(str(Path.cwd()))  # for `module:Id-v0`, as with `python -m`

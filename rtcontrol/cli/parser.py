@@ -23,12 +23,13 @@ _MODULES = {"eval": "evaluate", "mark": "operate", "switch": "operate"} | dict.f
 """The module of `cli` that runs a command, where it has another name."""
 
 
-def build_parser() -> ArgumentParser:
+def build_parser(is_first_reading: bool = False) -> ArgumentParser:
+    """In a first reading ROBOT or POLICY may stay empty, since ROS parameters have not had their say."""
     parser = ArgumentParser(prog="rtcontrol", description="Real-time robot learning and control on ROS 2.")
     parser.add_argument("--version", action="version", version=f"rtcontrol {__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     for name, command in RUN_COMMANDS.items():
-        _add_run_command(commands, name, command)
+        _add_run_command(commands, name, command, is_first_reading)
     _add_setup_commands(commands)
     _add_run_folder_commands(commands)
     _add_operator_commands(commands)
@@ -67,14 +68,17 @@ def _add_option(parser: ArgumentParser, name: str, meaning: str) -> None:
     parser.set_defaults(**{name: getattr(RunOptions(), name)})
 
 
-def _add_run_command(commands: Any, name: str, command: RunCommand) -> None:
+def _add_run_command(commands: Any, name: str, command: RunCommand, is_first_reading: bool) -> None:
     parser = _add_command(commands, name, command.job, command.example)
-    count: dict[str, Any] = {} if command.needs_positional else {"nargs": "?", "default": ""}
+    is_required = command.needs_positional and not is_first_reading
+    count: dict[str, Any] = {} if is_required else {"nargs": "?", "default": ""}
     subject = command.positional
     parser.add_argument(subject, **count, metavar=OPTIONS[subject].metavar, help=command.meaning(subject))
     for option in command.flags:
         _add_option(parser, option, command.meaning(option))
     parser.set_defaults(**command.defaults)
+    if is_first_reading:
+        parser.set_defaults(**{subject: ""})
 
 
 def _add_setup_commands(commands: Any) -> None:

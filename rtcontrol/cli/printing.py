@@ -4,20 +4,44 @@ import contextlib
 import shlex
 import shutil
 import sys
+from collections import deque
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING, TextIO
 
 from rtcontrol.errors import printable
-from rtcontrol.runs.folder import RunFolder
+from rtcontrol.notices import Level, Notice, level_of
+
+if TYPE_CHECKING:
+    from rtcontrol.runs.folder import RunFolder
+
+
+@dataclass
+class Screen:
+    least_level: Level = Level.INFO
+    lines: deque[Notice] = field(default_factory=lambda: deque(maxlen=100))
+    """The latest, shown or not. Those from before a run's nodes start go to /rosout too."""
+
+    def reset(self) -> None:
+        self.least_level = Level.INFO
+        self.lines.clear()
+
+    def show(self, line: Notice, stream: TextIO) -> None:
+        self.lines.append(line)
+        if line.level >= self.least_level:
+            with contextlib.suppress(OSError):  # a closed terminal must not cut an orderly ending short
+                print(printable(line), file=stream, flush=True)
+
+
+SCREEN = Screen()
 
 
 def say(text: str) -> None:
-    with contextlib.suppress(OSError):  # a closed terminal must not cut an orderly ending short
-        print(printable(text), flush=True)
+    SCREEN.show(Notice(text, Level.INFO), sys.stdout)
 
 
 def warn(text: str) -> None:
-    with contextlib.suppress(OSError):
-        print(printable(text), file=sys.stderr, flush=True)
+    SCREEN.show(Notice(text, level_of(text)), sys.stderr)
 
 
 def command(*words: object) -> str:
@@ -27,7 +51,7 @@ def command(*words: object) -> str:
     return shlex.join([program, *map(str, words)])
 
 
-def name_the_policy(run: RunFolder) -> None:
+def name_the_policy(run: "RunFolder") -> None:
     if run.policy_file.exists():
         say(f"policy: {run.policy_file}\ntry it: {command('eval', run.path)}")
         say(f"see how it went: {command('report', run.path)}")

@@ -106,7 +106,7 @@ def _record_in_real_time(args: RunOptions) -> RunFolder:
         f"recording into {folder.path}. A key ends the episode: s as a success, f as a failure, d to discard it"
     )
     try:
-        run_graph([config], None, folder, [0], args.steps, stop)
+        run_graph(args, [config], None, folder, [0], args.steps, stop)
     except UserError:
         folder.undo()
         raise

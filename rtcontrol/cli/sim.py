@@ -1,13 +1,18 @@
 """`rtcontrol sim`."""
 
 import os
+import tempfile
+from contextlib import closing
+from pathlib import Path
 
 from rtcontrol.catalog import find_robot
+from rtcontrol.cli.monitoring import monitor_config
 from rtcontrol.cli.options import assignments
 from rtcontrol.cli.printing import say, warn
 from rtcontrol.cli.rehearsal import rehearse
 from rtcontrol.extras import require
 from rtcontrol.launcher.graph import NodeConfig, environment, given_namespace
+from rtcontrol.launcher.monitor import Monitor
 from rtcontrol.launcher.run_options import RunOptions
 from rtcontrol.process import StopRequest
 
@@ -29,4 +34,13 @@ def run(args: RunOptions) -> None:
     for name in os.environ.keys() - variables.keys():
         del os.environ[name]
     os.environ.update(variables)
-    simulate(config, warn, stop)
+    shown = monitor_config(args, [config], has_policy=False)
+    folder = Path(tempfile.mkdtemp(prefix="rtcontrol-", dir="/tmp"))  # a socket's path must be short
+    with closing(Monitor(shown, folder, variables)) as monitor:
+
+        def notify(text: str) -> None:
+            monitor.log(text)
+            warn(text)
+
+        monitor.start()
+        simulate(config, notify, stop)

@@ -97,7 +97,7 @@ def _shape(args: RunOptions, before: RunSettings) -> dict[str, Any]:
         "learner": learner,
         "robots": robots,
         "steps": steps,
-        "namespace": given_namespace(args.namespace or before.namespace),
+        "namespace": given_namespace("" if simulated else args.whole_namespace or before.namespace),
     }
 
 
@@ -125,7 +125,7 @@ def _in_real_time(
         NodeConfig(
             robot=description.robot.to_values(),
             name=description.robot.name + (f"-{index + 1}" if settings.robots > 1 else ""),
-            namespace=own_namespace() if settings.simulated else settings.namespace,
+            namespace=own_namespace(args.outer_namespace) if settings.simulated else settings.namespace,
             simulated=settings.simulated,
             view=args.view and index == 0,
             seed=session_seed(settings.seed, index, steps),
@@ -140,6 +140,5 @@ def _in_real_time(
         )
         for index, steps in enumerate(logged)
     ]
-    run_graph(
-        configs, None if settings.learner else args.device or "auto", folder, logged, settings.steps, stop
-    )
+    device = None if settings.learner else args.device or "auto"
+    run_graph(args, configs, device, folder, logged, settings.steps, stop)

@@ -21,6 +21,7 @@ from rtcontrol.control.stepper import Stepper
 from rtcontrol.control.stop_log import StopLog
 from rtcontrol.control.transmitter import between_ticks
 from rtcontrol.faults import CodeFault, Fault
+from rtcontrol.notices import Level, Notice
 from rtcontrol.policies.runtime import PolicyRuntime
 from rtcontrol.sensing.readings import Readings
 from rtcontrol.tasks.guard import GuardedTask
@@ -265,7 +266,7 @@ class ControlLoop:
     def _after_episode(self, ending: str, now: float) -> None:
         recorder = self.recorder
         if self._options.records:
-            self._port.notify(f"episode {recorder.episodes} is over, as {ending}")
+            self._port.notify(Notice(f"episode {recorder.episodes} is over, as {ending}", Level.INFO))
         max_steps = self._options.max_steps
         has_all_steps = max_steps is not None and self.steps >= max_steps
         if has_all_steps or recorder.kept_episodes == self._options.max_episodes:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from rtcontrol.control.recorder import Recorder
+from rtcontrol.notices import Level, Notice
 
 _PATIENCE_SECONDS = 2.0
 
@@ -23,17 +24,17 @@ class StopLog:
     def armed(self) -> None:
         self._refused_since = None
         self._told = ""
-        self._notify("armed")
+        self._notify(Notice("armed", Level.INFO))
 
     def disarmed(self, reason: str) -> None:
         self._told = reason
-        self._add(f"disarmed: {reason}" if reason else "disarmed")
+        self._add(f"disarmed: {reason}" if reason else "disarmed", Level.INFO)
 
     def latched(self, reason: str) -> None:
         made_a_step = self._recorder.steps > self._steps_at_fault
         self.faults_in_a_row = 1 if made_a_step else self.faults_in_a_row + 1
         self._steps_at_fault = self._recorder.steps
-        self._add(f"stopped: {reason}")
+        self._add(f"stopped: {reason}", Level.ERROR)
 
     def refused(self, reason: str, now: float) -> None:
         """Most reasons not to arm are only start-up, and are gone before they would be read."""
@@ -44,10 +45,10 @@ class StopLog:
             self._refused_since = now
             self._notify(f"not armed: {reason}")
 
-    def _add(self, text: str) -> None:
+    def _add(self, text: str, level: Level) -> None:
         number = self.latest[-1]["number"] + 1 if self.latest else 1
         recorder = self._recorder
         self.latest.append(
             {"session": recorder.session.id, "number": number, "step": recorder.steps, "reason": text}
         )
-        self._notify(text)
+        self._notify(Notice(text, level))

@@ -24,6 +24,7 @@ MODULES = {
     "logger": "rtcontrol.launcher.logger",
     "watchdog": "rtcontrol.ros.watchdog",
     "policy": "rtcontrol.ros.policy_node",
+    "monitor": "rtcontrol.ros.monitor_process",
 }
 
 SHADOW = "shadow_"
@@ -32,6 +33,7 @@ WATCHDOG_NODE = "rtcontrol_watchdog"
 SIM_NODE = "rtcontrol_sim"
 CAMERA_NODE = "rtcontrol_camera"
 BAG_NODE = "rtcontrol_bag"
+MONITOR_NODE = "rtcontrol_monitor"
 OPERATOR_SERVICES = ("arm", "disarm", "clear", "stop", "pause", "proceed")
 MARK_SERVICES = {
     f"mark_{outcome.name.lower()}": outcome for outcome in (Outcome.SUCCESS, Outcome.FAILURE, Outcome.DISCARD)
@@ -39,6 +41,7 @@ MARK_SERVICES = {
 SWITCH = "switch/"
 """Each mode has a service of this and its name, as no standard service type carries a text."""
 DIAGNOSTICS_TOPIC = "/diagnostics"
+ROSOUT_TOPIC = "/rosout"
 CLOCK_TOPIC = "/clock"
 
 
@@ -129,6 +132,10 @@ class NodeConfig(Settings):
     def pulse_file(self) -> Path:
         return Path(self.private_folder) / f"pulse-{self.index}"
 
+    @property
+    def plot_file(self) -> Path:
+        return Path(self.private_folder) / f"plot-{self.index}"
+
     def description(self) -> Description:
         return Description(self.robot, self.name)
 
@@ -165,8 +172,8 @@ def sim_reset_services(levels: Sequence[str]) -> list[str]:
     return ["sim/reset", *(f"sim/reset_to_level_{level}" for level in range(1, len(levels)))]
 
 
-def own_namespace() -> str:
-    return f"/rtcontrol_{secrets.token_hex(4)}"
+def own_namespace(outer: str) -> str:
+    return f"{given_namespace(outer)}/rtcontrol_{secrets.token_hex(4)}"
 
 
 def given_namespace(text: str) -> str:

@@ -1,14 +1,20 @@
 """A run's options as launch arguments and ROS parameters, and the command line that they stand for."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from rtcontrol.errors import UserError
 from rtcontrol.launcher.run_commands import RUN_COMMANDS, RunCommand
-from rtcontrol.launcher.run_options import OPTIONS, ROS_SWITCHES, Takes, flag
+from rtcontrol.launcher.run_options import OPTIONS, ROS_SWITCHES, Takes, flag, joined_namespace
 
 _TRUE = ("true", "1", "yes", "on")
 _FALSE = ("false", "0", "no", "off")
+
+# Under --ros-args, like -p and --params-file. What a launch file sets for a whole group may be for other nodes.
+GROUP_PARAMETER = "--group-param"
+GROUP_PARAMETER_FILE = "--group-params-file"
 
 
 @dataclass(frozen=True)
@@ -20,7 +26,6 @@ class Argument:
     switch_on: bool | None = None
     """For a switch: the value at which its flag is given."""
     separator: str | None = None
-    required: bool = False
 
     def words(self, value: str) -> list[str]:
         """An empty value leaves the command's own default."""
@@ -40,7 +45,7 @@ def _argument(command: RunCommand, name: str) -> Argument:
     option = OPTIONS[name]
     meaning = re.sub(r"--([\w-]+)", r"`\1`", command.meaning(name))  # others are no flags here
     if name == command.positional:
-        return Argument(name, meaning, required=command.needs_positional)
+        return Argument(name, meaning)
     if option.takes is Takes.NOTHING:
         switch_on = not name.startswith("no_")  # --no-sim is sim:=false
         meaning = f"{str(switch_on).lower()} to {meaning}"
@@ -60,10 +65,43 @@ def _arguments(command: RunCommand) -> dict[str, Argument]:
 ARGUMENTS = {name: _arguments(command) for name, command in RUN_COMMANDS.items()}
 
 
-def command_line(command: str, values: dict[str, str]) -> list[str]:
+def command_line(command: str, configurations: Mapping[str, Any]) -> list[str]:
+    """From launch's configurations: our arguments, and what launch_ros keeps there for the nodes of a group."""
     flags: list[str] = []
     positional: list[str] = []
-    for name, value in values.items():
-        argument = ARGUMENTS[command][name]
-        (flags if argument.flag else positional).extend(argument.words(value))
-    return [command, *flags, "--", *positional] if positional else [command, *flags]
+    ros_args = _group_arguments(configurations)
+    if file := configurations.get("params_file"):
+        ros_args += ["--params-file", file]
+    for name, argument in ARGUMENTS[command].items():
+        value = configurations.get(name, "")
+        words = argument.words(value)
+        if argument.switch_on is not None and value and not words:
+            ros_args += ["-p", f"{name}:={value}"]  # no flag would undo what a parameter file says
+        elif name != "namespace":
+            (flags if argument.flag else positional).extend(words)
+    if namespace := joined_namespace(
+        configurations.get("ros_namespace", ""), configurations.get("namespace", "")
+    ):
+        ros_args += ["-r", f"__ns:={namespace}"]
+    return [
+        command,
+        *flags,
+        *(["--ros-args", *ros_args, "--"] if ros_args else []),
+        *(["--", *positional] if positional else []),
+    ]
+
+
+def _group_arguments(configurations: Mapping[str, Any]) -> list[str]:
+    """From SetParameter, SetParametersFromFile and SetRemap."""
+    words: list[str] = []
+    for entry in configurations.get("global_params", ()):
+        is_file = isinstance(entry, str)
+        words += [GROUP_PARAMETER_FILE, entry] if is_file else [GROUP_PARAMETER, _rule(*entry)]
+    for old, new in configurations.get("ros_remaps", ()):
+        if re.fullmatch(r"[\w/]+", old + new):  # a private name or one node's rule cannot be a robot file's
+            words += ["-r", f"{old}:={new}"]
+    return words
+
+
+def _rule(name: str, value: Any) -> str:
+    return f"{name}:={list(value) if isinstance(value, tuple) else value}"

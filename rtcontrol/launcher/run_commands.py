@@ -32,6 +32,7 @@ class RunCommand:
 
 _CHANGES = ("delay", "set")
 _NAMES = ("namespace", "remap")
+_GRAPH = (*_NAMES, "outer_namespace", "log_level")
 _PROTECTION = ("keys", "insecure")
 _LEARNING = ("algo", "seed", "out", "resume", "init_from", "demos", "device", *_CHANGES)
 
@@ -49,7 +50,7 @@ RUN_COMMANDS = {
             *_LEARNING,
             "learner",
             *_PROTECTION,
-            *_NAMES,
+            *_GRAPH,
             "arm",
         ),
         notes={
@@ -62,7 +63,7 @@ RUN_COMMANDS = {
         "run the learner alone",
         "pendulum --out runs/learner",
         "robot",
-        ("bind", *_PROTECTION, "offline", "updates", *_LEARNING),
+        ("bind", *_PROTECTION, "offline", "updates", *_LEARNING, "log_level"),
         notes={"robot": "may be left out with --resume"},
     ),
     "eval": RunCommand(
@@ -92,7 +93,7 @@ RUN_COMMANDS = {
             "arm",
             "seed",
             "view",
-            *_NAMES,
+            *_GRAPH,
             *_CHANGES,
         ),
         needs_positional=True,
@@ -106,7 +107,7 @@ RUN_COMMANDS = {
         "run a policy on a robot, with a watchdog",
         "pendulum --sim",
         "policy",
-        ("robot", "sim", "shadow", "record", "steps", "arm", "seed", "view", *_NAMES, *_CHANGES),
+        ("robot", "sim", "shadow", "record", "steps", "arm", "seed", "view", *_GRAPH, *_CHANGES),
         needs_positional=True,
         notes={"robot": "default: the one that the policy brings", "steps": "default: at Ctrl-C"},
     ),
@@ -114,7 +115,7 @@ RUN_COMMANDS = {
         "run the simulator alone, on the robot's own topics",
         "pendulum --view",
         "robot",
-        ("seed", "view", *_NAMES, *_CHANGES),
+        ("seed", "view", *_NAMES, "log_level", *_CHANGES),
         defaults={"robot": DEFAULT_ROBOT},
     ),
     "doctor": RunCommand(

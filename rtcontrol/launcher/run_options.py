@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from rtcontrol.algorithm_names import algorithm_names
+from rtcontrol.notices import Level
 
 _UNBOUNDED = 2**53
 _FASTEST_TWIST = 1000
@@ -73,6 +74,24 @@ def _remap_rule(text: str) -> tuple[str, str]:
     if not (old and arrow and new):
         raise ArgumentTypeError(f"should be FROM:=TO, not '{text}'")
     return old, new
+
+
+def _log_level(text: str) -> Level:
+    name = "WARN" if text.upper() == "WARNING" else text.upper()
+    if name not in Level.__members__:
+        raise ArgumentTypeError(f"should be one of {', '.join(Level.__members__).lower()}, not '{text}'")
+    return Level[name]
+
+
+def joined_namespace(outer: str, inner: str) -> str:
+    """As ROS joins them: an absolute `inner` stands alone. The root is empty.
+
+    Many launch files push their own argument `namespace`, which ours then inherit. It counts once.
+    """
+    if f"/{outer.strip('/')}".endswith(f"/{inner.rstrip('/')}"):
+        inner = ""
+    parts = [inner] if inner.startswith("/") else [outer, inner]
+    return "".join(f"/{part.strip('/')}" for part in parts if part.strip("/"))
 
 
 @dataclass
@@ -152,6 +171,14 @@ class RunOptions:
     view: Annotated[bool, _switch("show the simulator in a window")] = False
 
     namespace: Annotated[str, Option("the robot's ROS namespace", "NAME")] = ""
+    outer_namespace: Annotated[
+        str,
+        Option(
+            "a namespace around --namespace, or around the one that a simulated run makes for itself",
+            "NAME",
+            in_launch_files=False,
+        ),
+    ] = ""
     remap: Annotated[
         list[tuple[str, str]],
         Option(
@@ -166,6 +193,14 @@ class RunOptions:
     shadow: Annotated[bool, _switch("compute and log, but publish no command")] = False
     listen: Annotated[bool, _switch("log what another controller commands, and send nothing")] = False
 
+    log_level: Annotated[
+        Level | None,
+        Option(
+            "show only messages of this level or above: debug, info (the default), warn, error or fatal",
+            "LEVEL",
+            _log_level,
+        ),
+    ] = None
     json: Annotated[bool, _switch("print the result as JSON")] = False
     twist: Annotated[
         tuple[float, ...] | None,
@@ -179,6 +214,10 @@ class RunOptions:
     video: Annotated[Path | None, Option("film the episodes into an .mp4, .webm or .gif", "FILE", Path)] = (
         None
     )
+
+    @property
+    def whole_namespace(self) -> str:
+        return joined_namespace(self.outer_namespace, self.namespace)
 
 
 OPTIONS: dict[str, Option] = {name: hint.__metadata__[0] for name, hint in RunOptions.__annotations__.items()}

@@ -10,8 +10,10 @@ from typing import Any
 from rtcontrol.errors import RunError, UserError
 from rtcontrol.launcher.children import Child
 from rtcontrol.launcher.graph import NodeConfig, environment
+from rtcontrol.launcher.monitor import Monitor, MonitorConfig
 from rtcontrol.launcher.pulse import Pulse
 from rtcontrol.link.reports import Inbox
+from rtcontrol.notices import Level, Notice
 from rtcontrol.process import StopRequest
 
 _PATIENCE_SECONDS = {
@@ -35,11 +37,18 @@ Statuses = dict[str, list[dict[str, Any]]]
 
 
 class Supervisor:
-    def __init__(self, robots: list[NodeConfig], device: str | None, notify: Callable[[str], None]) -> None:
+    def __init__(
+        self,
+        robots: list[NodeConfig],
+        device: str | None,
+        notify: Callable[[str], None],
+        monitor: MonitorConfig,
+    ) -> None:
         """With a `device`, the run has its own learner."""
         self._robots = robots
         self._device = device
-        self._notify = notify
+        self._show = notify
+        self._monitor_config = monitor
         self._children: dict[str, Child] = {}
         self._teams: list[dict[str, Child]] = []
         self._learner: Child | None = None
@@ -54,12 +63,14 @@ class Supervisor:
         self._folder = folder = Path(
             tempfile.mkdtemp(prefix="rtcontrol-", dir="/dev/shm" if Path("/dev/shm").is_dir() else "/tmp")
         )
+        self._monitor = self._prepare_monitor(folder)
         inbox = Inbox(folder)
         next_report = 0.0
         try:
             self._start(folder)
             while self._step(inbox, stop, bool(stop)):
                 poll()
+                self._mind_monitor()
                 if time.monotonic() >= next_report:
                     next_report = time.monotonic() + _REPORT_SECONDS
                     report(self._by_role())
@@ -67,6 +78,9 @@ class Supervisor:
             while self._step(inbox, stop, stopping=True):
                 pass
             self._read(inbox, 0.05)
+            if self._failure:
+                self._monitor.log(Notice(str(self._failure), Level.FATAL))
+            self._monitor.close()
             inbox.close()
             shutil.rmtree(folder, ignore_errors=True)
             report(self._by_role())
@@ -77,6 +91,11 @@ class Supervisor:
         """Pass a key on to the policy node. Call it from `run`'s `poll`."""
         robot = self._robots[0].model_copy(update={"private_folder": str(self._folder)})
         Pulse(robot.pulse_file, robot.description().actions.command_size).press(key)
+
+    def _prepare_monitor(self, folder: Path) -> Monitor:
+        robots = [robot.model_copy(update={"private_folder": str(folder)}) for robot in self._robots]
+        config = self._monitor_config.model_copy(update={"robots": robots})
+        return Monitor(config, folder / "monitor", environment(self._robots[0].simulated))
 
     def _start(self, folder: Path) -> None:
         variables = environment(self._robots[0].simulated)
@@ -92,6 +111,8 @@ class Supervisor:
             for role in robot.roles:
                 child = Child(role, role + suffix, robot.model_dump() | changes, folder, variables)
                 team[role] = self._children[child.name] = child
+        for child in self._children.values():
+            self._notify(Notice(f"{child.name} is process {child.pid}", Level.DEBUG))
 
     def _step(self, inbox: Inbox, stop: StopRequest, stopping: bool) -> bool:
         """False once all have ended."""
@@ -136,6 +157,13 @@ class Supervisor:
         if self._ending and "logger" in team:
             team["logger"].end(_PATIENCE_SECONDS["logger"])
 
+    def _mind_monitor(self) -> None:
+        policies = [team["policy"] for team in self._teams if "policy" in team]
+        if policies and not self._ending and all(policy.status for policy in policies):
+            self._monitor.start()
+        if news := self._monitor.news_of_its_death():
+            self._show(news)
+
     def _mind_learner(self, learner: Child, has_ended: bool, robots_are_done: bool) -> None:
         if not has_ended:
             if robots_are_done:
@@ -172,7 +200,15 @@ class Supervisor:
             elif kind == "error":
                 self._children[name].error = content
             else:
-                self._notify(f"{name}: {content}")
+                text, level = content
+                teams = (
+                    index for index, team in enumerate(self._teams) if self._children[name] in team.values()
+                )
+                self._notify(Notice(f"{name}: {text}", Level(level)), next(teams, 0))
+
+    def _notify(self, text: str, robot: int = 0) -> None:
+        self._show(text)
+        self._monitor.log(text, robot)
 
     def _by_role(self) -> Statuses:
         statuses: Statuses = {}

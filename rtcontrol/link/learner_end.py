@@ -13,6 +13,7 @@ from rtcontrol.control.step import DamagedStepsError, Session
 from rtcontrol.errors import UserError
 from rtcontrol.link import sockets, wire
 from rtcontrol.link.keys import Keys
+from rtcontrol.notices import Level, Notice
 from rtcontrol.policies.update import PolicyUpdate
 
 MAX_ROBOTS = 64
@@ -166,14 +167,14 @@ class LearnerEnd:
                 self._robots = others | {
                     peer: _Robot(hello.robot, hello.instance, hello.steps_only, time.monotonic())
                 }
-                self._announce(self._robots[peer], "joined")
+                self._announce(self._robots[peer], "joined", Level.INFO)
             # After a resume from a checkpoint, robots may be ahead of the learner's count.
             store.policy_version = max(store.policy_version, min(hello.policy_version, 2**62))
             self._send(peer, wire.Welcome(trouble=self.trouble))
 
-    def _announce(self, robot: _Robot, event: str) -> None:
+    def _announce(self, robot: _Robot, event: str, level: Level = Level.WARN) -> None:
         if not robot.steps_only:
-            self._notify(f"robot {robot.name!r} {event}")
+            self._notify(Notice(f"robot {robot.name!r} {event}", level))
 
     def _refuse(self, peer: bytes, reason: str, name: str = "") -> None:
         robot = self._robots.pop(peer, None)

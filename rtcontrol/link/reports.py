@@ -10,6 +10,7 @@ import zmq
 
 from rtcontrol.errors import RunError, UserError
 from rtcontrol.link.sockets import Socket, try_send
+from rtcontrol.notices import level_of
 from rtcontrol.process import StopRequest
 
 Values = dict[str, Any]
@@ -27,7 +28,7 @@ class Reporter:
         self._socket.connect(_address(folder))
 
     def notify(self, text: str) -> None:
-        self.send("notice", text)
+        self.send("notice", [text, level_of(text)])
 
     def status(self, values: Values) -> None:
         self.send("status", values)
@@ -35,8 +36,8 @@ class Reporter:
     def send(self, kind: str, content: Any) -> None:
         try_send(self._socket, json.dumps([self._name, kind, content]).encode())
 
-    def close(self) -> None:
-        self._socket.close(300)
+    def close(self, linger_ms: int = 300) -> None:
+        self._socket.close(linger_ms)
         self._context.term()
 
 

@@ -14,6 +14,7 @@ from rtcontrol.control.step import Session
 from rtcontrol.errors import UserError
 from rtcontrol.link import sockets, wire
 from rtcontrol.link.keys import Keys
+from rtcontrol.notices import Level, Notice
 from rtcontrol.policies.update import PolicyUpdate
 
 HEARTBEAT_SECONDS = 0.5
@@ -187,7 +188,11 @@ class RobotEnd:
     def _on_message(self, message: wire.Message) -> None:
         if isinstance(message, wire.Welcome):
             if not self.connected:
-                self._tell(f"{'reconnected' if self._ever_welcomed else 'connected'} to the learner")
+                self._tell(
+                    Notice(
+                        f"{'reconnected' if self._ever_welcomed else 'connected'} to the learner", Level.INFO
+                    )
+                )
             if message.trouble and message.trouble != self.learner_trouble:
                 self._notify(f"the learner reports: {message.trouble}")
             self.connected = self._ever_welcomed = True

@@ -16,9 +16,7 @@ from rtcontrol.process import PARENT_VARIABLE
 
 def describe(command: str) -> Any:
     def start(context: Any) -> list[Any]:
-        words = command_line(
-            command, {name: context.launch_configurations[name] for name in ARGUMENTS[command]}
-        )
+        words = command_line(command, context.launch_configurations)
         process = ExecuteProcess(
             cmd=[*_program(), *words],
             name="rtcontrol",
@@ -31,11 +29,12 @@ def describe(command: str) -> Any:
         )
         return [process]
 
+    # None is required, since the parameter file may give it.
+    meanings = {name: argument.meaning for name, argument in ARGUMENTS[command].items()}
+    meanings["params_file"] = "a ROS parameter file, with these arguments or keys of the robot file"
     declarations = [
-        DeclareLaunchArgument(
-            name, default_value=None if argument.required else "", description=argument.meaning
-        )
-        for name, argument in ARGUMENTS[command].items()
+        DeclareLaunchArgument(name, default_value="", description=meaning)
+        for name, meaning in meanings.items()
     ]
     return LaunchDescription([*declarations, OpaqueFunction(function=start)])
 

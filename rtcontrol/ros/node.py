@@ -68,11 +68,14 @@ class Spinner:
     def serve(self, name: str, answer: Callable[[], tuple[bool, str]]) -> None:
         """Offer a std_srvs/Trigger service."""
 
-        def respond(request: Any, response: Any) -> Any:
+        def respond(request: Any, response: Any) -> None:
             response.success, response.message = answer()
-            return response
 
-        self._services.append(self._node.create_service(Trigger, name, respond))
+        self.offer(Trigger, name, respond)
+
+    def offer(self, kind: Any, name: str, respond: Callable[[Any, Any], None]) -> None:
+        """A service of any type. `respond` takes the request, and fills in the response."""
+        self._services.append(self._node.create_service(kind, name, respond))
         self._has_grown = True
 
     def client(self, name: str, callback: Callable[[int, Any], None]) -> Any:
@@ -116,9 +119,10 @@ class Spinner:
         is_ready = self._wait_set.is_ready
         for index, service in enumerate(self._services):
             if is_ready("service", index):
-                request, header = service.handle.service_take_request(Trigger.Request)
+                request, header = service.handle.service_take_request(service.srv_type.Request)
                 if header is not None:
-                    response = service.callback(request, Trigger.Response())
+                    response = service.srv_type.Response()
+                    service.callback(request, response)
                     with contextlib.suppress(RuntimeError):  # the caller has gone
                         service.send_response(response, header)
         for index, (client, callback) in enumerate(self._clients):

@@ -19,6 +19,7 @@ from rtcontrol.control.ticks import ticks_for
 from rtcontrol.errors import RunError
 from rtcontrol.launcher import pulse as slot
 from rtcontrol.launcher.graph import MARK_SERVICES, OPERATOR_SERVICES, POLICY_NODE, ModePolicy, NodeConfig
+from rtcontrol.launcher.plot_ring import PlotRing
 from rtcontrol.launcher.step_queue import PolicySide
 from rtcontrol.link.reports import Reporter, run_child
 from rtcontrol.policies.policy_file import load_policy
@@ -81,6 +82,7 @@ class PolicyNode:
         )
         self._ticks = ticks_for(description, self._loop.readings)
         self._diagnostics = Diagnostics(node, config)
+        self._plots = PlotRing(config.plot_file)
         self._now = self._wall = time.monotonic()
         """The loop's time, and the computer's. They differ under use_sim_time."""
         self._next_status = 0.0
@@ -123,6 +125,7 @@ class PolicyNode:
         idle = min(1.5 * self._robot.period, shortest_limit / 4, 0.05)
         sensors = self._sensors
         readiness = Readiness(self._robot, loop.warm)
+        is_plotted = self._plots.is_watched
         chores_wait = False
         while not machine.finished and not stop:
             patience = min(idle, self._robot.period / 3) if chores_wait else idle
@@ -146,6 +149,8 @@ class PolicyNode:
                 loop.tick(now, ticks.take_missed())
                 port.tick_began = None
                 readiness.ticked(now, time.monotonic() - wall)
+                if is_plotted[0]:
+                    self._plots.put(loop.recorder, self._policy.version)
             else:
                 readiness.poll(now)
             spinner.take_calls()

@@ -12,6 +12,7 @@ from rtcontrol.launcher import pulse as slot
 from rtcontrol.launcher.graph import WATCHDOG_NODE, NodeConfig
 from rtcontrol.launcher.pulse import Pulse
 from rtcontrol.link.reports import Reporter, run_child
+from rtcontrol.notices import Level, Notice
 from rtcontrol.process import StopRequest
 from rtcontrol.ros.clock import clock_for
 from rtcontrol.ros.command_publisher import CommandPublisher
@@ -58,7 +59,7 @@ class Watchdog:
             if slots[slot.GUARDED] and not self._pulse.tripped and (silent_for > self._limit or is_leaving):
                 self._trip(now)
                 if not is_leaving:  # or the command tells of the death that ends the run
-                    self._reporter.notify(TRIP_REASON)
+                    self._reporter.notify(Notice(TRIP_REASON, Level.ERROR))
             if not self._pulse.tripped:
                 self._hold.end()  # the policy node is back, and has taken the stop over
             self._send_stop(now)

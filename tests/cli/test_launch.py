@@ -1,6 +1,7 @@
 import runpy
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -16,23 +17,26 @@ from rtcontrol.launcher.run_options import OPTIONS, RunOptions
 
 def parsed(command, **values):
     words = command_line(command, dict.fromkeys(ARGUMENTS[command], "") | values)
-    return typed(build_parser().parse_args(words))
+    return typed(build_parser().parse_args(translated(words)))
+
+
+def meant(options):
+    delay = [] if options.delay is None else [f"delay={options.delay}"]
+    namespace = options.whole_namespace
+    return replace(options, namespace=namespace, outer_namespace="", delay=None, set=options.set + delay)
 
 
 @pytest.mark.parametrize("command", ARGUMENTS)
 def test_every_launch_argument_and_ros_parameter_reaches_the_command(command):
-    required = {name: "given" for name, argument in ARGUMENTS[command].items() if argument.required}
+    required = {RUN_COMMANDS[command].positional: "given"} if RUN_COMMANDS[command].needs_positional else {}
     for name, argument in ARGUMENTS[command].items():
-        value = (
-            {"remap": "a:=b", "twist": "-1,0,0"}.get(name, "3")
-            if argument.switch_on is None
-            else str(argument.switch_on)
-        )
+        value = {"remap": "a:=b", "twist": "-1,0,0", "log_level": "warn"}.get(name, "3")
+        value = value if argument.switch_on is None else str(argument.switch_on)
         values = required | {name: value.lower()}
         assert parsed(command, **values) != parsed(command, **required), name
         parameters = [word for pair in values.items() for word in ("-p", ":=".join(pair))]
         words = translated([command, "--ros-args", *parameters])
-        assert typed(build_parser().parse_args(words)) == parsed(command, **values), name
+        assert meant(typed(build_parser().parse_args(words))) == meant(parsed(command, **values)), name
 
 
 def test_the_launch_arguments_of_the_first_release_remain():

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from support.robots import two_joints
 
-from rtcontrol.cli.ros_args import translated
 from rtcontrol.config.message_check import check_messages
 from rtcontrol.errors import UserError
 from rtcontrol.launcher.graph import resolved
@@ -131,23 +130,3 @@ def test_names_resolve_as_in_ros():
         for name in ("joint_states", "/left/joint_states", "imu", "/imu", "scan")
     ]
     assert found == ["/all/joints", "/all/joints", "/left/filtered/imu", "/imu", "/left/scan"]
-
-
-def test_ros_args_become_flags():
-    words = [
-        "deploy",
-        "--ros-args",
-        "-r",
-        "__ns:=/a",
-        "-r",
-        "__node:=x",
-        "-r",
-        "a:=b",
-        "-p",
-        "use_sim_time:=True",
-        "--",
-        "p",
-    ]
-    assert translated(words) == ["deploy", "--namespace=/a", "--remap=a:=b", "--set=use_sim_time=True", "p"]
-    with pytest.raises(UserError, match="not -p rate:=3"):
-        translated(["deploy", "--ros-args", "-p", "rate:=3"])

@@ -77,7 +77,7 @@ class Takeover(SourceWrapper):
         elif device is Device.OVERRIDE:  # as arming does: from the pose, and from no speed or effort
             self._blend_from = self._joystick.released(last, self._standing_still)
             self._blend_ticks = self._blend_in_ticks
-        else:  # a joystick moves a position from where it is, and must be able to stop a speed at once
+        else:  # a joystick's axes are faded in instead, so that it can stop a speed or pick a choice at once
             self._blend_from = None
         if device is Device.JOYSTICK:
             for axis in sorted(self._operator.ignored_axes):
@@ -86,7 +86,9 @@ class Takeover(SourceWrapper):
     def _persons_action(self, last: Vector32) -> Vector32:
         operator = self._operator
         if self._device is Device.JOYSTICK:
-            return self._joystick.action(operator.axes, operator.buttons, last, self._standing_still)
+            share = min(1.0, (self._blended_ticks + 1) / max(1, self._blend_in_ticks))
+            axes = share * np.clip(operator.axes, -1.0, 1.0)
+            return self._joystick.action(axes.tolist(), operator.buttons, last, self._standing_still)
         if self._device is Device.OVERRIDE:
             return self._actions.action_aiming_at(operator.target)
         return self._joystick.released(last, self._standing_still)

@@ -196,6 +196,16 @@ def test_taking_over_by_the_topic_blends_in_from_the_pose_or_from_no_speed(inter
     np.testing.assert_allclose(2 * robot.steps["action"][10:15, 0], robot.sent[10:15], atol=1e-6)
 
 
+@pytest.mark.parametrize("records", [None, "person"])
+def test_a_stick_that_is_already_pushed_blends_in_from_no_speed_and_stops_at_once(records):
+    robot = bench({"safety.blend_seconds": 0.08}, records=records)
+    push(robot, 0, count=10)
+    push(robot, -1, held=0, count=10)
+    push(robot, -1, count=5)
+    push(robot, 0)
+    assert robot.sent[-6:] == [-0.5, -1, -1.5, -2, -2, 0]
+
+
 def test_an_axis_moves_nothing_until_it_has_been_at_rest_and_says_so():
     robot = Bench({"operator": OPERATOR})
     for axis in (-1, -0.5, 0.1, -1):

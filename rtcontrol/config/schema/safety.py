@@ -56,7 +56,7 @@ class Safety(CommandSafety):
     )
     blend_seconds: SecondsOrZero = key(
         "How long the command takes to move from the measured pose, or from the stop command, to the "
-        "policy's after arming. Taking over by `operator.override_topic` blends in over the same time.",
+        "policy's after arming. A person's taking over blends in over the same time.",
         1.0,
     )
     soft: StateLimits = section(

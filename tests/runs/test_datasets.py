@@ -185,6 +185,16 @@ def test_a_discarded_episode_stays_out_though_a_step_of_it_is_lost(folder):
     assert read(run.path)["sequence"].tolist() == [*range(10), *range(20, 25)]
 
 
+def test_a_mark_that_is_lost_with_its_step_is_told_of(folder, capsys):
+    run = write_run(folder, two_joints(), count=30)
+    (log,) = run.log_folder().iterdir()
+    log.write_bytes(log.read_bytes().replace(np.full(4, 19, "f").tobytes(), bytes(16), 2))
+    steps = read(run.path)
+    assert steps[steps["episode"] == 1]["outcome"][-1] == Outcome.CUT
+    (notice,) = (line for line in capsys.readouterr().out.splitlines() if "any mark" in line)
+    assert "episode 2 of session" in notice
+
+
 def write_minari(name, episodes=2):
     env, buffers, steps = gymnasium.make(name), [], []
     env.action_space.seed(0)

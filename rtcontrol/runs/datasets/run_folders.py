@@ -29,12 +29,29 @@ def read_run(run: RunFolder, description: Description, notify: Callable[[str], N
             records = records[ends[-1] + 1 :]
             earlier.clear()
             discarded = whole["episode"][whole["outcome"] == Outcome.DISCARD]
-            yield session, _ended_at_gaps(whole[~np.isin(whole["episode"], discarded)]), share
+            kept = whole[~np.isin(whole["episode"], discarded)]
+            _tell_of_lost_verdicts(run, session, kept, notify)
+            yield session, _ended_at_gaps(kept), share
         earlier.append(records)
     for session, parts in open_episodes.values():  # a kill left these without an end
         if len(records := np.concatenate(parts)):
+            _tell_of_lost_verdicts(run, session, records, notify)
             records["truncated"][-1] = True
             yield session, _ended_at_gaps(records), 1.0
+
+
+def _tell_of_lost_verdicts(
+    run: RunFolder, session: Session, records: Records, notify: Callable[[str], None]
+) -> None:
+    """A person's mark is on an episode's last step alone."""
+    if run.journal_file.exists():  # what a learner has cannot be discarded
+        return
+    ended = records["episode"][records["terminated"] | records["truncated"]]
+    for episode in np.setdiff1d(records["episode"], ended):
+        notify(
+            f"{run.path}: episode {episode + 1} of session {session.id:016x} lacks its last step, and with it "
+            "any mark. It is used as if cut short, even if it was discarded"
+        )
 
 
 def _ended_at_gaps(records: Records) -> Records:

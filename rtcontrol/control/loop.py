@@ -150,9 +150,10 @@ class ControlLoop:
                 self._after_episode(ending, now)
         except Fault as fault:
             self.fault(str(fault), now)
-            if isinstance(fault, CodeFault) and self._options.clear_faults and not self._options.training:
-                # An evaluation that went on would report a score that means nothing.
+            if isinstance(fault, CodeFault) and self._options.clear_faults:
+                # A reset mends no code. To go on would learn from, or score, only the steps that it lets through.
                 self.failure = str(fault)
+                self.finish(now)
 
     def between_ticks(self, now: float) -> None:
         self.submit(between_ticks(self._description, self.readings, self._checks, now), now)

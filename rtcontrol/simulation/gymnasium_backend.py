@@ -20,6 +20,7 @@ from rtcontrol.tasks.built_in import load_task
 from rtcontrol.tasks.user_code import FAILURES
 
 _DEFAULT_RATE_HZ = 50
+_LARGEST_VALUE = float(np.finfo(np.float32).max)
 
 
 def is_registered(name: str) -> bool:
@@ -91,6 +92,8 @@ class GymnasiumBackend:
             )
         self._standing_still = self._command = stop
         self._reading = np.zeros(sizes[0] + len(GYMNASIUM_OUTCOME))
+        first = description.layout.sensors[sensor].start
+        self._observed = np.flatnonzero([first + at in description.layout.used for at in range(sizes[0])])
         self._steps = 0
         self._has_stepped = False
         self._ended = True
@@ -149,4 +152,16 @@ class GymnasiumBackend:
             is_mistake = isinstance(error, WrongInterfaceError) and not self._has_stepped
             failure = UserError if is_mistake else RunError
             raise failure(f"the Gymnasium environment failed: {explain(error)}") from None
+        self._check_stability()
         self._ended = bool(terminated or truncated)
+
+    def _check_stability(self) -> None:
+        """A reset would hide a blow-up, and the run would seem to have gone well."""
+        is_finite = np.abs(self._reading[self._observed]) <= _LARGEST_VALUE
+        if not is_finite.all():
+            place = self._observed[is_finite.argmin()]
+            raise RunError(
+                f"the Gymnasium environment is unstable: value {place} of its observation is "
+                f"{self._reading[place]:g} after {self._steps} steps of an episode. Mend it, or have it return "
+                "a finite observation with terminated=True there"
+            )

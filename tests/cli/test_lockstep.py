@@ -81,17 +81,20 @@ def test_a_task_of_ones_own(rtcontrol, train, folder):
     )  # it is not the built-in, though it has its name
 
 
-@pytest.mark.parametrize("place", ["Observation", "Reward"])
-def test_a_nan_is_reported_and_never_recorded(train, place):
-    result = train("run", f"support.environments:Nan{place}-v0", steps=40)
-    assert "is NaN" in result.err
+@pytest.mark.parametrize(
+    ("place", "words"),
+    [("Observation", "unstable: value 0 of its observation is nan after 3 steps"), ("Reward", "is NaN")],
+)
+def test_a_nan_ends_the_run_and_is_never_recorded(train, place, words):
+    result = train("run", f"support.environments:Nan{place}-v0", steps=40, status=1)
+    assert words in result.err and "rtcontrol eval" not in result.out
     steps = logged("run")
     assert all(np.isfinite(steps[field]).all() for field in ("reward", "next_observation", "command"))
-    assert steps["truncated"].tolist() == [False, True] * 20
+    assert steps["truncated"].tolist() == [False, True]
 
 
 def test_an_evaluation_fails_when_its_task_does(rtcontrol, train):
-    train("run", "support.environments:NanReward-v0", steps=10)
+    train("run", "support.environments:NanReward-v0", steps=2)
     result = rtcontrol("eval", "run", "--json")
     assert (result.status, result.out, "reward is NaN" in result.err) == (1, "", True)
 

@@ -86,6 +86,18 @@ def test_an_exit_in_a_later_episode_fails_the_run_and_keeps_its_steps(train, fol
     assert (result.status, "it called sys.exit(0)" in result.err, len(logged("run"))) == (1, True, 10)
 
 
+@pytest.mark.parametrize("failure", ["sys.exit(0)", "1 / 0", "np.nan"])
+def test_a_reward_that_fails_only_now_and_then_fails_the_run_and_keeps_its_steps(train, folder, failure):
+    task = write_task(
+        folder,
+        "calls = 0",
+        f"def reward(self, *_): self.calls += 1; return {failure} if self.calls % 8 == 0 else 0",
+    )
+    result = train(task)
+    assert (result.status, "rtcontrol eval" in result.out) == (1, False), result.err
+    assert 0 < len(logged("run")) < 8 and logged("run")["truncated"][-1]
+
+
 @pytest.mark.parametrize("text", ["sys.exit(0)", "def loss(policy, batch): sys.exit(0)"])
 def test_an_extra_loss_that_exits(train, folder, text):
     (folder / "loss.py").write_text(f"import sys\n{text}\n")

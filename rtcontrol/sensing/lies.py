@@ -17,6 +17,7 @@ _GRAVITY = 9.81
 _TILT = 0.25
 _TILTED_SECONDS = 0.25
 _TURN = 0.5
+_USE_A_FILTER = "Use the topic of a filter such as imu_filter_madgwick"
 
 
 @dataclass(frozen=True)
@@ -89,6 +90,11 @@ class UnfilledOrientation:
         self._turned = [0.0, 0.0, 0.0]
 
     def check(self, reading: list[float], now: float) -> str | None:
+        if not any(reading[:4]):  # a new message's in ROS 1 and on microcontrollers
+            return (
+                f"the orientation of {self._sensor} was never filled in: it is all zeros, "
+                f"which is no rotation. {_USE_A_FILTER}"
+            )
         self.was_filled = self.was_filled or reading[:4] != _IDENTITY
         if self.was_filled:
             return None
@@ -97,7 +103,7 @@ class UnfilledOrientation:
             return None
         return (
             f"the orientation of {self._sensor} was never filled in: it stays level, "
-            f"while {evidence[0] or evidence[1]}. Use the topic of a filter such as imu_filter_madgwick"
+            f"while {evidence[0] or evidence[1]}. {_USE_A_FILTER}"
         )
 
     def _tilt(self, acceleration: list[float], now: float) -> str | None:

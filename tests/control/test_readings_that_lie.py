@@ -145,6 +145,12 @@ def test_an_orientation_that_was_never_filled_in_is_found_by_the_other_fields():
     assert "a turn of" in imu_problem([imu(rates=(0, 0, noise.gauss(1, 0.01))) for _ in range(50)])
 
 
+@pytest.mark.parametrize("changes", [None, {"observation": [{"from": "body.orientation"}]}])
+def test_an_orientation_of_zeros_was_never_filled_in_either(changes):
+    assert "never filled in: it is all zeros" in imu_problem([imu((0, 0, 0, 0))], changes)
+    assert imu_problem([imu((0, 0, 0, 0))], {"delay": 0}) is None
+
+
 def test_a_level_robot_a_bump_and_an_orientation_that_nothing_reads_are_no_fault():
     rolled = imu(acceleration=(0, 8.25, 5.3))
     assert imu_problem([imu()] * 50 + [rolled] * 5) is None

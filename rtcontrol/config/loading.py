@@ -1,6 +1,7 @@
 """Robot files on disk: `extends`, paths relative to the file that states them, and `--set`."""
 
 import copy
+import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal
@@ -28,12 +29,17 @@ def read_robot_file(path: Path, children: tuple[Path, ...] = ()) -> Values:
     parent = values.pop("extends", None)
     if parent is None:
         return _merged({}, values)
-    parent_path = builtin_robots().get(str(parent)) or path.parent / Path(str(parent)).expanduser()
+    parent_path = builtin_robots().get(str(parent)) or path.parent / _expanded(str(parent))
     if not parent_path.is_file():
         raise UserError(
             f"{path}: extends: {unknown('robot', parent, builtin_robots())}, or a robot file's path"
         )
     return _merged(read_robot_file(parent_path, (*children, path.resolve())), values)
+
+
+def _expanded(path: str) -> str:
+    """pathlib would raise for the home of an unknown user, which is only one more file that is not there."""
+    return os.path.expanduser(path)  # noqa: PTH111
 
 
 def _merged(base: Values, changes: Values) -> Values:
@@ -62,7 +68,7 @@ def file_settings(values: Values) -> Iterator[tuple[Values, FileKey]]:
 
 def anchor_paths(values: Values, folder: Path) -> None:
     def anchored(path: str) -> str:
-        return path if path.startswith(PACKAGE_URL) else str((folder / Path(path).expanduser()).resolve())
+        return path if path.startswith(PACKAGE_URL) else str((folder / _expanded(path)).resolve())
 
     if isinstance(motion := values.get("motion"), dict) and isinstance(motion.get("file"), str):
         motion["file"] = anchored(motion["file"])

@@ -108,7 +108,7 @@ class ControlLoop:
 
     @property
     def steps(self) -> int:
-        return self.recorder.steps + (self._modes.other_steps if self._modes else 0)
+        return self._modes.steps if self._modes else self.recorder.steps
 
     def progress(self) -> dict[str, Any]:
         """For the run's summary."""

@@ -56,8 +56,12 @@ class ModeRunner:
         self._policies |= {name: self._prepare(others[name]) for name in self._modes.table.other_policies}
         self._policy: _Policy | None = None
         self._entries_seen = 0
-        self.other_steps = 0
+        self._other_steps = 0
         """The ticks of all modes but the robot file's own policy, which the recorder does not count."""
+
+    @property
+    def steps(self) -> int:
+        return self._recorder.steps + self._other_steps
 
     def tick(self, now: float, after_gap: bool) -> str | None:
         """Why the robot is no longer driven, if this tick has ended that. Raises Fault."""
@@ -67,13 +71,13 @@ class ModeRunner:
         if modes.entries != self._entries_seen:
             self._begin()
         max_steps = self._options.max_steps
-        if max_steps is not None and self._recorder.steps + self.other_steps >= max_steps:
+        if max_steps is not None and self.steps >= max_steps:
             return self._end(LAST_STEP, now)
         policy = self._policy
         if policy and not policy.view:
             return policy.stepper.tick(now, after_gap)
 
-        self.other_steps += 1
+        self._other_steps += 1
         self._own.inspect(now)
         values = self._readings.values
         mode = modes.current
@@ -124,7 +128,7 @@ class ModeRunner:
         modes = self._modes
         self.abandon()
         self._entries_seen = modes.entries
-        self._notify(f"mode: {modes.current.name}")
+        self._notify(f"mode: {modes.current.name}, from step {self.steps:,}")
         if policy := self._policies.get(modes.current.name):
             self._policy = policy
             if policy.view:

@@ -62,4 +62,5 @@ def _with_trip(policy: dict[str, Any], trip: dict[str, Any] | None) -> dict[str,
         "step": policy["steps"],
         "reason": f"stopped: {trip['reason']}",
     }
-    return policy | {"state": "stopped", "reason": trip["reason"], "stops": [*earlier, stop]}
+    no_mode = {"mode": None} if "mode" in policy else {}
+    return policy | {"state": "stopped", "reason": trip["reason"], "stops": [*earlier, stop]} | no_mode

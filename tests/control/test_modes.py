@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from support.bench import Bench
 from support.modes import MIRRORED, MODES, WITH_GAINS, Constant, other_policy
-from support.robots import joint_state, two_joints
+from support.robots import ARM_AND_GRIPPER, joint_state, two_joints
 
 from rtcontrol.config.yaml_text import parse_yaml
 from rtcontrol.control import events
@@ -217,6 +217,38 @@ def test_a_pose_that_is_reached_and_a_motion_that_ends_lead_on(tmp_path):
         legs.tick()
         seen.append(legs.mode)
     assert seen == ["stand"] * 50 + ["dance"] * 30 + ["walk"] * 10
+
+
+def test_efforts_that_we_compute_follow_the_modes_gains():
+    legs = Legs(
+        changes={"action.gains.topic": None, "action.gains.as_effort": True, "action.gains.max_effort": 99}
+    )
+    legs.send = legs.stream = lambda setpoint: legs.sent.append(setpoint.tolist())
+    legs.pose = [0.0, 0.5]
+    legs.go("stand")
+    assert legs.sent[-1][:2] == [80 * 0.5, 80 * -1.0]
+    legs.go("passive")
+    assert legs.sent[-1][:2] == [0, 0]
+
+
+def test_in_a_pose_a_wheel_runs_down_and_a_gripper_keeps_its_choice():
+    part = {"topic": "commands", "low": -2, "high": 2}
+    actions = {
+        "arm": part | {"interface": "position", "joints": ["left"]},
+        "wheel": part | {"topic": "wheel", "interface": "velocity", "joints": ["right"]},
+        "hand": ARM_AND_GRIPPER["actions"]["gripper"] | {"joints": ["finger"]},
+    }
+    modes = {"work": {"policy": "own"}, "park": {"keyframes": [{"pose": {"left": 1}, "seconds": 1}]}}
+    changes = {"action": None, "actions": actions, "modes": modes, "sensors.joints.joints": ["left", "right"]}
+    bench = Bench(changes, training=False, uses_modes=True)
+    bench.act = lambda observation: np.array([0.1, 0.75, 0, 0, 1], np.float32)
+    bench.send = lambda command: bench.sent.append(command.round(6).tolist())
+    bench.tick(10)
+    assert bench.sent[-1] == [0.2, 1.5, 0]
+    bench.sent.clear()
+    assert bench.loop.switch("park", bench.now) is None
+    bench.tick(50)
+    assert bench.sent[0][1:] == [1.4, 0] and bench.sent[-1] == [1, 0, 0]
 
 
 def test_the_ticks_of_all_modes_count_towards_the_runs_end():

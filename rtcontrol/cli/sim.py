@@ -19,8 +19,6 @@ from rtcontrol.process import StopRequest
 
 def run(args: RunOptions) -> None:
     require("ros", "the simulator node")
-    from rtcontrol.ros.sim_node import simulate
-
     description = find_robot(args.robot, assignments(args)[0])
     namespace = given_namespace(args.namespace)
     rehearse(description, simulated=True, view=args.view, over_ros=True)
@@ -34,6 +32,8 @@ def run(args: RunOptions) -> None:
     for name in os.environ.keys() - variables.keys():
         del os.environ[name]
     os.environ.update(variables)
+    from rtcontrol.ros.sim_node import simulate  # rclpy loads its middleware on import
+
     shown = monitor_config(args, [config], has_policy=False)
     folder = Path(tempfile.mkdtemp(prefix="rtcontrol-", dir="/tmp"))  # a socket's path must be short
     with closing(Monitor(shown, folder, variables)) as monitor:

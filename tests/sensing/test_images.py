@@ -231,6 +231,10 @@ def test_the_contract_holds_the_preprocessing():
             [{"resize": [4, 4]}, {"from": "joints.velocity", "frames": 2}],
             "`frames` does not apply to joints.velocity",
         ),
+        (
+            [{"resize": [4, 4]}, {"from": "joints.velocity", "value_range": [0, 1]}],
+            "`value_range` does not apply to joints.velocity",
+        ),
     ],
     ids=lambda value: str(value)[:50],
 )

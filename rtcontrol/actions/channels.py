@@ -13,6 +13,7 @@ from rtcontrol.actions.command_types import (
     Channel,
 )
 from rtcontrol.actions.part import ActionPart
+from rtcontrol.actions.unitree import CRC, UNITREE_STRUCTS
 from rtcontrol.config.field_paths import Leaf, leaves, spelled
 from rtcontrol.config.numbers import is_number
 from rtcontrol.config.schema import Action
@@ -77,10 +78,22 @@ def _command_channel(parts: list[ActionPart], period: float, size: int) -> Chann
             places = np.concatenate((places, _gains_channel(topic, [part], size).places))
             ranges += [(0.0, _LARGEST_GAIN)] * len(own_paths)
     constants = {path: value for part in parts for path, value in part.spec.constants.items()}
-    leaf, uses = Counter([*paths, *(leaf for path in constants for leaf in leaves(path))]).most_common(1)[0]
+    has_checksum = any(part.spec.checksum for part in parts)
+    given = [*paths, *(leaf for path in constants for leaf in leaves(path))]
+    leaf, uses = Counter([*given, CRC] if has_checksum else given).most_common(1)[0]
     if uses > 1:
         raise ValueError(f"{parts[0].key}: {spelled(leaf)} is given two values")
-    return ByFields(topic, ros_type, places, joints, paths, ranges, constants, is_streamed=is_streamed)
+    return ByFields(
+        topic,
+        ros_type,
+        places,
+        joints,
+        paths,
+        ranges,
+        constants,
+        is_streamed=is_streamed,
+        has_checksum=has_checksum,
+    )
 
 
 def _ranges(part: ActionPart) -> list[tuple[float, float]]:
@@ -110,6 +123,8 @@ def _paths(key: str, spec: Action) -> list[Leaf]:
     if spec.type == "JointTrajectory" and spec.interface != "position":
         raise ValueError(f"{key}.interface: a JointTrajectory needs `position`")
     _check_constants(key, spec)
+    if spec.checksum and spec.type not in UNITREE_STRUCTS:
+        raise ValueError(f"{key}.checksum: it is for {' and '.join(UNITREE_STRUCTS)}, not {spec.type}")
     if spec.type in TWISTS:
         for joint in set(spec.joints) - set(TWIST_AXES):
             raise ValueError(f"{key}.joints: for a {spec.type}, {unknown('axis', joint, TWIST_AXES)}")

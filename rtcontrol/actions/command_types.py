@@ -33,6 +33,7 @@ class Channel:
     joints: list[str]
     is_streamed: bool = field(default=False, kw_only=True)
     """Whether it is sent between ticks too."""
+    has_checksum: bool = field(default=False, kw_only=True)
 
     @property
     def wants_stamp(self) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from rtcontrol.actions.command_types import AsTrajectory, Channel
+from rtcontrol.actions.unitree import UNITREE_STRUCTS
 from rtcontrol.config.description import Description
 from rtcontrol.doctor.finding import Finding, error, ok, warning
 from rtcontrol.doctor.sensors import absence
@@ -18,6 +19,12 @@ def check_commands(
             "other_publisher",
             f"{', '.join(others)} already publishes on {topic}",
             "end it, or the two would fight over the robot",
+        )
+    if channel.ros_type in UNITREE_STRUCTS and not channel.has_checksum:
+        yield warning(
+            "checksum",
+            f"commands on {topic} have no checksum, and Unitree's robots need one",
+            "give the action `checksum: unitree`, unless a relay of yours fills it in",
         )
     subscribers = survey.subscribers(topic)
     fitting = [one for one in subscribers if one.ros_type == channel.ros_type]

@@ -13,15 +13,17 @@ from rtcontrol.config.values import Vector
 from rtcontrol.launcher.graph import NodeConfig
 from rtcontrol.ros.cdr import HEADER_BYTES, LITTLE_ENDIAN
 from rtcontrol.ros.clock import Clock
+from rtcontrol.ros.command_checksum import UnitreeChecksum
 from rtcontrol.ros.node import RELIABLE
 
 _DOUBLE = struct.Struct("<d")
+_FLOAT = struct.Struct("<f")
 _STAMP = struct.Struct("<iI")
 _PROBE_STAMP = 1_234_567_891, 234_567_891
 
 
 class CommandMessage:
-    """One channel's message. Where all its values are doubles, each is written straight to its place in the bytes."""
+    """One channel's message. Where all its values are floats, each is written straight to its place in the bytes."""
 
     def __init__(self, channel: Channel, clock: Clock) -> None:
         self.message = message_class(channel.ros_type)()
@@ -36,23 +38,28 @@ class CommandMessage:
         if self._stamp:
             self._stamp.sec, self._stamp.nanosec = _PROBE_STAMP
         self._bytes = bytearray(serialize_message(self.message))
-        offsets = [self._bytes.find(_DOUBLE.pack(probe)) for probe in probes]
-        self._offsets = list(zip(offsets, self._places, strict=True))
+        kinds = [_DOUBLE if _DOUBLE.pack(probe) in self._bytes else _FLOAT for probe in probes]
+        offsets = [self._bytes.find(kind.pack(probe)) for kind, probe in zip(kinds, probes, strict=True)]
+        self._writes = list(zip([kind.pack_into for kind in kinds], offsets, self._places, strict=True))
+        self._checksum = UnitreeChecksum(channel.ros_type, self.message) if channel.has_checksum else None
         self._stamp_offset = self._bytes.find(_STAMP.pack(*_PROBE_STAMP)) if self._stamp else HEADER_BYTES
         self._is_laid_out = self._bytes.startswith(LITTLE_ENDIAN) and min(*offsets, self._stamp_offset) > 0
 
     def serialized(self, setpoint: list[float]) -> bytes:
         """`setpoint` is the whole robot's."""
-        if not self._is_laid_out:
+        if self._is_laid_out:
+            data = self._bytes
+            for write, offset, place in self._writes:
+                write(data, offset, setpoint[place])
+            if self._stamp:
+                _STAMP.pack_into(data, self._stamp_offset, *divmod(self._clock.stamp_ns(), 10**9))
+        else:
             self._fill([setpoint[place] for place in self._places])
             if self._stamp:
                 self._stamp.sec, self._stamp.nanosec = divmod(self._clock.stamp_ns(), 10**9)
-            return bytes(serialize_message(self.message))
-        data = self._bytes
-        for offset, place in self._offsets:
-            _DOUBLE.pack_into(data, offset, setpoint[place])
-        if self._stamp:
-            _STAMP.pack_into(data, self._stamp_offset, *divmod(self._clock.stamp_ns(), 10**9))
+            data = bytearray(serialize_message(self.message))
+        if self._checksum:
+            self._checksum.fill(data)
         return bytes(data)
 
 

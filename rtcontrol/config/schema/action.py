@@ -64,6 +64,10 @@ class Action(Settings):
         "twist.",
         {},
     )
+    checksum: Literal["unitree"] | None = key(
+        "Fill in `crc` in every message, the stop included. It is for `unitree_go/LowCmd` and "
+        "`unitree_hg/LowCmd`, and follows the SDK's source. It has not met hardware."
+    )
     interface: Literal["effort", "velocity", "position"] = required(
         "What a command is. That is what the controller takes, unless the `gains` say `as_effort`."
     )

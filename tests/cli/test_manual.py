@@ -1,3 +1,4 @@
+import json
 import re
 import runpy
 from pathlib import Path
@@ -92,3 +93,23 @@ def test_the_manuals_vendor_messages_load():
         Description({"name": "vendor", "rate_hz": 50, "observation": terms} | values).observation.stacked_size
         == 5
     )
+
+
+def test_the_manuals_unitree_messages_are_those_of_the_example(folder):
+    example = DOCS.parent / "examples" / "unitree_go2.yaml"
+    simulated = parse_yaml(example.read_text(), example.name)
+    simulated["sensors"] |= {
+        "joints": {"topic": "joint_states", "type": "JointState"},
+        "imu": {"topic": "imu", "type": "Imu"},
+    }
+    for key in "type", "checksum", "fields", "constants":
+        del simulated["action"][key]
+    simulated["action"]["gains"] = {"kp": 20, "kd": 0.5, "topic": "joint_gains"}
+    (folder / "go2").mkdir()
+    (folder / "go2" / "robot.yaml").write_text(json.dumps(simulated))
+    (folder / "real.yaml").write_text(examples("unitree.md", "yaml")[0])
+    real = find_robot("real.yaml", {})
+    assert contract_of(real) == contract_of(find_robot("go2/robot.yaml", {}))
+    (ours,) = real.actions.channels
+    (theirs,) = find_robot(str(example), {}).actions.channels
+    assert (ours.paths, ours.constants, ours.has_checksum) == (theirs.paths, theirs.constants, True)

@@ -73,7 +73,7 @@ def find_policy(
         path = _policy_named_in(described, robot_file)
     elif RunFolder(path).settings_file.is_file() or (path.is_dir() and name not in builtin_models()):
         run = RunFolder.existing(path)
-        path = run.policy_file
+        path = run.policy_file if run.policy_file.exists() else run.torchscript_file
         if not path.is_file():
             raise UserError(f"the run {name} has no policy.onnx: no weights ever reached it")
     elif not path.is_file():

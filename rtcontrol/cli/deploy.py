@@ -12,6 +12,7 @@ from rtcontrol.launcher.run_options import RunOptions
 from rtcontrol.policies.policy_file import is_torchscript, load_policy
 from rtcontrol.process import StopRequest
 from rtcontrol.runs.folder import RunFolder, RunSettings
+from rtcontrol.runs.kept_policy import keep_policy
 
 
 def run(args: RunOptions) -> None:
@@ -39,8 +40,10 @@ def run(args: RunOptions) -> None:
     stop = StopRequest()
     if folder:
         folder.save(description, RunSettings(seed=config.seed, simulated=args.sim))
-        say(f"recording into {folder.path}")
     try:
+        if folder:
+            keep_policy(folder, path)
+            say(f"recording into {folder.path}")
         run_graph(args, [config], None, folder, [0], args.steps, stop)
     except UserError:
         if folder:

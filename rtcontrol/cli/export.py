@@ -13,6 +13,7 @@ from rtcontrol.errors import UserError, unknown
 from rtcontrol.extras import require
 from rtcontrol.policies import checksum
 from rtcontrol.policies.freeze import freeze, with_checksum
+from rtcontrol.policies.onnx_files import external_files
 from rtcontrol.policies.policy_file import LABEL_KEY, Seen, load_policy, read_label
 from rtcontrol.policies.update import PolicyUpdate
 from rtcontrol.runs.files import write_output
@@ -49,6 +50,10 @@ def _minari(folder: RunFolder, out: Path) -> None:
 
 def _onnx(folder: RunFolder) -> bytes:
     path, description = find_policy(str(folder.path), None, {"realtime": None}, warn)
+    if path == folder.torchscript_file or external_files(path):
+        raise UserError(
+            f"{path} is not an ONNX model in one file: copy it as it is, with any weights that lie beside it"
+        )
     load_policy(path, description)
     return with_checksum(path.read_bytes())
 

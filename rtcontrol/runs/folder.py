@@ -57,6 +57,8 @@ class RunFolder:
         self.summary_file = path / "summary.json"
         self.timeline_file = path / "timeline.jsonl"
         self.policy_file = path / "policy.onnx"
+        self.torchscript_file = path / "policy.pt"
+        """In place of `policy_file`, where such a policy was deployed."""
         self.kept_update_file = path / "last-weights.bin"
         self.journal_file = path / "received.journal"
         self.data_file = path / "data.journal"

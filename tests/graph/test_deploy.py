@@ -124,7 +124,7 @@ def test_a_recorded_run_replays_to_the_same_actions(start):
         ).finish()
         == 0
     )
-    steps, policy = logged("run"), load_policy(*find_policy("pendulum", None, {}, print))
+    steps, policy = logged("run"), load_policy(*find_policy("run", None, {}, print))
     assert len(steps) == 150 and np.ptp(steps["action"]) > 1
     assert [policy.act(x).tolist() for x in steps["observation"]] == steps["action"].tolist()
 

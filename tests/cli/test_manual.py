@@ -10,6 +10,7 @@ from rtcontrol.config import schema
 from rtcontrol.config.contract import contract_of
 from rtcontrol.config.description import Description
 from rtcontrol.config.yaml_text import parse_yaml
+from rtcontrol.policies.named_inputs import named_inputs
 from rtcontrol.settings import Settings
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -46,6 +47,18 @@ def test_the_manuals_gripper_camera_and_joystick_load():
 def test_the_manuals_fragments_load(folder, base, page, section):
     (folder / "robot.yaml").write_text(f"extends: {base}\n{examples(page, 'yaml', section)[0]}")
     assert find_robot("robot.yaml", {}).robot != find_robot(base, {}).robot
+
+
+def test_the_manuals_keys_for_others_policies_load():
+    sensors = {"joints": "JointState", "imu": "Imu", "cmd_vel": "Twist"}
+    robot = {"name": "legs", "rate_hz": 50, "delay": 0}
+    robot["sensors"] = {name: {"topic": name, "type": kind} for name, kind in sensors.items()}
+    blocks = examples("robot-file.md", "yaml", "Match a policy that was trained elsewhere")
+    joints, *others = (parse_yaml(block, "robot-file.md") for block in blocks)
+    described = [Description(robot | joints | more) for more in ({}, *others)]
+    assert [one.spaces.observation_size for one in described] == [6, 8, 36, 12]
+    cuts = named_inputs(described[2].robot.policy, described[2]).cuts
+    assert {name: len(places) for name, places in cuts.items()} == {"proprio": 6, "recent": 18}
 
 
 def test_the_manuals_whole_file_is_the_pendulum():

@@ -40,8 +40,10 @@ def _check_size(size: int) -> None:
 
 
 def _read_csv(path: Path) -> Frames:
-    data = path.read_bytes()
-    text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", errors="replace")
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise ValueError("it is not UTF-8 text: save it as that") from None
     rows: list[Vector] = []
     has_heading = False
     for number, line in enumerate(text.splitlines(), 1):

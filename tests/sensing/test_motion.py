@@ -108,12 +108,14 @@ def test_a_model_is_told_the_tick_of_the_row_that_the_terms_show(folder):
         policy.reset()
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_a_csv_file_from_a_spreadsheet_reads_like_a_clean_one(folder, encoding):
+def test_a_csv_file_from_a_spreadsheet_reads_like_a_clean_one(folder):
     clean = states(following(write_motion(folder, ".csv")), [LEVEL] * 4)
     lines = ["x,y,z,qx,qy,qz,qw,left,right", *(row.replace(",", ", ") for row in ROWS), "", ",,,"]
-    (folder / "saved.CSV").write_bytes("\r\n".join(lines).encode(encoding))
+    (folder / "saved.CSV").write_bytes("\r\n".join(lines).encode("utf-8-sig"))
     assert states(following({"file": "saved.CSV"}), [LEVEL] * 4).tolist() == clean.tolist()
+    (folder / "wide.csv").write_text(ROWS[0], encoding="utf-16")
+    with pytest.raises(UserError, match="not UTF-8"):
+        following({"file": "wide.csv"}).motion.load()
 
 
 @pytest.mark.parametrize(

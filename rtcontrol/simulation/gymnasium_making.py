@@ -3,6 +3,7 @@
 import contextlib
 import inspect
 import os
+import sys
 import traceback
 import warnings
 from collections.abc import Iterator
@@ -20,8 +21,11 @@ from rtcontrol.tasks.user_code import FAILURES, describe_failure
 _WINDOW_LIBRARIES = ("glfw", "pygame", "pyglet", "_tkinter")
 _INTERFACE = (
     "Gymnasium's reset(self, *, seed=None, options=None) returns (observation, info), and its step(self, action) "
-    "returns (observation, reward, terminated, truncated, info), where info is a dict. Change the environment to "
-    "that or, if it was written for the old Gym, wrap it in shimmy.GymV21CompatibilityV0"
+    "returns (observation, reward, terminated, truncated, info), where info is a dict. Change the environment to that"
+)
+_OLD_GYM = (
+    "If it was written for the package gym, install shimmy, and give gymnasium.register a function that returns "
+    "shimmy.GymV21CompatibilityV0(env=YourEnv()), or GymV26CompatibilityV0 if its step() returns five values"
 )
 
 
@@ -40,7 +44,8 @@ def make(name: str, render_mode: str | None = None) -> gymnasium.Env[Any, Any]:
             holder = holder.env
         holder.env = _InterfaceCheck(holder.env)
     except FAILURES as error:
-        raise UserError(f"cannot make the Gymnasium environment '{name}': {explain(error)}") from None
+        advice = f"\n{_OLD_GYM}" if "gym" in sys.modules else ""
+        raise UserError(f"cannot make the Gymnasium environment '{name}': {explain(error)}{advice}") from None
     return env.env
 
 

@@ -1,4 +1,6 @@
 import os
+import sys
+from types import ModuleType
 
 import numpy as np
 import pytest
@@ -42,6 +44,12 @@ def train(rtcontrol):
 def test_a_refusal_gives_the_cause_and_a_way_forward(train, name, cause, fix):
     result = train(name)
     assert (result.status, cause in result.err, fix in result.err) == (2, True, True), result.err
+
+
+def test_shimmy_is_advised_only_where_the_package_gym_is_in_use(train, monkeypatch):
+    assert "shimmy" not in train("Unregistered").err + train("ResetWithoutInfo").err
+    monkeypatch.setitem(sys.modules, "gym", ModuleType("gym"))
+    assert "shimmy.GymV21CompatibilityV0(env=" in train("Unregistered").err
 
 
 def test_an_exit_in_a_step_is_no_success(train):

@@ -12,11 +12,14 @@ from rtcontrol.doctor.finding import Finding, error, ok, warning
 from rtcontrol.doctor.install import is_confined
 from rtcontrol.doctor.publishers import Agreement
 from rtcontrol.ros.clock import Clock
+from rtcontrol.ros.image_subscription import are_reliable
 from rtcontrol.ros.survey import Survey
 from rtcontrol.sensing.readings import Readings
 
 _ANOTHER_CLOCK_SECONDS = 10.0
 """A stamp this far from our time tells of its clock, and not of its age."""
+_SEGMENT_BYTES = 512 << 10
+"""Fast DDS's shared memory for each sender."""
 
 
 def absence(survey: Survey, topic: str, simulable: bool = False) -> str:
@@ -45,6 +48,7 @@ class SensorWatch:
         self._joints: set[str] = set()
         self._agreement = Agreement(description.layout.joints[name])
         self._bad_image = ""
+        self._image_bytes = 0
         self.messages = 0
         self.start_timing()
 
@@ -61,6 +65,7 @@ class SensorWatch:
             self._joints.update(message.name)
             self._agreement.hear(message)
         if sensor.kind.picture and self._description.images:
+            self._image_bytes = len(message.data)
             try:
                 pixels = self._description.images.process(self.name, sensor.kind.picture(message))
                 self._readings.store_frame(self.name, pixels.ravel(), now)
@@ -114,6 +119,13 @@ class SensorWatch:
                 message = f"{what}: {' and '.join(one.node for one in publishers)} all publish {self.topic}"
                 yield warning("publishers", message, "their readings would be mixed: end all but one")
             yield from self._agreement.findings(what, self.topic, [one.node for one in publishers])
+            if self._image_bytes > _SEGMENT_BYTES and not are_reliable([one.qos for one in publishers]):
+                yield warning(
+                    "qos",
+                    f"{what}: its frames of {self._image_bytes:,} bytes are sent best-effort, and Fast DDS "
+                    "loses many such frames",
+                    "make the driver publish reliably, or read its compressed topic",
+                )
             yield from self._timing(what, began, ended)
             yield from self._age(what)
         else:

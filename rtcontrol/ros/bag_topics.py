@@ -11,6 +11,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.serialization import deserialize_message, serialize_message
 from sensor_msgs.msg import CompressedImage, Image
 
+from rtcontrol.ros.image_subscription import are_reliable
 from rtcontrol.ros.message_definitions import definition, type_name
 from rtcontrol.runs.bag_file import Topic
 from rtcontrol.sensing.image_messages import read_image
@@ -56,7 +57,7 @@ class BagTopic:
         """Only a reliable subscriber gets large images whole, and what a latched topic said before it came."""
         offered = [one.qos_profile for one in self._node.get_publishers_info_by_topic(self._name)]
         if offered:
-            can_be_reliable = all(qos.reliability == ReliabilityPolicy.RELIABLE for qos in offered)
+            can_be_reliable = are_reliable(offered)
             is_latched = can_be_reliable and all(
                 qos.durability == DurabilityPolicy.TRANSIENT_LOCAL for qos in offered
             )

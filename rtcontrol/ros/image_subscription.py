@@ -13,6 +13,10 @@ from rtcontrol.ros.node import Spinner
 _LOOK_SECONDS = 0.1
 
 
+def are_reliable(offered: list[QoSProfile]) -> bool:
+    return all(qos.reliability == ReliabilityPolicy.RELIABLE for qos in offered)
+
+
 class ImageSubscription:
     """A raw frame overflows Fast DDS's buffers, and only a reliable subscriber is sent the lost pieces again.
 
@@ -37,13 +41,10 @@ class ImageSubscription:
         if now < self._looked_at + _LOOK_SECONDS:
             return
         self._looked_at = now
-        offered = {
-            one.qos_profile.reliability for one in self._node.get_publishers_info_by_topic(self._topic)
-        }
+        offered = [one.qos_profile for one in self._node.get_publishers_info_by_topic(self._topic)]
         if not offered:
             return
-        all_reliable = offered == {ReliabilityPolicy.RELIABLE}
-        self._in_use = ReliabilityPolicy.RELIABLE if all_reliable else ReliabilityPolicy.BEST_EFFORT
+        self._in_use = ReliabilityPolicy.RELIABLE if are_reliable(offered) else ReliabilityPolicy.BEST_EFFORT
         if self._in_use not in self._subscribed:
             self._subscribed.add(self._in_use)
             qos = QoSProfile(depth=1, reliability=self._in_use)

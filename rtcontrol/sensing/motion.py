@@ -68,6 +68,7 @@ class Motion:
         count, joints = frames.positions.shape
         if joints != len(self.joints):
             raise ValueError(f"it has {joints} joints, not {len(self.joints)}: list them in motion.joints")
+        frames.check_heading(self.joints)
         rate_hz = self._spec.rate_hz or frames.rate_hz or self._rate_hz
         orientations = self._orientations(frames)
         for table in (frames.positions, frames.velocities, orientations):

@@ -23,6 +23,19 @@ class Frames(NamedTuple):
     orientations: Vector | None
     """(frames, bodies, 4), as x, y, z, w."""
     rate_hz: float | None
+    heading: tuple[str, ...] = ()
+    """What the file calls its columns, if it names them."""
+
+    def check_heading(self, joints: list[str]) -> None:
+        """Columns are read by their place, so a heading must not say otherwise."""
+        if self.heading and self.heading[3].lower().endswith("w"):
+            raise ValueError(f"column 4 is '{self.heading[3]:.60}', but the orientation must be x, y, z, w")
+        for column, name in enumerate(self.heading):
+            if name in joints and column != _ROOT_COLUMNS + joints.index(name):
+                raise ValueError(
+                    f"'{name}' is column {column + 1}, not {_ROOT_COLUMNS + joints.index(name) + 1}: "
+                    "the joints must follow the root's 7 columns, in the order of motion.joints"
+                )
 
 
 def read_frames(path: Path) -> Frames:
@@ -45,14 +58,15 @@ def _read_csv(path: Path) -> Frames:
     except UnicodeDecodeError:
         raise ValueError("it is not UTF-8 text: save it as that") from None
     rows: list[Vector] = []
-    has_heading = False
+    heading: tuple[str, ...] = ()
     for number, line in enumerate(text.splitlines(), 1):
         line = line.replace('"', "").strip().rstrip(",")
-        if not line or line.startswith("#"):
-            continue
         cells = line.split(",")
-        if not rows and not has_heading and not any(map(_is_number, cells)) and len(cells) > _ROOT_COLUMNS:
-            has_heading = True
+        has_numbers = any(map(_is_number, cells))
+        if not (rows or heading or has_numbers) and len(cells) > _ROOT_COLUMNS:
+            heading = tuple(cell.strip() for cell in cells)
+            continue
+        if not line or (line.startswith("#") and not has_numbers):  # `#N/A` in a frame is no comment
             continue
         try:
             rows.append(np.array(cells, np.float64))
@@ -67,7 +81,7 @@ def _read_csv(path: Path) -> Frames:
             "it needs rows of the root's position, its orientation as x, y, z, w, and the joints"
         )
     table = np.array(rows)
-    return Frames(table[:, _ROOT_COLUMNS:], None, table[:, None, 3:_ROOT_COLUMNS], None)
+    return Frames(table[:, _ROOT_COLUMNS:], None, table[:, None, 3:_ROOT_COLUMNS], None, heading)
 
 
 def _is_number(text: str) -> bool:

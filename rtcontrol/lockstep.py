@@ -96,6 +96,12 @@ class Lockstep:
     def why_not_ready(self) -> str | None:
         return None
 
+    def take_control(self) -> None:
+        pass
+
+    def why_not_in_control(self) -> str | None:
+        return None
+
     def is_simulator(self, level: int) -> bool:
         return True
 

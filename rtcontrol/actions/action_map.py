@@ -70,6 +70,8 @@ class ActionMap:
         self.choices = tuple(len(targets) for _, _, targets in self.groups)
 
         self.relative = self.places(lambda part: part.spec.relative)
+        self.grippers = self.places(lambda part: part.spec.is_gripper)
+        """Those that are actions."""
         self.low = np.concatenate([part.low for part in self.parts])
         self.high = np.concatenate([part.high for part in self.parts])
         self._middle = (self.high + self.low) / 2

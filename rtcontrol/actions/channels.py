@@ -6,7 +6,9 @@ import numpy as np
 
 from rtcontrol.actions.command_types import (
     COMMAND_TYPES,
+    GRIPPERS,
     TWISTS,
+    AsGoal,
     AsJointState,
     AsTrajectory,
     ByFields,
@@ -57,6 +59,10 @@ def _command_channel(parts: list[ActionPart], period: float, size: int) -> Chann
     kind, *others = {part.spec.type for part in parts}
     if others:
         raise ValueError(f"actions: the parts that share the topic {topic} need the same `type`")
+    if len({part.spec.controller for part in parts} - {None}) > 1:
+        raise ValueError(f"actions: the parts that share the topic {topic} need the same `controller`")
+    if kind in GRIPPERS:
+        return _goal_channel(parts)
     ros_type = COMMAND_TYPES.get(kind, kind)
     places = _places(parts)
     joints = [joint for part in parts for joint in part.joints]
@@ -94,6 +100,15 @@ def _command_channel(parts: list[ActionPart], period: float, size: int) -> Chann
         is_streamed=is_streamed,
         has_checksum=has_checksum,
     )
+
+
+def _goal_channel(parts: list[ActionPart]) -> AsGoal:
+    part, *others = parts
+    spec = part.spec
+    if others:
+        raise ValueError(f"{others[0].key}.topic: {spec.topic} is the action of another gripper")
+    plain = COMMAND_TYPES["Float64MultiArray"]
+    return AsGoal(spec.topic, plain, _places(parts), part.joints, GRIPPERS[spec.type], spec.max_effort)
 
 
 def _ranges(part: ActionPart) -> list[tuple[float, float]]:

@@ -4,18 +4,24 @@ import math
 from array import array
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 from rtcontrol.config.field_paths import Leaf, Slot, leaves, read_leaf
 from rtcontrol.config.values import Indices
 
-COMMAND_TYPES = {
+GRIPPERS = {
+    "GripperCommand": "control_msgs/action/GripperCommand",
+    "ParallelGripperCommand": "control_msgs/action/ParallelGripperCommand",
+}
+"""They are actions, and take goals."""
+TOPIC_TYPES = {
     "Float64MultiArray": "std_msgs/Float64MultiArray",
     "JointTrajectory": "trajectory_msgs/JointTrajectory",
     "JointState": "sensor_msgs/JointState",
     "Twist": "geometry_msgs/Twist",
     "TwistStamped": "geometry_msgs/TwistStamped",
 }
+COMMAND_TYPES = TOPIC_TYPES | GRIPPERS
 TWISTS = {"Twist": "", "TwistStamped": "twist."}
 """Their `joints` are `TWIST_AXES`, which lie under this path."""
 
@@ -34,6 +40,7 @@ class Channel:
     is_streamed: bool = field(default=False, kw_only=True)
     """Whether it is sent between ticks too."""
     has_checksum: bool = field(default=False, kw_only=True)
+    is_action: ClassVar[bool] = False
 
     @property
     def wants_stamp(self) -> bool:
@@ -125,6 +132,28 @@ class AsTrajectory(Channel):
     def read(self, message: Any) -> Sequence[float]:
         positions = message.points[-1].positions if message.points else ()
         return [_by_name(message.joint_names, positions, joint) for joint in self.joints]
+
+
+@dataclass(frozen=True)
+class AsGoal(Channel):
+    """A gripper's action. A run's own simulator takes it as a plain array instead, which needs no control_msgs."""
+
+    action_type: str
+    max_effort: float | None
+    is_action = True
+
+    def goal_filler(self, goal: Any) -> Callable[[float], None]:
+        command = goal.command
+        if self.action_type == GRIPPERS["GripperCommand"]:
+            command.max_effort = float(self.max_effort or 0)
+            return lambda position: setattr(command, "position", position)
+        command.name = self.joints
+        command.effort = array("d", [self.max_effort] if self.max_effort else [])
+        return lambda position: setattr(command, "position", array("d", [position]))
+
+    def read_goal(self, goal: Any) -> list[float]:
+        position = goal.command.position
+        return [position] if self.action_type == GRIPPERS["GripperCommand"] else list(position)
 
 
 def _by_name(names: list[str], values: Sequence[float], joint: str) -> float:

@@ -86,7 +86,11 @@ class Stance:
         if not joints or (limits <= 0).any():
             raise ValueError(f"{key}: must be above 0, and needs position-controlled joints")
         positions = layout.use_joints("position", joints, key)
-        return list(map(Follower, self.by_position.tolist(), positions.tolist(), limits.tolist()))
+        followers = map(Follower, self.by_position.tolist(), positions.tolist(), limits.tolist())
+        # Fingers that hold something stand short of their goal.
+        return [
+            one for one in followers if isinstance(max_error, dict) or one.place not in self._actions.grippers
+        ]
 
     def out_of_range(self, readings: Vector) -> str | None:
         """Which position-controlled joint would jump into the command range, if any."""

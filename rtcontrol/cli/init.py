@@ -26,7 +26,7 @@ def run(args: Namespace) -> None:
     robot_file = folder / "robot.yaml"
     task_file = folder / "task.py"
     if not args.from_graph:
-        refuse(args, "without --from-graph", "--namespace")
+        refuse(args, "without --from-graph", "--namespace", "--controller")
     if args.export:
         from rtcontrol.cli import init_export
 
@@ -41,7 +41,8 @@ def run(args: Namespace) -> None:
     if len(draft.joints) > MAX_JOINTS:
         raise UserError(f"it has {len(draft.joints):,} joints, and init writes up to {MAX_JOINTS}")
     for joint in draft.joints:
-        joint.interface = args.interface or joint.interface
+        if args.interface and not joint.is_gripper:
+            joint.interface = args.interface
         if joint.interface is None:
             raise UserError(
                 f"{joint.topic} does not say whether it takes positions, velocities or efforts: add --interface"
@@ -79,6 +80,6 @@ def _draft(args: Namespace, folder: Path) -> Draft:
         from rtcontrol.ros.survey import open_survey
 
         with open_survey(namespace := given_namespace(args.namespace)) as survey:
-            return LiveRobot(survey, namespace).draft()
+            return LiveRobot(survey, namespace, args.controller).draft()
     doubt = "Every name and range here is made up: put in your robot's."
     return Draft("nothing", [Joint("joint_1", "position"), Joint("joint_2", "position")], doubts=[doubt])

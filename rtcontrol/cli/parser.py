@@ -109,6 +109,11 @@ def _add_setup_commands(commands: Any) -> None:
         choices=["position", "velocity", "effort"],
         help="what the controller takes, where that is not found",
     )
+    init.add_argument(
+        "--controller",
+        metavar="NAME",
+        help="with --from-graph: command this ros2_control controller, and not the active one",
+    )
     _add_option(init, "namespace", OPTIONS["namespace"].meaning)
 
     add = _add_command(commands, "keygen", "make keys for a learner and a robot", "--out keys").add_argument

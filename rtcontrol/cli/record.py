@@ -115,6 +115,10 @@ def _record_in_real_time(args: RunOptions) -> RunFolder:
 
 def _for_listening(args: RunOptions, description: Description) -> Description:
     refuse(args, "with --listen, which commands nothing and gives data at delay 0", "--arm", "--delay")
+    if len(description.actions.grippers):
+        raise UserError(
+            "--listen hears topics, and the goals of a gripper's action are sent to its server alone"
+        )
     if any(part.pd_gains or part.sends_efforts for part in description.actions.parts):
         raise UserError(
             "--listen hears efforts, and cannot tell from them the targets that `pd` and `as_effort` take as actions"

@@ -25,7 +25,7 @@ def rehearse(description: Description, simulated: bool, view: bool, over_ros: bo
         description.motion.load()
     rehearse_task(description)
     if over_ros:
-        check_messages(description)
+        check_messages(description, own_simulator=simulated)
     check_provider(description.robot.realtime.provider)
     if simulated:
         with contextlib.closing(SimulatedRobot(description, 0)) as simulator:

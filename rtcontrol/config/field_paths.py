@@ -24,14 +24,24 @@ def full_type(name: str) -> str | None:
 
 def message_class(ros_type: str) -> Any:
     package, name = ros_type.split("/")
+    return _interface(ros_type, package, "msg", name)
+
+
+def action_class(ros_type: str) -> Any:
+    """Of `package/action/Type`."""
+    return _interface(ros_type, *ros_type.split("/"))
+
+
+def _interface(ros_type: str, package: str, folder: str, name: str) -> Any:
     try:
-        module = importlib.import_module(f"{package}.msg")
+        module = importlib.import_module(f"{package}.{folder}")
     except ImportError:
         raise UserError(
             f"the ROS package {package} is not installed, and {ros_type} needs it: install it, and source its workspace"
         ) from None
     if not hasattr(module, name):
-        raise UserError(f"{package}: {unknown('message', name, (n for n in dir(module) if n[0].isupper()))}")
+        kind = "message" if folder == "msg" else folder
+        raise UserError(f"{package}: {unknown(kind, name, (n for n in dir(module) if n[0].isupper()))}")
     return getattr(module, name)
 
 

@@ -183,7 +183,8 @@ class ControlLoop:
             return refusal
         if not self._stepper.problem(now):  # a simulator arms in any state, which its reset then replaces
             self.submit(events.Measured(self.readings.values), now)
-        self._reset(now)
+        self._port.take_control()
+        self._reset_once_in_control(now)
         return None
 
     def proceed(self, now: float) -> str | None:
@@ -275,6 +276,12 @@ class ControlLoop:
         else:
             self._reset(now)
 
+    def _reset_once_in_control(self, now: float) -> None:
+        if reason := self._port.why_not_in_control():
+            self.submit(events.Waiting(reason), now)
+        else:
+            self._reset(now)
+
     def _reset(self, now: float) -> None:
         level = self.curriculum.level
         by_simulator = self._port.is_simulator(level)
@@ -291,7 +298,9 @@ class ControlLoop:
     def _watch_reset(self, state: State, now: float) -> None:
         if not self._inspect_between_episodes(now):
             return
-        if state is State.HOMING:
+        if state is State.IDLE:
+            self._reset_once_in_control(now)
+        elif state is State.HOMING:
             for event in self._resets.homing(now):
                 self.submit(event, now)
         elif state is State.STILLNESS:

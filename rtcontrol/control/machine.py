@@ -346,5 +346,4 @@ class StateMachine:
     def _anchor(self) -> None:
         target = self.standing_still
         self.limiter.start_from(target, self._stance.command(target, self.limiter.stop_command))
-        if self._stream:
-            self._stream.rest_at(self.limiter.last_command)
+        self.transmitter.start_from(self.limiter.last_command)

@@ -18,6 +18,12 @@ class Port(Protocol):
     def why_not_ready(self) -> str | None:
         """Why the surroundings forbid arming, if they do."""
 
+    def take_control(self) -> None:
+        """The robot has been armed. Have the controllers that its file names activated."""
+
+    def why_not_in_control(self) -> str | None:
+        """What that still waits for."""
+
     def is_simulator(self, level: int) -> bool:
         """Whether a simulator of ours would answer a reset, so that no one need put the robot back."""
 

@@ -7,6 +7,7 @@ import numpy as np
 from rtcontrol.config.description import Description
 from rtcontrol.config.values import Vector
 from rtcontrol.control import events
+from rtcontrol.control.grips import Grips
 from rtcontrol.control.stop_hold import HOLD_SECONDS
 from rtcontrol.control.stream import Stream
 from rtcontrol.sensing.readings import Readings, Screen
@@ -25,6 +26,7 @@ class Transmitter:
         self.stream = limits.stream and Stream(limits.stream, description.robot.period, self._command)
         self._nominal_gains = self._gains = actions.gains
         self._servo = actions.servo
+        self._grips = Grips(description) if len(actions.grippers) else None
         self.works_between_ticks = bool(self.stream or self._servo)
         self.hold_seconds = HOLD_SECONDS + (_DAMPING_SECONDS if self._servo else 0.0)
         """For how long a stop has to be repeated."""
@@ -33,11 +35,19 @@ class Transmitter:
         self._read_at = -math.inf
         self._stopped_at = -math.inf
 
+    def start_from(self, standing_still: Vector) -> None:
+        if self.stream:
+            self.stream.rest_at(standing_still)
+        if self._grips:
+            self._grips.start_from(standing_still)
+
     def drive(self, command: Vector, gains: Vector | None, readings: Vector, now: float) -> Vector:
         """Without `gains`, those of the robot file apply."""
         self._command = self.stream.aim(command, now) if self.stream else command
         self._gains = self._nominal_gains if gains is None else gains
         self._stopped_at = math.inf
+        if self._grips:
+            self._grips.drive(command)
         self.read(readings, now)
         return self.setpoint(now)
 
@@ -45,6 +55,8 @@ class Transmitter:
         self._command = command
         if self.stream:
             self.stream.rest_at(command)
+        if self._grips:
+            self._grips.stop(command)
         if not stays_stiff:
             self._gains = self._limits.stop_gains
             self._stopped_at = since
@@ -65,9 +77,10 @@ class Transmitter:
         return point is not None
 
     def setpoint(self, now: float) -> Vector:
+        command = self._grips.put_into(self._command) if self._grips else self._command
         if self._gains is None:
-            return self._command
-        setpoint = np.concatenate((self._command, self._gains))
+            return command
+        setpoint = np.concatenate((command, self._gains))
         if servo := self._servo:
             share = min(1.0, (self._stopped_at + _DAMPING_SECONDS - now) / _FADING_SECONDS)
             if self._joints and share > 0 and now - self._read_at <= servo.stale_after:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from rtcontrol.actions.command_types import AsTrajectory, Channel
+from rtcontrol.actions.command_types import AsGoal, AsTrajectory, Channel
 from rtcontrol.actions.unitree import UNITREE_STRUCTS
 from rtcontrol.config.description import Description
 from rtcontrol.doctor.finding import Finding, error, ok, warning
@@ -13,6 +13,9 @@ from rtcontrol.ros.survey import Survey
 def check_commands(
     survey: Survey, description: Description, channel: Channel, topic: str
 ) -> Iterator[Finding]:
+    if isinstance(channel, AsGoal):
+        yield from _check_gripper(survey, description, channel, topic)
+        return
     if others := sorted({publisher.node for publisher in survey.publishers(topic)}):
         level = warning if description.robot.safety.allow_other_publishers else error
         yield level(
@@ -52,6 +55,31 @@ def check_commands(
         carries_gains = channel.places[0] >= description.actions.command_size
         for controller in reachable if type(channel) in (Channel, AsTrajectory) and not carries_gains else ():
             yield from _check_controller(survey, description, channel, controller.node)
+
+
+def _check_gripper(
+    survey: Survey, description: Description, channel: AsGoal, action: str
+) -> Iterator[Finding]:
+    servers = survey.servers(action)
+    if not servers:
+        others = (
+            f"These are offered: {', '.join(survey.actions())}" if survey.actions() else "None is offered"
+        )
+        # A gripper's controller offers its action only once it has been active.
+        level = warning if description.robot.controller_of(channel.topic) else error
+        fix = f"start the gripper's controller, or correct the action's `topic`. {others}"
+        yield level("listener", f"nothing serves the action {action}", fix)
+        return
+    server = servers[0]
+    if server.ros_type != channel.action_type:
+        message = f"{server.node} serves a {server.ros_type} at {action}, not a {channel.action_type}"
+        yield error("type", message, "correct the action's `type`")
+        return
+    yield ok("listener", f"{server.node} serves {action}")
+    joint = survey.parameter(server.node, "joint")
+    if joint and [joint] != channel.joints:
+        message = f"{server.node} controls {joint}, and the action has {channel.joints[0]}"
+        yield error("joint_order", message, "give the action the controller's joint")
 
 
 def _check_controller(

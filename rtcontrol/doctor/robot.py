@@ -13,6 +13,7 @@ from rtcontrol.control.episode import Episode
 from rtcontrol.control.options import LoopOptions
 from rtcontrol.control.reading_checks import ReadingChecks
 from rtcontrol.doctor.commands import check_commands
+from rtcontrol.doctor.controllers import check_controllers
 from rtcontrol.doctor.finding import Finding, error, ok, warning
 from rtcontrol.doctor.joystick import JoystickWatch
 from rtcontrol.doctor.sensors import SensorWatch
@@ -89,6 +90,7 @@ class Examination:
             yield from self._check_state(ended)
         for channel in self._description.actions.channels:
             yield from check_commands(survey, self._description, channel, self._resolve(channel.topic))
+        yield from check_controllers(survey, self._description, self._resolve)
         yield from self._check_switches()
         if service := self._robot.reset.service and self._resolve(self._robot.reset.service):
             if "std_srvs/srv/Trigger" in survey.services().get(service, ()):

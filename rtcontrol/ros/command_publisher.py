@@ -2,18 +2,21 @@
 
 import struct
 import time
+from collections.abc import Callable
+from operator import itemgetter
 from typing import Any
 
 from rclpy.duration import Duration
 from rclpy.serialization import serialize_message
 
-from rtcontrol.actions.command_types import Channel
+from rtcontrol.actions.command_types import AsGoal, Channel
 from rtcontrol.config.field_paths import message_class
 from rtcontrol.config.values import Vector
 from rtcontrol.launcher.graph import NodeConfig
 from rtcontrol.ros.cdr import HEADER_BYTES, LITTLE_ENDIAN
 from rtcontrol.ros.clock import Clock
 from rtcontrol.ros.command_checksum import UnitreeChecksum
+from rtcontrol.ros.gripper_client import GripperClient
 from rtcontrol.ros.node import RELIABLE
 
 _DOUBLE = struct.Struct("<d")
@@ -65,12 +68,15 @@ class CommandMessage:
 
 class CommandPublisher:
     def __init__(self, node: Any, config: NodeConfig, channels: list[Channel], clock: Clock) -> None:
+        goals = [one for one in channels if isinstance(one, AsGoal) and not config.simulated]
+        self.grippers = [GripperClient(node, config.resolve(one.topic), one) for one in goals]
+        channels = [one for one in channels if not (goals and one.is_action)]
         messages = [CommandMessage(channel, clock) for channel in channels]
         self._publishers = [
             node.create_publisher(type(one.message), config.resolve(channel.topic), RELIABLE)
             for channel, one in zip(channels, messages, strict=True)
         ]
-        self._outputs = [
+        self._outputs: list[tuple[Callable[[Any], None], Callable[[list[float]], Any]]] = [
             (publisher.handle.publish_raw, one.serialized)
             for publisher, one in zip(self._publishers, messages, strict=True)
         ]
@@ -78,6 +84,8 @@ class CommandPublisher:
             one for one, channel in zip(self._outputs, channels, strict=True) if channel.is_streamed
         ]
         self._own_listeners = config.own_command_listeners
+        for gripper, channel in zip(self.grippers, goals, strict=True):
+            self._outputs.append((gripper.send, itemgetter(channel.places.item())))
         self.topics: list[str] = [publisher.topic_name for publisher in self._publishers]
 
     @property
@@ -87,6 +95,15 @@ class CommandPublisher:
             if publisher.handle.get_subscription_count() <= self._own_listeners:
                 return topic
         return None
+
+    @property
+    def unserved(self) -> str | None:
+        """A gripper's action that has no server, if there is one."""
+        return next((gripper.name for gripper in self.grippers if not gripper.is_served), None)
+
+    def forget_goals(self) -> None:
+        for gripper in self.grippers:
+            gripper.forget()
 
     def send(self, setpoint: Vector) -> None:
         values = setpoint.tolist()

@@ -1,5 +1,6 @@
 """The control loop's way to a robot over ROS."""
 
+import math
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -22,6 +23,8 @@ _DISCOVERY_SECONDS = 1.0
 """How long a stranger on the command topic, or an e-stop, gets to show up before a real robot is armed."""
 _SLOWEST_DISCOVERY_SECONDS = 7.0
 """Fast DDS may only find a node at its next announcement, and those are 3 s apart."""
+_AFTER_A_RESET_SECONDS = 0.5
+"""A reset service may borrow the robot for a controller of its own. By then we have heard that it gave it back."""
 
 
 class RobotPort:
@@ -71,6 +74,11 @@ class RobotPort:
             trains_hardware and not robot.reset.home
         ) or robot.sim.gymnasium is not None
         self._reset_call: tuple[str, int] | None = None
+        self._lent_until = -math.inf
+        self._grippers = self._commands.grippers if self._commands else []
+        names_a_controller = any(part.controller for part in robot.parts.values())
+        self._switches_controllers = names_a_controller and not (config.simulated or config.shadow)
+        self._is_in_control = False
         self._started = time.monotonic()
         self.pulse = Pulse(config.pulse_file, actions.command_size)
         self.latency = LatencyHistogram()
@@ -101,20 +109,56 @@ class RobotPort:
             return "the logger is not running"
         if self._commands is None:
             return self._clock.problem(now)
-        unheard = self._commands.unheard
-        if unheard or not self.pulse.slots[slot.WATCHDOG_HEARD]:
-            return f"nothing subscribes to {unheard or self._commands.topics[0]}: is the robot's controller active?"
+        if unheard := self._commands.unheard:
+            return f"nothing subscribes to {unheard}: is the robot's controller active?"
+        if not self.pulse.slots[slot.WATCHDOG_HEARD]:
+            return "the watchdog is still discovering the robot's controller"
+        # A gripper's controller offers its action only once it has been active.
+        if not self._switches_controllers and (unserved := self._unserved()):
+            return unserved
         for client in self._resets if self._config.simulated or self._own_reset else ():
             if not client.service_is_ready():
                 return f"the reset service {client.srv_name} is not offered"
         if not self._config.simulated and now - self._started < _DISCOVERY_SECONDS:
             return "still discovering the robot's other nodes"
-        return self._other_publisher() or self._unread_switch(now) or self.loss(now)
+        return self._other_publisher() or self._unread_switch(now) or self._lack(now)
+
+    def take_control(self) -> None:
+        self.pulse.slots[slot.ARMINGS] += 1
+        self._is_in_control = False
+        self._lent_until = -math.inf
+        if self._commands:
+            self._commands.forget_goals()
+
+    def why_not_in_control(self) -> str | None:
+        slots = self.pulse.slots
+        if self._switches_controllers:
+            if slots[slot.ARMINGS_SERVED] != slots[slot.ARMINGS]:
+                return "the controller manager has not switched the controllers"
+            if problem := self.pulse.controller_problem or self._unserved():
+                return problem
+        self._is_in_control = True
+        return None
 
     def loss(self, now: float) -> str | None:
         """What has gone that an armed robot needs. A controller that came back would jump to our newest command."""
+        if self._grippers and self._is_in_control:
+            for gripper in self._grippers:
+                if gripper.was_rejected():
+                    return f"the gripper's action {gripper.name} rejected a goal"
+            if unserved := self._unserved():
+                return unserved
+        return self._lack(now, may_be_lent=True)
+
+    def _unserved(self) -> str | None:
+        name = self._commands and self._commands.unserved
+        return f"nothing serves the action {name}: is the gripper's controller active?" if name else None
+
+    def _lack(self, now: float, may_be_lent: bool = False) -> str | None:
         if not self._is_ready:
             return f"the robot is not ready: {self._robot.safety.ready_topic} has not said true"
+        if self.pulse.slots[slot.HAS_CONTROLLER_PROBLEM] and not (may_be_lent and now < self._lent_until):
+            return self.pulse.controller_problem
         unheard = self._commands and not self._config.simulated and self._commands.unheard
         return (
             f"the controller has gone: nothing subscribes to {unheard}"
@@ -128,7 +172,9 @@ class RobotPort:
             return None
         self._unread_switch(now)
         # A name arrives after its publisher does, so count first: ours may still be nameless.
-        crowded = self._commands and max(map(self._node.count_publishers, self._commands.topics)) > 2
+        crowded = (
+            self._commands and max(map(self._node.count_publishers, self._commands.topics), default=0) > 2
+        )
         return self._other_publisher() if crowded else None
 
     def is_simulator(self, level: int) -> bool:
@@ -138,6 +184,10 @@ class RobotPort:
     def request_reset(self, level: int) -> None:
         client = self._resets[0 if self._own_reset else level]
         self._reset_call = client.srv_name, Spinner.call(client)
+        if self._own_reset:
+            self._lent_until = math.inf
+        if self._commands:
+            self._commands.forget_goals()
 
     def close(self) -> None:
         if self._commands:
@@ -145,6 +195,7 @@ class RobotPort:
 
     def _reset_answered(self, service: str, call: int, response: Any) -> None:
         if (service, call) == self._reset_call:
+            self._lent_until = min(self._lent_until, time.monotonic() + _AFTER_A_RESET_SECONDS)
             self._on_reset(response.success, response.message)
 
     def _unread_switch(self, now: float) -> str | None:

@@ -2,19 +2,20 @@
 
 import gc
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from rtcontrol.actions.command_types import Channel
+from rtcontrol.actions.command_types import AsGoal, Channel
 from rtcontrol.config.field_paths import message_class
 from rtcontrol.config.values import Vector
 from rtcontrol.launcher.graph import SIM_NODE, NodeConfig, sim_reset_services
 from rtcontrol.link.reports import Reporter, run_child
 from rtcontrol.process import StopRequest
 from rtcontrol.ros import node as ros
+from rtcontrol.ros.gripper_server import serve_goals
 from rtcontrol.ros.realtime import raise_priority, wake_promptly
 from rtcontrol.simulation.simulated_robot import SimulatedRobot
 from rtcontrol.tasks.built_in import load_task
@@ -41,10 +42,12 @@ class SimNode:
                 kind(),
             )
         for channel in description.actions.channels:
-            kind = message_class(channel.ros_type)
-            self._spinner.subscribe(
-                kind, config.resolve(channel.topic), ros.RELIABLE, partial(self._on_command, channel)
-            )
+            topic = config.resolve(channel.topic)
+            if isinstance(channel, AsGoal) and not config.simulated:
+                serve_goals(node, self._spinner, topic, channel, partial(self._take, channel))
+            else:
+                kind = message_class(channel.ros_type)
+                self._spinner.subscribe(kind, topic, ros.RELIABLE, partial(self._on_command, channel))
         for level, service in enumerate(sim_reset_services(load_task(robot).levels)):
             self._spinner.serve(service, partial(self._reset, level))
         self._complained = False
@@ -83,9 +86,11 @@ class SimNode:
         return True, ""
 
     def _on_command(self, channel: Channel, message: Any) -> None:
-        if not self._listening:
-            return
-        command = np.array(channel.read(message), dtype=np.float64)
+        if self._listening:
+            self._take(channel, channel.read(message))
+
+    def _take(self, channel: Channel, values: Sequence[float]) -> None:
+        command = np.array(values, dtype=np.float64)
         now = (time.monotonic() - self._origin) / self._robot.substep_seconds
         # One that is here before its substep has been simulated is in time for it, however late we are.
         taken = self._robot.send(command, min(now, self._robot.next_reading() - 0.5), channel.places)

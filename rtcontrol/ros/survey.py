@@ -3,40 +3,35 @@
 import contextlib
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import rclpy
 from rcl_interfaces.srv import GetParameters
 from rclpy.parameter import parameter_value_to_python
-from rclpy.qos import DurabilityPolicy
 
-from rtcontrol.config.field_paths import full_type, message_class
+from rtcontrol.config.field_paths import message_class
 from rtcontrol.ros import node as ros
+from rtcontrol.ros.controller_manager import ManagerClient, find_managers, manager_services
+from rtcontrol.ros.controller_route import Listed
+from rtcontrol.ros.controllers import namespace_of
+from rtcontrol.ros.endpoints import FEEDBACK, Endpoint, receivers
 from rtcontrol.ros.image_subscription import ImageSubscription
 from rtcontrol.sensing.message_types import SENSOR_TYPES
 
 _ANSWER_SECONDS = 1.5
-_FOR_EVER_NS = 10**18
+_MANAGER_SECONDS = 4.0
 _IMAGE_TYPES = {kind.ros_type for kind in SENSOR_TYPES.values() if kind.picture}
 
 
-class Endpoint(NamedTuple):
-    node: str
-    ros_type: str
-    qos: Any
+class Listing(NamedTuple):
+    """What the controller managers say."""
 
-    @property
-    def is_latched(self) -> bool:
-        return bool(self.qos.durability == DurabilityPolicy.TRANSIENT_LOCAL)
-
-    def refuses_our_commands(self) -> str | None:
-        """Why this subscriber's QoS cannot match our publisher's, if it cannot."""
-        # rclpy's own check takes a discovered "infinite" for a limit.
-        times = self.qos.deadline, self.qos.liveliness_lease_duration
-        if any(0 < time.nanoseconds < _FOR_EVER_NS for time in times):
-            return "it asks for a deadline or a liveliness lease"
-        return "it asks for transient-local durability" if self.is_latched else None
+    controllers: Listed
+    silent: list[str]
+    """The managers that did not answer."""
+    lacks_types: bool = False
+    """Whether there are managers, and nothing to ask them with."""
 
 
 class Survey:
@@ -56,6 +51,28 @@ class Survey:
 
     def subscribers(self, topic: str) -> list[Endpoint]:
         return self._others(self.node.get_subscriptions_info_by_topic(topic))
+
+    def actions(self) -> list[str]:
+        return [topic.removesuffix(FEEDBACK) for topic in self.topics() if topic.endswith(FEEDBACK)]
+
+    def servers(self, action: str) -> list[Endpoint]:
+        return receivers(self.node, action, is_action=True)
+
+    def controllers(self, nodes: Iterable[str]) -> Listing:
+        """Asks each manager that might have one of these nodes."""
+        spaces = set(map(namespace_of, nodes))
+        names = [name for name in find_managers(self.node) if namespace_of(name) in spaces]
+        services = manager_services()
+        if names and services is None:
+            return Listing({}, [], lacks_types=True)
+        managers = [ManagerClient(self.node, name, services, time.monotonic()) for name in names]
+        end = time.monotonic() + _MANAGER_SECONDS
+        while (waiting := [one for one in managers if not one.has_listed]) and time.monotonic() < end:
+            self.listen(0.02)
+            for manager in waiting:
+                manager.poll(time.monotonic())
+        listed = {one.node: one for manager in managers for one in manager.controllers}
+        return Listing(listed, [manager.name for manager in waiting])
 
     def subscribe(
         self, topic: str, ros_type: str, callback: Callable[[Any], None], latched: bool = False
@@ -96,15 +113,7 @@ class Survey:
             self.node.destroy_client(client)
 
     def _others(self, infos: list[Any]) -> list[Endpoint]:
-        return [
-            Endpoint(
-                f"{info.node_namespace.rstrip('/')}/{info.node_name}",
-                full_type(info.topic_type) or "",
-                info.qos_profile,
-            )
-            for info in infos
-            if info.node_name != self.node.get_name()
-        ]
+        return [Endpoint.from_info(info) for info in infos if info.node_name != self.node.get_name()]
 
 
 @contextlib.contextmanager

@@ -16,12 +16,14 @@ from rtcontrol.notices import Level, Notice
 from rtcontrol.process import StopRequest
 from rtcontrol.ros.clock import clock_for
 from rtcontrol.ros.command_publisher import CommandPublisher
+from rtcontrol.ros.controller_watch import ControllerWatch
 from rtcontrol.ros.diagnostics import Diagnostics
 from rtcontrol.ros.node import open_node
 from rtcontrol.ros.realtime import raise_priority, wake_promptly
 
 TRIP_REASON = "the watchdog stopped the robot: the policy node died or hung"
 _REPORT_SECONDS = 0.5
+_SWITCH_BACK_SECONDS = 2.5
 
 
 class Watchdog:
@@ -45,6 +47,10 @@ class Watchdog:
         self._commands = (
             None if config.shadow else CommandPublisher(node, config, description.actions.channels, clock)
         )
+        asks = robot.safety.ask_controller_manager and not (config.shadow or config.simulated)
+        self._controllers = (
+            ControllerWatch(node, config, description, self._pulse, reporter.notify) if asks else None
+        )
         self._diagnostics = Diagnostics(node, config)
         self._next_report = math.inf
 
@@ -63,6 +69,9 @@ class Watchdog:
             if not self._pulse.tripped:
                 self._hold.end()  # the policy node is back, and has taken the stop over
             self._send_stop(now)
+            if self._controllers:
+                in_use = self._hold.is_holding(now) if self._pulse.tripped else bool(slots[slot.GUARDED])
+                self._controllers.poll(now, in_use)
             if not slots[slot.GUARDED]:
                 slots[slot.WATCHDOG_HEARD] = float(self._commands is None or not self._commands.unheard)
             self._tell(now, silent_for)
@@ -75,6 +84,8 @@ class Watchdog:
             )
         if self._commands and slots[slot.TRIPS]:
             self._commands.wait_until_delivered()
+        if self._controllers:
+            self._controllers.close(_SWITCH_BACK_SECONDS)
 
     def _trip(self, now: float) -> None:
         slots = self._pulse.slots
@@ -83,6 +94,8 @@ class Watchdog:
         command = self._pulse.stop_command.copy()
         self._hold.start(command, now, is_endless=not self._stop_is_a_pose)
         self._transmitter.stop(command, now)
+        if self._commands:
+            self._commands.forget_goals()
         if self._joints:
             self._joints.drop_backlog()
         self._send_stop(now)

@@ -43,6 +43,7 @@ class SimulatedRobot:
             ],
             np.intp,
         )
+        self._grippers = description.actions.grippers
         self._next_seed = seed
         try:
             self.reset()
@@ -64,7 +65,12 @@ class SimulatedRobot:
 
     def send(self, command: Vector, at: float, places: Indices | slice = slice(None)) -> bool:
         """Take a setpoint, or these places of one, that was sent at this time. False if no motor would take it."""
-        if command.shape != self._newest[places].shape or not np.isfinite(command).all():
+        if command.shape != self._newest[places].shape:
+            return False
+        if len(self._grippers):  # without a new goal, the last one stands
+            is_gripper = np.isin(np.arange(len(self._newest))[places], self._grippers)
+            command = np.where(is_gripper & np.isnan(command), self._newest[places], command)
+        if not np.isfinite(command).all():
             return False
         if self._imperfections.loses_command():
             return True

@@ -203,6 +203,12 @@ class World(RuleBasedStateMachine):
     def notify(self, text):
         pass
 
+    def take_control(self):
+        pass
+
+    def why_not_in_control(self):
+        return None
+
     def is_simulator(self, level):
         return False
 

@@ -6,15 +6,13 @@ import time
 from pathlib import Path
 
 import numpy as np
-import onnx
 import pytest
 from geometry_msgs.msg import Pose
-from onnx import helper
 from sensor_msgs.msg import JointState, Joy
 from std_msgs.msg import Bool
 from support.commands import logged, summary, wait_until
 from support.drivers import Arm, Base, Driver
-from support.robots import model
+from support.robots import constant_policy
 from trajectory_msgs.msg import JointTrajectory, MultiDOFJointTrajectory
 
 from rtcontrol.catalog import find_robot
@@ -23,14 +21,6 @@ from rtcontrol.config.contract import as_described
 EXAMPLES = Path(__file__).parents[2] / "examples"
 PATIENT = "--set=safety.stale_after_ms=1000", "--set=safety.blend_seconds=0"
 slow = pytest.mark.slow
-
-
-def constant_policy(folder, robot, action):
-    size = as_described(find_robot(str(robot), {})).observation.size
-    nodes = [helper.make_node("Gemm", ["x", "weight", "bias"], ["action"])]
-    constants = {"weight": np.zeros((size, len(action))), "bias": action}
-    onnx.save(model(nodes, {"x": [1, size]}, {"action": [1, len(action)]}, constants), folder / "policy.onnx")
-    return folder / "policy.onnx"
 
 
 @pytest.fixture

@@ -77,6 +77,12 @@ class Bench:
     def notify(self, text):
         self.notices.append(text)
 
+    def take_control(self):
+        pass
+
+    def why_not_in_control(self):
+        return None
+
     def is_simulator(self, level):
         return self.can_reset
 

@@ -120,6 +120,9 @@ def _compile(source, work):
         "rmw",
         "fastcdr",
     ]
+    libraries.append(
+        "action_msgs__rosidl_typesupport_c"
+    )  # an action is cancelled by a service of that package
     # As in a build by colcon, the conversions of other packages' messages come from their own libraries.
     libraries += [f"{package}__rosidl_generator_py" for package in used]
     headers = [work, sysconfig.get_path("include"), np.get_include(), _PREFIX / "include"]

@@ -6,6 +6,8 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
+from rtcontrol.catalog import find_robot
+from rtcontrol.config.contract import as_described
 from rtcontrol.config.description import Description
 from rtcontrol.config.loading import with_assignments
 from rtcontrol.config.yaml_text import dump_yaml
@@ -164,3 +166,11 @@ URDF = """<?xml version="1.0"?>
   <transmission name="drive"><joint name="wheel"/></transmission>
 </robot>
 """
+
+
+def constant_policy(folder, robot, action):
+    size = as_described(find_robot(str(robot), {})).observation.size
+    nodes = [helper.make_node("Gemm", ["x", "weight", "bias"], ["action"])]
+    constants = {"weight": np.zeros((size, len(action))), "bias": action}
+    onnx.save(model(nodes, {"x": [1, size]}, {"action": [1, len(action)]}, constants), folder / "policy.onnx")
+    return folder / "policy.onnx"

@@ -4,8 +4,11 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
+from rtcontrol.actions.command_types import GRIPPERS
+
 INTERFACES = ("position", "velocity", "effort")
 MAX_JOINTS = 256
+STREAM_HZ = 500.0
 
 
 @dataclass
@@ -23,6 +26,15 @@ class Joint:
     is_slide: bool = False
     allowed: dict[str, tuple[float, float]] = field(default_factory=dict)
     """For each interface, what its controller or actuator takes. That may be less than the joint can do."""
+    controller: str | None = None
+    """The one that has to be activated for it."""
+    max_effort: float | None = None
+    """Of a gripper's goals."""
+
+    @property
+    def is_gripper(self) -> bool:
+        """Whether it is a gripper's action."""
+        return self.type in GRIPPERS
 
     def allow(self, interface: str, low: float, high: float) -> None:
         """The narrowest of all that is stated holds. A speed or an effort may always be 0, which is the stop."""
@@ -44,13 +56,16 @@ class Draft:
     passive: list[str] = field(default_factory=list)
     """Joints that are observed, and not commanded."""
     twist: dict[str, str] | None = None
-    """The `topic` and `type` of a mobile base's command, in place of joints."""
+    """The `topic`, `type` and perhaps `controller` of a mobile base's command, in place of joints."""
     sensors: dict[str, dict[str, Any]] = field(default_factory=dict)
     """Besides the joints', under their names in the file."""
     joint_states: str = "joint_states"
     has_velocities: bool = True
     has_orientation: bool = True
     rate_hz: float = 20.0
+    stream_hz: float | None = STREAM_HZ
+    """For a real robot's positions in a plain array. None unless they go to a forward controller."""
+    ready_topic: str | None = None
     sim: dict[str, Any] = field(default_factory=dict)
     use_sim_time: bool = False
     doubts: list[str] = field(default_factory=list)

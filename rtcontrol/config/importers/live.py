@@ -7,8 +7,9 @@ from collections import defaultdict
 from functools import partial
 from typing import Any
 
-from rtcontrol.actions.command_types import COMMAND_TYPES, TWISTS
+from rtcontrol.actions.command_types import TWISTS
 from rtcontrol.config.importers.draft import INTERFACES, Draft, Joint
+from rtcontrol.config.importers.live_controllers import LiveControllers
 from rtcontrol.config.importers.urdf import Urdf
 from rtcontrol.config.importers.xml_text import parse_xml
 from rtcontrol.errors import UserError
@@ -19,12 +20,15 @@ from rtcontrol.sensing.message_types import SENSOR_TYPES
 _DISCOVERY_SECONDS = 3.5
 _LISTEN_SECONDS = 2.5
 _SENSORS = {"Imu": "imu", "Odometry": "odom", "LaserScan": "scan", "WrenchStamped": "wrench"}
+_PROGRAM_RUNNING = "/robot_program_running"
+"""A Universal Robots driver's."""
 _YEAR_2001 = 10**9
 _RATES = 20, 10, 5, 2, 1
 
 
 class LiveRobot:
-    def __init__(self, survey: Survey, namespace: str) -> None:
+    def __init__(self, survey: Survey, namespace: str, controller: str | None = None) -> None:
+        self._controller = controller
         self._survey = survey
         self._prefix = f"{namespace}/"
         self._times: defaultdict[str, list[float]] = defaultdict(list)
@@ -54,6 +58,8 @@ class LiveRobot:
             default="",
         )
         self._add_commands(draft, [topic for topic in topics if topic not in self._poses], states)
+        running = (topic for topic in published if topic.endswith(_PROGRAM_RUNNING))
+        draft.ready_topic = next(map(self._relative, running), None)
         used = [states] * bool(draft.joints)
         for topic, kind in sensors.items():
             if kind in _SENSORS and _SENSORS[kind] not in draft.sensors and self._rate(topic):
@@ -97,28 +103,17 @@ class LiveRobot:
         return topic.removeprefix(self._prefix)
 
     def _add_commands(self, draft: Draft, topics: list[str], states: str) -> None:
-        """The first that it finds, in the order of COMMAND_TYPES. Two controllers may want the same joints."""
-        found = [
-            (kind, topic, end.node)
-            for kind, ros_type in COMMAND_TYPES.items()
-            for topic in topics
-            for end in self._survey.subscribers(topic)[:1]
-            if end.ros_type == ros_type and (kind in TWISTS or states)
-        ]
-        if not found:
-            raise UserError(
-                f"nothing under {self._prefix} subscribes to a {', '.join(COMMAND_TYPES)}, or no joint states come: "
-                "start the robot and its controller, and check --namespace and ROS_DOMAIN_ID"
-            )
-        # An inactive controller listens too, and of those that a driver loads, these are the least forgiving.
-        found.sort(key=lambda one: 2 * ("effort" in one[1]) + ("velocity" in one[1]))
-        (kind, topic, node), *others = found
-        draft.doubts += [
-            f"{node} also takes commands, as a {kind} on {topic}." for kind, topic, node in others
-        ]
+        controllers = LiveControllers(self._survey, self._prefix, topics, has_joints=bool(states))
+        chosen = controllers.choose(self._controller, draft.doubts)
+        kind = chosen.kind
+        node = chosen.node
+        topic = chosen.topic
         if kind in TWISTS:
             draft.twist = {"topic": self._relative(topic), "type": kind}
+            if chosen.switch_to:
+                draft.twist["controller"] = chosen.switch_to
             return
+        draft.stream_hz = controllers.stream_hz(chosen)
         urdf = self._urdf()
         names = self._survey.parameter(node, "joints")
         poses = self._poses[states]
@@ -138,12 +133,19 @@ class LiveRobot:
         pose = {name: value for name, value in poses.items() if math.isfinite(value)}
         draft.joints = [
             Joint(
-                name, None if rest else interface, pose=pose.get(name), topic=self._relative(topic), type=kind
+                name,
+                None if rest else interface,
+                topic=self._relative(topic),
+                type=kind,
+                controller=chosen.switch_to,
             )
             for name in names
         ]
+        draft.joints += controllers.grippers(pose.keys() - names, urdf, draft.doubts)
+        for joint in draft.joints:
+            joint.pose = pose.get(joint.name)
         draft.joint_states = self._relative(states)
-        draft.has_velocities = not self._lack_velocity.intersection(names)
+        draft.has_velocities = not self._lack_velocity.intersection(joint.name for joint in draft.joints)
         if urdf:
             _add_limits(draft, urdf)
         else:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from rtcontrol.config.importers.cautious import SHARE, Caution
-from rtcontrol.config.importers.draft import Draft
+from rtcontrol.config.importers.draft import Draft, Joint
 from rtcontrol.config.yaml_text import dump_yaml
 
 SCHEMA_FILE = "robot.schema.json"
@@ -36,11 +36,36 @@ def comment(text: str) -> str:
     return "# " + "".join(letter if letter.isprintable() else " " for letter in text)
 
 
+def _controller(joint: Joint) -> list[str]:
+    line = f"controller: {flow(joint.controller or '')}  # arming activates it, and disarming switches back"
+    return [line] if joint.controller else []
+
+
+def _gripper(joint: Joint) -> list[str]:
+    assert joint.range
+    lowest, highest = joint.allowed_for("position")
+    low = max(joint.range[0], lowest)
+    high = min(joint.range[1], highest)
+    # A sliding finger's position is a gap, and a knuckle's angle grows as it bends.
+    choices = {"open": high, "shut": low} if joint.is_slide else {"open": low, "shut": high}
+    return [
+        f"topic: {flow(joint.topic)}",
+        f"type: {joint.type}  # a stop leaves its last goal in force, and so keeps the grip",
+        *_controller(joint),
+        "interface: position",
+        f"joints: {flow([joint.name])}",
+        f"choices: {flow(choices)}  # its ends. Swap the names if it moves the other way",
+        *([f"max_effort: {flow(joint.max_effort)}"] if joint.max_effort else []),
+    ]
+
+
 class RobotText:
     def __init__(self, name: str, draft: Draft, joints: list[Caution]) -> None:
         self._name = name
         self._draft = draft
         self._joints = joints
+        self._arm = [one for one in joints if not one.joint.is_gripper]
+        """A gripper moves at its own speed, and stops short of its goal when it holds something."""
         self._is_real = not draft.sim
 
     def text(self) -> str:
@@ -120,15 +145,21 @@ class RobotText:
             ]
             return ["action:", *(f"  {key}" for key in keys)]
         groups: dict[str | None, list[Caution]] = {}
-        for one in self._joints:
+        for one in self._arm:
             groups.setdefault(one.joint.interface, []).append(one)
-        if len(groups) == 1:
+        grippers = [one.joint for one in self._joints if one.joint.is_gripper]
+        if len(groups) == 1 and not grippers:
             return ["action:", *(f"  {line}" for line in self._part(self._joints, "commands"))]
         lines = ["actions:"]
         for interface, joints in groups.items():
             lines += [
-                f"  {interface}:",
+                f"  {'arm' if len(groups) == 1 else interface}:",
                 *(f"    {line}" for line in self._part(joints, f"{interface}_commands")),
+            ]
+        for number, gripper in enumerate(grippers, 1):
+            lines += [
+                f"  gripper{f'_{number}' * (number > 1)}:",
+                *(f"    {line}" for line in _gripper(gripper)),
             ]
         return lines
 
@@ -143,23 +174,33 @@ class RobotText:
             if self._is_real
             else "the actuator's range, where it has one"
         )
+        stream_hz = self._draft.stream_hz or 0
+        takes_steps = self._is_real and first.interface == "position" and first.type == "Float64MultiArray"
+        streams = takes_steps and stream_hz >= 2 * self._draft.rate_hz
         return [
             f"topic: {flow(first.topic or topic)}",
             f"type: {first.type}",
+            *_controller(first),
             f"interface: {first.interface}",
             f"joints: {flow([one.joint.name for one in joints])}  # in the controller's order",
             f"# The range is {why}.",
             f"low: {self._each(lambda one: one.command[0], joints)}",
             f"high: {self._each(lambda one: one.command[1], joints)}",
             "smoothing_seconds: 0.05  # keeps exploration from shaking a gearbox",
+            *[
+                f"stream_hz: {flow(stream_hz)}  # small steps between ticks, since an arm may refuse a large one"
+            ]
+            * streams,
         ]
 
     def _safety(self) -> list[str]:
-        by_position = [one for one in self._joints if one.joint.interface == "position"]
+        by_position = [one for one in self._arm if one.joint.interface == "position"]
         lines = [
             "safety:  # a stop holds the measured pose under position control, and is zero otherwise",
             "  blend_seconds: 1",
         ]
+        if topic := self._draft.ready_topic:
+            lines.append(f"  ready_topic: {flow(topic)}  # false in a protective stop")
         if self._draft.twist:
             lines.append("  slew: [0.5, 1.5]  # the most acceleration")
         if by_position:
@@ -177,7 +218,7 @@ class RobotText:
         )
         hard = [f"position: {self._each(lambda one: one.hard)}"] * any(one.hard for one in self._joints)
         if self._joints and self._draft.has_velocities:
-            hard.append(f"speed: {self._each(lambda one: 2 * one.speed)}")
+            hard.append(f"speed: {self._each(lambda one: 2 * one.speed, self._arm)}")
         if soft:
             lines += [
                 "  soft:  # ends the episode, as a failure to learn from",

@@ -4,11 +4,12 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, model_validator
 
-from rtcontrol.actions.command_types import COMMAND_TYPES
+from rtcontrol.actions.command_types import COMMAND_TYPES, GRIPPERS
 from rtcontrol.config.numbers import (
     Magnitudes,
     Numbers,
     Pose,
+    Positive,
     Seconds,
 )
 from rtcontrol.config.schema.clips import ActionClip
@@ -52,11 +53,20 @@ class Gains(Settings):
 
 
 class Action(Settings):
-    topic: RosName = required("The topic to publish commands on.")
+    topic: RosName = required("The topic to publish commands on, or the name of a gripper's action.")
     type: Annotated[str, message_type("command type", COMMAND_TYPES)] = key(
-        "The message type: one of the short names, or any other as `package/Type`, with `fields`.",
+        "The message type: one of the short names, or any other as `package/Type`, with `fields`. "
+        "`GripperCommand` and `ParallelGripperCommand` are actions, which get a goal whenever the target changes.",
         "Float64MultiArray",
         examples=list(COMMAND_TYPES),
+    )
+    controller: RosName | None = key(
+        "The ros2_control controller behind the topic. Arming activates it, in place of those that claim its "
+        "joints, and disarming switches back. Without it, the controller must already be active."
+    )
+    max_effort: Positive | None = key(
+        "For a gripper's action: the effort in each goal. Without it, a `GripperCommand` says 0, and a "
+        "`ParallelGripperCommand` leaves it to the controller."
     )
     fields: Paths | None = key("For a `package/Type`: the path at which each joint's value goes.")
     constants: dict[Paths, Constant] = key(
@@ -120,4 +130,27 @@ class Action(Settings):
     @model_validator(mode="before")
     @classmethod
     def _by_its_short_name(cls, values: Any) -> Any:
-        return shortened(values, COMMAND_TYPES)
+        named = shortened(values, COMMAND_TYPES)
+        if isinstance(named, dict) and named.get("type") in GRIPPERS.values():
+            raise ValueError("`fields` does not apply to a gripper's action, which takes goals")
+        return named
+
+    @model_validator(mode="after")
+    def _suits_its_type(self) -> "Action":
+        if not self.is_gripper:
+            if self.max_effort:
+                raise ValueError(
+                    f"`max_effort` needs a `type` of {' or '.join(GRIPPERS)}, or belongs in `gains`"
+                )
+            return self
+        if self.interface != "position" or len(self.joints) != 1:
+            raise ValueError(f"a {self.type} needs `interface: position`, and exactly one of `joints`")
+        for name in ("stream_hz", "gains", "constants", "checksum"):
+            if getattr(self, name):
+                raise ValueError(f"`{name}` does not apply to a {self.type}, which takes goals")
+        return self
+
+    @property
+    def is_gripper(self) -> bool:
+        """Whether it is a gripper's action."""
+        return self.type in GRIPPERS

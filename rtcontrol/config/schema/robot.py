@@ -134,6 +134,17 @@ class Robot(Settings):
             )
         return self
 
+    @model_validator(mode="after")
+    def _may_switch_controllers(self) -> "Robot":
+        for name, part in self.parts.items():
+            if part.controller and not self.safety.ask_controller_manager:
+                raise ValueError(f"{name}.controller: switching needs `safety.ask_controller_manager`")
+        return self
+
+    def controller_of(self, topic: str) -> str | None:
+        """The one that is to be activated for a command topic."""
+        return next((p.controller for p in self.parts.values() if p.topic == topic and p.controller), None)
+
     @property
     def parts(self) -> dict[str, Action]:
         """The parts of the action, each under its key in the file."""

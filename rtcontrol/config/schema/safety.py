@@ -25,7 +25,8 @@ class CommandSafety(Settings):
     stop: Annotated[Any, PerJoint("zero", "hold", "damp", any_word=True)] | None = key(
         "The command that stops the robot, which may also be a choice's name. Position control takes `hold` "
         "by default, and refuses `zero`. All else takes `zero` by default, and refuses `hold`. `damp` takes "
-        "away the stiffness of joints that have `gains`, so that the robot sinks down."
+        "away the stiffness of joints that have `gains`, so that the robot sinks down. For a gripper's "
+        "action, `hold` leaves the last goal in force, and so keeps the grip."
     )
     damping: Numbers | None = key("The kd of `stop: damp`. Without it, that is the kd of the `gains`.")
     low: Numbers | None = key(
@@ -71,6 +72,11 @@ class Safety(CommandSafety):
         "While training, the robot pauses when no new weights have come for this long."
     )
     allow_other_publishers: bool = key("Arm even though another node publishes on a command topic.", False)
+    ask_controller_manager: bool = key(
+        "Where a ros2_control controller manager runs, arm only if the action's controller is active, and take "
+        "its deactivation for a fault.",
+        True,
+    )
     estop_topic: RosName = key("The topic of a `std_msgs/Bool` on which true stops the robot.", "estop")
     ready_topic: RosName | None = key(
         "The topic of a `std_msgs/Bool` that must have said true, such as a driver's word that its program "
@@ -78,7 +84,8 @@ class Safety(CommandSafety):
     )
     max_following_error: Magnitudes | None = key(
         "A position-controlled joint that is this far from its last command is a fault. So is one that has not "
-        "moved after `relative` steps that add up to this."
+        "moved after `relative` steps that add up to this. A gripper's action has a limit only if its "
+        "joint is named here."
     )
     max_joint_speed: Magnitudes | None = key(
         "The fastest that a joint can really move, in its units a second. A reading that moves faster is "

@@ -12,7 +12,7 @@ from rtcontrol.launcher.run_options import RunOptions
 from rtcontrol.policies.policy_file import is_torchscript, load_policy
 from rtcontrol.process import StopRequest
 from rtcontrol.runs.folder import RunFolder, RunSettings
-from rtcontrol.runs.kept_policy import keep_policy
+from rtcontrol.runs.kept_policy import keep_policy, naming_the_copy
 
 
 def run(args: RunOptions) -> None:
@@ -39,7 +39,9 @@ def run(args: RunOptions) -> None:
     )
     stop = StopRequest()
     if folder:
-        folder.save(description, RunSettings(seed=config.seed, simulated=args.sim))
+        folder.save(
+            naming_the_copy(description, folder, path), RunSettings(seed=config.seed, simulated=args.sim)
+        )
     try:
         if folder:
             keep_policy(folder, path)

@@ -123,6 +123,9 @@ class RunFolder:
                 section[key] = sources.keep(key, section[key])
             if "motion" in robot:
                 robot["motion"]["file"] = sources.keep("motion", robot["motion"]["file"])
+            policy = Path(robot["policy"].get("file", ""))
+            if policy.parent == self.path.resolve():  # so that the folder can be moved
+                robot["policy"]["file"] = policy.name
             sources.save()
             write_atomically(self.robot_file, dump_yaml(robot).encode())
             write_json(self.settings_file, values)

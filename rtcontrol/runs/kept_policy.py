@@ -2,11 +2,18 @@
 
 from pathlib import Path
 
+from rtcontrol.config.description import Description
 from rtcontrol.errors import UserError
 from rtcontrol.policies.onnx_files import external_files
 from rtcontrol.policies.policy_file import is_torchscript
 from rtcontrol.runs.files import write_atomically
 from rtcontrol.runs.folder import RunFolder
+
+
+def naming_the_copy(description: Description, run: RunFolder, policy: Path) -> Description:
+    """The robot as the run stores it, whose `policy.file` must not lead back to the original."""
+    copy = run.torchscript_file if is_torchscript(policy) else run.policy_file
+    return description.changed({"policy.file": str(copy)}) if description.robot.policy.file else description
 
 
 def keep_policy(run: RunFolder, policy: Path) -> None:

@@ -10,7 +10,7 @@ from rtcontrol.catalog import find_policy
 from rtcontrol.errors import UserError
 from rtcontrol.policies.policy_file import load_policy
 from rtcontrol.runs.folder import RunFolder, RunSettings
-from rtcontrol.runs.kept_policy import keep_policy
+from rtcontrol.runs.kept_policy import keep_policy, naming_the_copy
 
 WEIGHTS = np.arange(8.0).reshape(4, 2)
 
@@ -52,6 +52,15 @@ def test_a_run_acts_as_its_policy_did_once_that_is_gone(folder, run, write, rtco
     assert policy.act(np.ones(4, np.float32)).tolist() == WEIGHTS.sum(0).tolist()
     refused = rtcontrol("export", "moved", "--out", "again.onnx")
     assert refused.status == 2 and "copy" in refused.err and not (folder / "again.onnx").exists()
+
+
+def test_the_runs_robot_file_names_the_copy(folder, run):
+    policy = write_onnx(folder / "exported")
+    run.save(naming_the_copy(two_joints({"policy.file": str(policy)}), run, policy), RunSettings())
+    keep_policy(run, policy)
+    run.unlock()
+    shutil.move(run.path, "moved")
+    assert find_policy("moved/robot.yaml", None, {}, print)[0].samefile("moved/policy.onnx")
 
 
 def test_weights_never_replace_a_file_of_the_run(folder, run):

@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import os
+import resource
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,6 +11,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 GO1 = ROOT.parent / "shared" / "go1"
+PRIORITY = 40 if os.geteuid() == 0 or resource.getrlimit(resource.RLIMIT_RTPRIO)[0] >= 40 else None
+"""A real-time priority, where one is permitted."""
 
 os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST", ORT_DISABLE_TELEMETRY="1")
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")

@@ -6,13 +6,11 @@ at a higher priority: what it misses, the machine itself has lost.
 
 import argparse
 import contextlib
-import os
-import resource
 import time
 
 import common
 
-from endurance import BareTimer
+from bare_timer import BareTimer
 from support.commands import Command, summary, wait_until
 from support.robots import write_root_policy, write_two_joints
 from support.standin import StandIn
@@ -24,10 +22,9 @@ def measure(rate_hz: int, seconds: float) -> list[object]:
         "tick": "timer",
         "sensors.joints.rate_hz": 100,
         "safety.max_missed_deadlines": 10**6,
-        "realtime.priority": 40
-        if os.geteuid() == 0 or resource.getrlimit(resource.RLIMIT_RTPRIO)[0] >= 40
-        else None,
+        "realtime.priority": common.PRIORITY,
     }
+    timer = BareTimer(rate_hz)
     with common.scratch() as folder, contextlib.closing(StandIn(rate_hz=100)) as robot:
         files = write_root_policy(folder), "--robot", write_two_joints(folder, changes), "--record=run"
         with contextlib.closing(
@@ -35,17 +32,16 @@ def measure(rate_hz: int, seconds: float) -> list[object]:
         ) as command:
             wait_until(lambda: summary(folder / "run").get("steps"), "steps")
             before = summary(folder / "run")
-            timer = BareTimer(rate_hz)
             timer.start()
             time.sleep(seconds)
-            timer.running = False
+            timer_missed, timer_share = timer.stop()
             after = summary(folder / "run")
             assert "stopped" not in command.output, command.output
     missed, steps = (after[key] - before[key] for key in ("missed_deadlines", "steps"))
     return [
         f"{rate_hz} Hz, {seconds:g} s",
         f"{missed} ({missed / (steps + missed):.3%})",
-        f"{timer.missed} ({timer.missed / (timer.ticks + timer.missed):.3%})",
+        f"{timer_missed} ({timer_share:.3%})",
     ]
 
 

@@ -11,6 +11,7 @@ import pytest
 
 FOLDER = Path(__file__).parents[1] / "benchmarks"
 PARTS_OF_OTHERS = {
+    "bare_timer",
     "common",
     "learning_delay",
     "learning_ours",

@@ -5,14 +5,12 @@ import signal
 import time
 
 import numpy as np
-import onnx
 import pytest
-from onnx import helper
 from sensor_msgs.msg import Imu, JointState, Joy
 from std_msgs.msg import Float64MultiArray
 from support.commands import SMALL_LEARNER, summary, wait_until
 from support.drivers import Driver, Joints
-from support.robots import model, write_two_joints
+from support.robots import write_linear_policy, write_two_joints
 
 slow = pytest.mark.slow
 PATIENT = {"rate_hz": 20, "safety.stale_after_ms": 1500, "safety.max_missed_deadlines": 500}
@@ -26,19 +24,10 @@ ARM = PATIENT | {
 }
 
 
-def write_policy(folder, bias, weight=None):
-    """action = observation · weight + bias."""
-    weight = np.zeros((4, 2)) if weight is None else weight
-    nodes = [helper.make_node("Gemm", ["obs", "weight", "bias"], ["actions"])]
-    graph = model(nodes, {"obs": [1, len(weight)]}, {"actions": [1, 2]}, {"weight": weight, "bias": bias})
-    onnx.save(graph, folder / "policy.onnx")
-    return folder / "policy.onnx"
-
-
 @pytest.fixture
 def deploy(start, folder):
     def deploy(robot, changes, bias, *words, weight=None, moves=True):
-        files = write_policy(folder, bias, weight), "--robot", write_two_joints(folder, changes)
+        files = write_linear_policy(folder, bias, weight), "--robot", write_two_joints(folder, changes)
         command = start("deploy", *files, "--namespace", robot.namespace, "--arm", *words)
         wait_until(lambda: len(robot.commands) > 5 or not moves, "commands")
         return command

@@ -74,6 +74,15 @@ def model(nodes, inputs, outputs, constants=None):
     return helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])
 
 
+def write_linear_policy(folder, bias, weight=None):
+    """action = observation · weight + bias."""
+    weight = np.zeros((4, 2)) if weight is None else weight
+    nodes = [helper.make_node("Gemm", ["obs", "weight", "bias"], ["actions"])]
+    graph = model(nodes, {"obs": [1, len(weight)]}, {"actions": [1, 2]}, {"weight": weight, "bias": bias})
+    onnx.save(graph, folder / "policy.onnx")
+    return folder / "policy.onnx"
+
+
 def write_root_policy(folder):
     """action = sqrt(0.5 + position / 2): never zero at the stand-in's pose, and NaN below a position of −1."""
     nodes = [

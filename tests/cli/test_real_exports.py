@@ -1,10 +1,15 @@
 """Policies that others trained do here what they do in a plain MuJoCo loop, whose figures these are."""
 
 import json
+import re
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
-from support.shared_exports import import_shared
+from cli.test_manual import examples
+from cli.test_manual_commands import commands
+from support.shared_exports import import_shared, shared_export
 
 from rtcontrol.catalog import find_policy
 from rtcontrol.control.options import LoopOptions
@@ -79,3 +84,13 @@ def test_the_spin_kick_turns_and_lands(rtcontrol):
     turn_about_the_vertical = 0.02 * (upwards * velocities[:, 3:6]).sum()
     assert turn_about_the_vertical == pytest.approx(11.83, abs=0.1)
     assert (positions[:, 2].max(), positions[-1, 2]) == pytest.approx((1.02, 0.74), abs=0.03)
+
+
+def test_the_manuals_first_commands_print_what_it_shows(rtcontrol):
+    page = "deploying.md", "From an export to a walking robot in three commands"
+    Path("unitree_g1").symlink_to(shared_export("unitree_lab_g1"))
+    init, evaluate, _ = commands(examples(page[0], "sh", page[1])[0])
+    shown = examples(page[0], "text", page[1])
+    assert rtcontrol(*init).out == shown[0]
+    without_figures = partial(re.sub, r" *-?\d\.\d{3}", "")
+    assert without_figures(rtcontrol(*evaluate).out) == without_figures(shown[1])

@@ -301,6 +301,16 @@ def test_isaac_lab(imported):
     assert_is(seen(imported())[1], [-0.5, 0.5, 1], WISH, relative, LAST)
 
 
+def test_the_command_can_take_a_controllers_order_and_leave_the_policy_its_own(imported):
+    exports.mjlab()
+    description = imported("--mjcf", exports.write_scene(), NAMES)
+    assert description.robot.joints == HARDWARE
+    assert_is(seen(description)[1][9:13], RELATIVE)
+    assert first_efforts()[0] == pytest.approx(
+        {j: KP[j] * (POSE[j] + SCALE[j] * ACTION[j]) for j in HARDWARE}
+    )
+
+
 def test_isaac_labs_terms_keep_their_own_history_and_offsets(imported):
     shifted = exports.isaac_term("joint_pos_rel", 1, ["toe"]) | {"joint_pos_offsets": [0.5]}
     exports.isaac_lab(10, [exports.isaac_term("base_ang_vel", 3, history_length=3), shifted])

@@ -17,7 +17,7 @@ from rtcontrol.policies.onnx_files import external_files
 _WIDTH = 110
 _COMMENTS = {
     "policy": "Because the file names its policy, its folder can be given to eval and deploy.",
-    "sensors": "The first drives the tick. cmd_vel is the wished twist, and any other that falls silent is a fault.",
+    "sensors": "The first drives the tick. cmd_vel is the wished twist. Any other that falls silent is a fault.",
     "observation": "What the policy sees, in this order.",
     "policy_joints": "The joints that the policy moves, in the order of its action. Any others are held.",
     "action": "A target is offset + scale * action. The motors apply kp * (target - position) - kd * velocity.",

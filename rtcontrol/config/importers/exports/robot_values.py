@@ -37,7 +37,7 @@ def robot_values(name: str, export: Export, scene: "Scene | None") -> Values:
             "The export does not say which twists were trained, so any is passed on. `ranges` limits them."
         )
     export.notes.doubts.append(
-        "The topics suit the simulator. For a real robot, put in its driver's topics and messages."
+        "The topics suit the simulator. For a real robot, put in its driver's topics, messages and joint order."
     )
     return {key: value for key, value in values.items() if value != {}}
 
@@ -87,7 +87,7 @@ def _each(values: ByJoint, joints: list[str]) -> Any:
 def _actions(export: Export) -> Values:
     wheels = [joint for joint in export.joints if joint in export.wheels]
     legs = [joint for joint in export.joints if joint not in wheels]
-    values: Values = {} if export.policy_joints == legs + wheels else {"policy_joints": export.policy_joints}
+    values: Values = {"policy_joints": export.policy_joints}  # always, so that `joints` can be reordered
     if legs and wheels:
         if legs + wheels != export.joints:
             export.notes.doubts.append("The command has the wheels last, which is not the hardware's order.")

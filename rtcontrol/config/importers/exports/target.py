@@ -61,6 +61,10 @@ class Target:
         motors = sorted(motors)
         if len(set(motors)) < len(motors):
             raise ValueError("it gives one motor two joints")
+        if motors[-1] >= len(motors):
+            notes.doubts.append(
+                f"The motors' numbers have gaps, which a real message must skip too: {motors}."
+            )
         if self.joints:
             if len(self.joints) != len(motors):
                 raise ValueError(

@@ -143,6 +143,7 @@ class _Observation:
         ranges = deploy.commands.get("base_velocity", _Command()).ranges
         twist = terms.TWIST | ({"ranges": list(ranges.model_dump().values())} if ranges else {})
         self._known = {
+            "base_lin_vel": [terms.LINEAR_VELOCITY],
             "base_ang_vel": [terms.ANGULAR_VELOCITY],
             "projected_gravity": [terms.GRAVITY],
             "velocity_commands": [twist],
@@ -201,6 +202,8 @@ class _Observation:
         return stacks
 
     def _own_keys(self, name: str, term: Values, params: _Params) -> Values:
+        if name == "joint_pos":
+            self._export.notes.assumed.append("joint_pos is absolute, and not relative to the default pose.")
         if term["from"].startswith("joints."):
             ids = params.asset_cfg.joint_ids if params.asset_cfg else None
             return self._taking(_chosen(self._joints, ids, f"observations.{name}.params.asset_cfg.joint_ids"))

@@ -11,13 +11,14 @@ from rtcontrol.cli.options import assignments, refuse
 from rtcontrol.cli.printing import say
 from rtcontrol.cli.rehearsal import rehearse
 from rtcontrol.config.description import Description
+from rtcontrol.config.message_check import check_topics
 from rtcontrol.config.schema import Realtime
 from rtcontrol.doctor import install
 from rtcontrol.doctor.finding import Finding, error, ok, warning
 from rtcontrol.doctor.learner import check_learner
 from rtcontrol.doctor.policy import check_inference, check_observation
 from rtcontrol.errors import RunError, UserError
-from rtcontrol.launcher.graph import given_namespace
+from rtcontrol.launcher.graph import given_namespace, resolved
 from rtcontrol.launcher.run_options import RunOptions
 from rtcontrol.policies.policy_file import load_policy, read_label
 
@@ -90,6 +91,7 @@ def _examine_robot(description: Description, namespace: str, policy: Path | None
 
     try:
         rehearse(description, simulated=False, view=False, over_ros=True)
+        check_topics(description, lambda topic: resolved(topic, namespace, description.robot.remap))
     except UserError as mistake:
         yield error("robot_file", str(mistake), "correct that, and run this again")
         return

@@ -8,6 +8,7 @@ from rtcontrol.cli.keys import keyboard
 from rtcontrol.cli.monitoring import monitor_config
 from rtcontrol.cli.printing import command, say
 from rtcontrol.config.description import Description
+from rtcontrol.config.message_check import check_topics
 from rtcontrol.errors import RunError
 from rtcontrol.launcher.graph import NodeConfig, given_namespace, own_namespace
 from rtcontrol.launcher.pulse import ENTER, MARK_KEYS
@@ -45,6 +46,7 @@ def run_graph(
     stop: StopRequest,
 ) -> None:
     """With a `device`, the run has its own learner."""
+    check_topics(configs[0].description(), configs[0].resolve)
     for config in configs:
         if config.simulated:
             say(f"simulating {config.name} in the namespace {config.namespace}")

@@ -10,6 +10,7 @@ from rtcontrol.cli.monitoring import monitor_config
 from rtcontrol.cli.options import assignments
 from rtcontrol.cli.printing import say, warn
 from rtcontrol.cli.rehearsal import rehearse
+from rtcontrol.config.message_check import check_topics
 from rtcontrol.extras import require
 from rtcontrol.launcher.graph import NodeConfig, environment, given_namespace
 from rtcontrol.launcher.monitor import Monitor
@@ -24,10 +25,11 @@ def run(args: RunOptions) -> None:
     rehearse(description, simulated=True, view=args.view, over_ros=True)
     robot = description.robot
     stop = StopRequest()
-    say(f"simulating {robot.name} in the namespace {namespace or '/'}, until Ctrl-C")
     config = NodeConfig(
         robot=robot.to_values(), name=robot.name, namespace=namespace, view=args.view, seed=args.seed or 0
     )
+    check_topics(description, config.resolve)
+    say(f"simulating {robot.name} in the namespace {namespace or '/'}, until Ctrl-C")
     variables = environment(simulated=True)
     for name in os.environ.keys() - variables.keys():
         del os.environ[name]

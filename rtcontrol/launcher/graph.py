@@ -2,7 +2,7 @@
 
 import os
 import secrets
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -43,6 +43,8 @@ SWITCH = "switch/"
 DIAGNOSTICS_TOPIC = "/diagnostics"
 ROSOUT_TOPIC = "/rosout"
 CLOCK_TOPIC = "/clock"
+_ROOT = "root"
+"""Where a run with its own simulator puts `/arm`, if the robot has an `arm` as well."""
 
 
 class ModePolicy(Settings):
@@ -149,11 +151,19 @@ class NodeConfig(Settings):
 
     def resolve(self, name: str) -> str:
         """A topic's or a service's name. With its own simulator a run takes absolute names along too."""
-        return (
-            name.lstrip("/")
-            if self.simulated
-            else resolved(name, self.namespace, self.robot.get("remap", {}))
-        )
+        if not self.simulated:
+            return resolved(name, self.namespace, self.robot.get("remap", {}))
+        relative = name.lstrip("/")
+        has_twin = name != relative and {name, relative} <= set(_topics_in(self.robot))
+        return f"{_ROOT}/{relative}" if has_twin else relative
+
+
+def _topics_in(section: dict[str, Any]) -> Iterator[str]:
+    for key, value in section.items():
+        if isinstance(value, dict):
+            yield from _topics_in(value)
+        elif isinstance(value, str) and key.endswith("topic"):
+            yield value
 
 
 def resolved(name: str, namespace: str, remap: dict[str, str]) -> str:

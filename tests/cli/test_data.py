@@ -165,3 +165,11 @@ def test_a_dataset_from_minaris_own_collector_trains(succeeds):
         *SMALL_LEARNER,
     )
     assert (summary("run")["received"], summary("run")["updates"]) == (400, 20)
+
+
+def test_an_export_counts_the_steps_that_it_leaves_out(rtcontrol):
+    pytest.importorskip("minari")
+    words = "--lockstep", "--steps=20", "--set=safety.blend_seconds=0.1", "--out=run"
+    assert rtcontrol("train", *words, *SMALL_LEARNER).status == 0
+    result = rtcontrol("export", "run", "--format=minari", "--out=it-v0")
+    assert "wrote 15 steps" in result.out and "left out 5 of the steps" in result.err

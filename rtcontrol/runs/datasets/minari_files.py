@@ -162,7 +162,9 @@ def write_minari(
                 _KEY: json.dumps({"format": FORMAT, "contract": contract_of(description)}),
             }
         )
+        left_out = 0
         for _, records, _ in read_run(run, description, notify):
+            left_out += int((~records["learnable"]).sum())
             episodes = list(_unbroken(records))
             for start in range(0, len(episodes), _EPISODES_AT_ONCE):
                 batch = episodes[start : start + _EPISODES_AT_ONCE]
@@ -172,6 +174,8 @@ def write_minari(
         if not steps:
             raise UserError(f"{run.path} holds no step that can be learned from")
         partial.replace(folder)
+        if left_out:
+            notify(f"left out {left_out:,} of the steps, which cannot be learned from, as while blending in")
     finally:
         shutil.rmtree(partial, ignore_errors=True)
     return steps

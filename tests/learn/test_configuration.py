@@ -18,6 +18,7 @@ from learn.support import (
 
 from rtcontrol.errors import UserError
 from rtcontrol.learn import algorithms
+from rtcontrol.learn.accelerate import machine
 from rtcontrol.learn.accelerate.machine import pick_device
 from rtcontrol.learn.algorithms import configure, default, find, names
 
@@ -129,8 +130,15 @@ def test_a_misfit_lists_what_fits_and_the_default_is_among_those(spaces, fitting
 )
 def test_bfloat16_is_chosen_where_it_pays(capabilities, values, precision, monkeypatch):
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: capabilities, raising=False)
+    monkeypatch.setattr(machine, "_product_seconds", {torch.float32: 2, torch.bfloat16: 1}.get)
     trainer = empty_trainer("sac", **{"hidden": [256, 256], "batch_size": 256} | values)
     assert trainer.algorithm.settings.precision == precision
+
+
+def test_a_processor_that_has_bfloat16_and_is_slower_at_it_stays_in_float32(monkeypatch):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": True}, raising=False)
+    monkeypatch.setattr(machine, "_product_seconds", {torch.float32: 1, torch.bfloat16: 2}.get)
+    assert empty_trainer("sac", hidden=[256, 256], batch_size=256).algorithm.settings.precision == "float32"
 
 
 def test_devices(monkeypatch):

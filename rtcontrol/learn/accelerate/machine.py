@@ -3,6 +3,7 @@
 import ctypes
 import platform
 import re
+import timeit
 
 import torch
 
@@ -10,6 +11,8 @@ from rtcontrol.errors import UserError, unknown
 from rtcontrol.learn.hyperparameters import AlgorithmSettings
 
 _LEAST_SIZE_FOR_BFLOAT16 = 256
+_LEAST_GAIN_FROM_BFLOAT16 = 1.4
+"""In a bare product. A smaller one would be spent on converting."""
 _M_TRIM_THRESHOLD = -1
 _M_MMAP_THRESHOLD = -3
 
@@ -31,16 +34,25 @@ def pick_device(name: str) -> torch.device:
 
 
 def pick_precision(settings: AlgorithmSettings, device: torch.device) -> str:
-    """`auto` is bfloat16 for wide layers on a CPU that has instructions for it. Narrow ones lose by converting."""
+    """`auto` is bfloat16 for wide layers on a CPU that is faster at it. Narrow ones lose by converting."""
     if settings.precision != "auto":
         return settings.precision
     is_large = min(settings.batch_size, *settings.hidden) >= _LEAST_SIZE_FOR_BFLOAT16
-    return "bfloat16" if is_large and device.type == "cpu" and _has_bfloat16() else "float32"
+    return "bfloat16" if is_large and device.type == "cpu" and _gains_from_bfloat16() else "float32"
 
 
-def _has_bfloat16() -> bool:
+def _gains_from_bfloat16() -> bool:
+    """To have the instructions is not enough: a Xeon whose AMX is hidden takes twice as long with them."""
     capabilities = torch.cpu.get_capabilities() if hasattr(torch.cpu, "get_capabilities") else {}
-    return any(capabilities.get(name) for name in ("amx_bf16", "avx512_bf16"))
+    if not (capabilities.get("amx_bf16") or capabilities.get("avx512_bf16")):
+        return False
+    return _product_seconds(torch.float32) > _LEAST_GAIN_FROM_BFLOAT16 * _product_seconds(torch.bfloat16)
+
+
+def _product_seconds(dtype: torch.dtype) -> float:
+    """The fastest of many, which a busy machine does not change."""
+    matrix = torch.ones(_LEAST_SIZE_FOR_BFLOAT16, _LEAST_SIZE_FOR_BFLOAT16, dtype=dtype)
+    return min(timeit.repeat(lambda: matrix @ matrix, repeat=30, number=1))
 
 
 def tune_process() -> None:

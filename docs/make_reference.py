@@ -42,6 +42,7 @@ have in common.
 
 The *parameter* beside a flag is its name under ROS. `ros2 run` takes it as `--ros-args -p steps:=100`, and the launch
 files for `train`, `deploy` and `sim` take it as the launch argument `steps:=100`. A switch takes `true` or `false`.
+The robot file's keys are [parameters too](ros.md#set-parameters).
 """
 _WORDS = {"string": "text", "boolean": "true or false", "integer": "whole number", "number": "number"}
 _LARGEST_SHOWN = 100_000

@@ -15,6 +15,7 @@ def monitor_config(
     """`learner_run` is the run's folder if its learner runs here."""
     # A dump serves as a parameter file, so it holds no option that would arm a robot or write into this run.
     parameters: dict[str, Any] = {"robot": args.robot or None, "seed": args.seed, "steps": args.steps}
+    parameters["algo"] = None
     if learner_run:
         settings = learner_run.settings()
         parameters["algo"] = {"name": settings.algorithm} | settings.algo

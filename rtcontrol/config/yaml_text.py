@@ -34,6 +34,9 @@ class _Loader(yaml.SafeLoader):
         _refuse_duplicate_keys(node)
         return node
 
+    def construct_list(self, node: Any) -> list[Any]:
+        return self.construct_sequence(node, deep=True)
+
 
 class PythonTag(NamedTuple):
     """What stands for a Python object that a program dumped. Nothing is imported or called."""
@@ -49,7 +52,7 @@ class _TagLoader(_Loader):
             value = self.construct_sequence(node, deep=True)
         elif isinstance(node, yaml.MappingNode):
             value = self.construct_mapping(node, deep=True)
-        return value if name == "tuple" else PythonTag(name, value)
+        return PythonTag(name, value)
 
 
 def _check_limits(text: str, parser: Any) -> None:
@@ -96,6 +99,8 @@ for _kind, _pattern in _SCALARS.items():
     for _class in (_Loader, _Dumper):
         _class.add_implicit_resolver(_TAG + _kind, re.compile(f"(?:{_pattern})$"), None)
 _Loader.add_constructor(_TAG + "int", lambda loader, node: int(node.value))
+# ROS 2's launch marks the lists in a node's parameters so.
+_Loader.add_constructor(_TAG + "python/tuple", _Loader.construct_list)
 _TagLoader.add_multi_constructor(_TAG + "python/", _TagLoader.construct_python_tag)
 
 

@@ -14,6 +14,7 @@ from rtcontrol.control.sources import Sources
 from rtcontrol.control.step import Session
 from rtcontrol.control.stepper import LAST_STEP, Stepper, Submit
 from rtcontrol.faults import Fault
+from rtcontrol.notices import Level, Notice
 from rtcontrol.sensing.readings import Readings
 from rtcontrol.tasks.guard import GuardedTask
 
@@ -128,7 +129,7 @@ class ModeRunner:
         modes = self._modes
         self.abandon()
         self._entries_seen = modes.entries
-        self._notify(f"mode: {modes.current.name}, from step {self.steps:,}")
+        self._notify(Notice(f"mode: {modes.current.name}, from step {self.steps:,}", Level.INFO))
         if policy := self._policies.get(modes.current.name):
             self._policy = policy
             if policy.view:

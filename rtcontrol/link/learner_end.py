@@ -143,7 +143,7 @@ class LearnerEnd:
             else:
                 acknowledgements[peer, message.session] = following
         elif isinstance(message, wire.Bye):
-            self._announce(self._robots.pop(peer), "left")
+            self._announce(self._robots.pop(peer), "left", Level.INFO)
         else:
             raise wire.WireError(f"a robot does not send {type(message).__name__}")
 

@@ -15,8 +15,9 @@ from rtcontrol.notices import Level
 from rtcontrol.ros.node import RELIABLE, Spinner
 from rtcontrol.ros.rosout import Rosout
 
-_DISCOVERY_SECONDS = 1.5
-"""A policy node refuses to arm at first, while it looks for strangers. A launch file asks only once, and at once."""
+_START_UP_SECONDS = 5.0
+"""A policy node refuses to arm at first, while it discovers the robot. A launch file asks only once, and at once."""
+_RETRY_SECONDS = 0.1
 _ANSWER_SECONDS = 5.0
 _SHOWING_SECONDS = 0.5
 
@@ -121,7 +122,7 @@ class Lifecycle:
             self._pass(_AVAILABLE[self._state][-1])
 
     def _is_armed(self) -> bool:
-        return not self._pulse.tripped and self._pulse.shown()[0] in (Mode.BLENDING, Mode.RUNNING)
+        return self._pulse.is_armed and not self._pulse.tripped
 
     def _get_state(self, request: Any, response: Any) -> None:
         self.follow_the_robot()
@@ -159,8 +160,8 @@ class Lifecycle:
         goal = _ROUTES[transition][1]
         refusal = None
         if transition is Transition.ACTIVATE:
-            time.sleep(max(0.0, self._started_at + _DISCOVERY_SECONDS - time.monotonic()))
-            refusal = self._call(self._arm)
+            while (refusal := self._call(self._arm)) and self._may_be_starting_up():
+                time.sleep(_RETRY_SECONDS)
         elif transition is not Transition.CONFIGURE:
             refusal = self._call(self._disarm)
         if goal is State.FINALIZED and os.getppid() == self._command:
@@ -168,6 +169,11 @@ class Lifecycle:
             os.kill(self._command, signal.SIGTERM)
         self._pass(transition, succeeds=refusal is None)
         return refusal
+
+    def _may_be_starting_up(self) -> bool:
+        """Never after a stop: clearing that must not arm the robot."""
+        is_early = time.monotonic() < self._started_at + _START_UP_SECONDS
+        return is_early and self._pulse.shown()[0] is not Mode.STOPPED
 
     def _call(self, client: Any) -> str | None:
         """The policy node's reason to refuse, if it has one."""

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from cli.test_manual import examples
 from support.commands import summary
 
 from rtcontrol.cli.parser import build_parser, typed
@@ -95,3 +96,24 @@ def test_under_launch(folder, command, arguments):
     service.include_launch_description(launch_file["generate_launch_description"]())
     assert service.run() == 0
     assert summary("run")["steps"] == 50
+
+
+def test_the_manuals_launch_file_includes_ours_under_a_namespace(folder, monkeypatch):
+    pytest.importorskip("launch_ros", reason="ROS 2's launch_ros is not installed")
+    from launch import LaunchService
+    from launch.event_handlers import OnProcessIO
+
+    (folder / "share/ament_index/resource_index/packages").mkdir(parents=True)
+    (folder / "share/ament_index/resource_index/packages/rtcontrol").touch()
+    (folder / "share/rtcontrol").symlink_to(Path(__file__).parents[2])
+    monkeypatch.setenv("AMENT_PREFIX_PATH", str(folder), prepend=":")
+    (folder / "params.yaml").write_text(examples("ros.md", "yaml")[0])
+    (folder / "cell.launch.py").write_text(examples("ros.md", "python")[0])
+    service = LaunchService()
+    said = bytearray()
+    service.context.register_event_handler(OnProcessIO(on_stdout=lambda event: said.extend(event.text)))
+    service.context.launch_configurations.update({"sim": "true", "steps": "20", "record": "run"})
+    service.include_launch_description(runpy.run_path("cell.launch.py")["generate_launch_description"]())
+    assert service.run() == 0
+    assert "blend_seconds: 0.5" in (folder / "run/robot.yaml").read_text()
+    assert "in the namespace /left_arm/rtcontrol_" in said.decode()

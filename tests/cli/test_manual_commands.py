@@ -9,6 +9,7 @@ import pytest
 from cli.test_manual import DOCS, examples
 
 from rtcontrol.cli.parser import build_parser
+from rtcontrol.cli.ros_args import translated
 
 PAGES = ["../README.md", *(path.name for path in sorted(DOCS.glob("*.md")))]
 
@@ -27,7 +28,7 @@ def test_every_command_in_the_manual_and_in_the_help_parses():
     for name, command in helps.items():
         found += commands(command.epilog.removeprefix("example: "))
         assert found[-1][0] == name
-    assert [parser.parse_args(words).command for words in found] == [words[0] for words in found]
+    assert [parser.parse_args(translated(words)).command for words in found] == [words[0] for words in found]
 
 
 @pytest.mark.parametrize("page", PAGES)

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pytest
 import yaml
+from cli.test_manual import examples
 
-from rtcontrol.catalog import find_robot
+from rtcontrol.catalog import find_policy, find_robot
 from rtcontrol.cli.options import assignments
 from rtcontrol.cli.parser import build_parser, typed
 from rtcontrol.cli.ros_args import translated
@@ -15,6 +16,10 @@ from rtcontrol.launcher.launch_arguments import command_line
 from rtcontrol.notices import Level
 
 EXAMPLES = sorted(map(str, (Path(__file__).parents[2] / "examples").glob("*.yaml")))
+MODES = {
+    "stand": {"keyframes": [{"pose": "default_pose", "seconds": 2}]},
+    "walk": {"policy": "own", "from": ["stand"]},
+}
 PARAMETERS = """\
 /**:
   ros__parameters:
@@ -81,6 +86,18 @@ def test_a_parameter_file(file, saved):
     assert assignments(args, learns=True) == ({"delay": 2, "safety.blend_seconds": 0.25}, {"lr": 3e-4})
 
 
+def test_the_file_that_launch_writes_for_a_node(file):
+    written = yaml.dump({"/right/policy": {"ros__parameters": {"latency_ms": (0, 20)}}})
+    names = "-r", "__node:=policy", "-r", "__ns:=/right"
+    assert changes("deploy", "p", *file(written), *names) == {"latency_ms": [0, 20]}
+
+
+def test_the_manuals_parameter_file(file):
+    args = options("deploy", *file(examples("ros.md", "yaml")[0]))
+    _, description = find_policy(args.policy, args.robot, assignments(args)[0], print)
+    assert description.robot.safety.blend_seconds == 0.5
+
+
 def test_flags_go_before_rules_and_rules_before_files(file):
     from_file = file(PARAMETERS)
     rules = "--ros-args", "-p", "steps:=7", "-p", "delay:=3"
@@ -107,9 +124,18 @@ def test_one_file_serves_two_robots_and_other_nodes(file, capsys):
     assert "update_rate is no parameter of rtcontrol" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("name", ["pendulum", "pendulum-pixels", "rover", "quadruped", *EXAMPLES])
-def test_a_dump_turns_a_changed_robot_back(file, name):
-    robot = find_robot(name, {}).robot.to_values()
+@pytest.mark.parametrize(
+    ("name", "keys"),
+    [
+        *((name, {}) for name in ("pendulum", "pendulum-pixels", "rover", *EXAMPLES)),
+        (
+            "quadruped",
+            {"modes": MODES, "remap": {"/imu": "filtered/imu"}, "reset.prompt": "[left]: stand it up"},
+        ),
+    ],
+)
+def test_a_dump_turns_a_changed_robot_back(file, name, keys):
+    robot = find_robot(name, keys).robot.to_values()
     nested = {}
     for key, value in as_parameters(robot).items():
         *parents, last = key.split(".")

@@ -14,7 +14,7 @@ from rtcontrol.settings import Settings, validate
 
 YAML_SUFFIXES = (".yaml", ".yml")
 
-Period = Annotated[float, Field(gt=0)]
+Period = Annotated[float, Field(ge=1e-6)]
 Names = Annotated[list[str], Field(min_length=1, max_length=MAX_JOINTS)]
 Indices = Annotated[list[Annotated[int, Field(ge=0, lt=MAX_JOINTS)]], Field(max_length=MAX_JOINTS)]
 Interval = Annotated[list[Annotated[float, Field(allow_inf_nan=True)]], Field(min_length=2, max_length=2)]

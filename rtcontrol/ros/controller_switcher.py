@@ -17,13 +17,19 @@ class Switcher:
         """What has been asked for, and not undone."""
         self._is_undoing = False
 
-    def switch(self, nodes: set[str], now: float) -> None:
+    def switch(self, nodes: set[str], grippers: set[str], now: float) -> None:
+        """Those of the nodes that are `grippers` stay active and keep their grip, unless they displace another."""
         listed = self._manager.controllers
         if self._is_undoing:  # that is done, and this arming starts afresh
             self._forget()
         if switch := switch_to([one for one in listed if one.node in nodes], listed):
             self._manager.switch(switch, now)
-            self.made = Switch(self.made.activate | switch.activate, self.made.deactivate | switch.deactivate)
+            kept = {
+                one.name for one in listed if one.node in grippers and not switch_to([one], listed).deactivate
+            }
+            self.made = Switch(
+                self.made.activate | (switch.activate - kept), self.made.deactivate | switch.deactivate
+            )
 
     def switch_back(self, now: float) -> None:
         manager = self._manager

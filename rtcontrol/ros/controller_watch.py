@@ -148,6 +148,7 @@ class ControllerWatch:
         if self._has_switched:
             return False
         self._has_switched = True
+        grippers = {route.named for route in self._routes if route.named and route.is_action}
         for manager in managers:
-            self._switchers[manager.name].switch(named, now)
+            self._switchers[manager.name].switch(named, grippers, now)
         return True

@@ -251,8 +251,9 @@ class PolicyNode:
         if now >= self._next_status:
             self._next_status = now + _STATUS_SECONDS
             self._report()
-            late_publisher = self._port.late_publisher(now) if self._machine.armed else None
-            if late_publisher:
+            if not self._machine.armed:
+                self._port.unread_switch(now)  # ahead of time, or the first request to arm would be refused
+            elif late_publisher := self._port.late_publisher(now):
                 self._loop.fault(late_publisher, self._now)
         if self._queue is None:
             return

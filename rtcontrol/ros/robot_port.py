@@ -121,7 +121,7 @@ class RobotPort:
                 return f"the reset service {client.srv_name} is not offered"
         if not self._config.simulated and now - self._started < _DISCOVERY_SECONDS:
             return "still discovering the robot's other nodes"
-        return self._other_publisher() or self._unread_switch(now) or self._lack(now)
+        return self._other_publisher() or self.unread_switch(now) or self._lack(now)
 
     def take_control(self) -> None:
         self.pulse.slots[slot.ARMINGS] += 1
@@ -170,7 +170,7 @@ class RobotPort:
         """A stranger that was there before arming, and that discovery has only now turned up."""
         if self._config.simulated or now - self._started > _SLOWEST_DISCOVERY_SECONDS:
             return None
-        self._unread_switch(now)
+        self.unread_switch(now)
         # A name arrives after its publisher does, so count first: ours may still be nameless.
         crowded = (
             self._commands and max(map(self._node.count_publishers, self._commands.topics), default=0) > 2
@@ -198,7 +198,8 @@ class RobotPort:
             self._lent_until = min(self._lent_until, time.monotonic() + _AFTER_A_RESET_SECONDS)
             self._on_reset(response.success, response.message)
 
-    def _unread_switch(self, now: float) -> str | None:
+    def unread_switch(self, now: float) -> str | None:
+        """Starts to read those that are latched, and tells of one whose state may not have come yet."""
         return next(filter(None, [switch.why_not_ready(now) for switch in self._switches]), None)
 
     def _other_publisher(self) -> str | None:

@@ -34,6 +34,7 @@ def test_a_urdf_gives_its_joints_and_cautious_limits(rtcontrol, folder):
     assert robot.joints == ["elbow", "shoulder", "finger", "wheel"]
     assert [part.interface for part in robot.parts.values()] == ["position", "velocity"]
     assert (actions.low.tolist(), actions.high.tolist()) == ([-0.5, -0.5, 0.002, -3], [0.5, 0.5, 0.038, 3])
+    assert [part.stream_hz for part in robot.parts.values()] == [500, None]
     assert robot.safety.slew == {"elbow": 0.5, "shoulder": 1, "finger": 0.05}
     assert (
         robot.safety.hard.position["elbow"] == [-1.02, 1.02] and robot.reset.prompt and not robot.reset.home

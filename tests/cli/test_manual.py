@@ -4,6 +4,7 @@ import runpy
 from pathlib import Path
 
 import pytest
+from support.robots import TWO_JOINTS
 
 from rtcontrol.catalog import find_robot
 from rtcontrol.config import schema
@@ -32,6 +33,12 @@ def test_the_manuals_gripper_camera_and_joystick_load():
     parts = keys("robot-file.md", "What the policy commands")
     spaces = Description({"name": "arm", "rate_hz": 20} | parts | keys("cameras.md") | keys("data.md")).spaces
     assert (spaces.action_size, spaces.choices, spaces.image_shape) == (4, (2,), (9, 84, 84))
+
+
+def test_the_manuals_gripper_action_loads():
+    action = parse_yaml(examples("robot-file.md", "yaml", "What the policy commands")[1], "robot-file.md")
+    (channel,) = Description(TWO_JOINTS | action).actions.channels
+    assert (channel.action_type, channel.max_effort) == ("control_msgs/action/GripperCommand", 20)
 
 
 @pytest.mark.parametrize(

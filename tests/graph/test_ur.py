@@ -165,9 +165,15 @@ def test_from_the_graph_to_training_with_no_edit(ur, start, doctor, controller):
         assert has(findings, "warning interpolation", "`interpolate_from_desired_state: true`") != bool(asked)
         assert robot.commands == robot.switches == robot.goals == []
 
-        words = "--no-sim", "--arm", "--steps=100", "--out=run", *where, *SMALL_LEARNER, *PATIENT
+        words = "--no-sim", "--steps=100", "--out=run", *where, *SMALL_LEARNER, *PATIENT
         command = start("train", "mine", *words)
-        command.wait_for("press Enter", 120)
+        wait_until(
+            lambda: robot.program.get_subscription_count() == 3, "a latched subscription beside two others"
+        )
+        time.sleep(0.6)
+        assert "still reading" not in robot.call("arm").message
+        arm(robot)
+        command.wait_for("press Enter")
         assert robot.call("proceed").success
         assert command.finish() == 0
     assert len(logged("run")) == 100
@@ -211,7 +217,7 @@ def test_the_watchdog_keeps_the_grip_and_switches_back(ur, robot_file, deploy):
         command.child("policy").kill()
         assert command.finish() == 1
     assert robot.goals == [(0.8, 20)]
-    assert switches(robot) == [([FORWARD, GRIPPER], [TRAJECTORY]), ([TRAJECTORY], [FORWARD, GRIPPER])]
+    assert switches(robot) == [([FORWARD, GRIPPER], [TRAJECTORY]), ([TRAJECTORY], [FORWARD])]
     assert (robot.dropped_steps, robot.rejections) == (0, [])
 
 
@@ -268,7 +274,14 @@ def test_doctor_names_what_is_wrong_with_the_file(ur, robot_file, doctor):
         assert has(findings, "warning steps", "actions.arm.stream_hz")
         assert has(findings, "error type", "serves a control_msgs/action/GripperCommand")
 
-        findings = doctor(robot, robot_file({"controller": "forward"}, {"controller": TRAJECTORY}))
+    with ur.UR(trajectory_parameters={"open_loop_control": False}) as robot:  # as on Humble
+        wrong = {
+            "topic": f"{TRAJECTORY}/joint_trajectory",
+            "type": "JointTrajectory",
+            "controller": "forward",
+        }
+        findings = doctor(robot, robot_file(wrong, {"controller": TRAJECTORY}))
+        assert has(findings, "warning interpolation", "`open_loop_control: true`")
         assert has(findings, "error controller", "no controller manager has", FORWARD)
         assert has(findings, "error controller", f"{TRAJECTORY} does not listen on")
 

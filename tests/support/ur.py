@@ -99,7 +99,7 @@ class UR(Driver):
         self.answer_again()
         self.node.create_service(SwitchController, "~/switch_controller", self._switch)
         self.latch("robot_description", String(data=_urdf()))
-        self._program = self.latch("io_and_status_controller/robot_program_running", Bool(data=True))
+        self.program = self.latch("io_and_status_controller/robot_program_running", Bool(data=True))
         self.stream(JointState, "joint_states", 1 / (_CYCLES_A_READING * _CYCLE_SECONDS), self._move)
         for name, interface in (VELOCITY, "velocity"), (FORWARD, "position"):
             node = self.load(name, _FORWARD_TYPE, JOINTS, interface, joints=JOINTS, interface_name=interface)
@@ -144,13 +144,13 @@ class UR(Driver):
         """It pauses the program, whereupon the driver's controller_stopper deactivates all that could move."""
         self.is_running = False
         self.setpoint = self.position.copy()
-        self._program.publish(Bool(data=False))
+        self.program.publish(Bool(data=False))
         self._stopped = [n for n, one in self.controllers.items() if one.is_active and n not in _CONSISTENT]
         self.switch([], self._stopped)
 
     def play(self):
         self.is_running = True
-        self._program.publish(Bool(data=True))
+        self.program.publish(Bool(data=True))
         self.switch(self._stopped, [])
 
     def stop_answering(self):

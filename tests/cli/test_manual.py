@@ -36,7 +36,8 @@ def test_the_manuals_gripper_camera_and_joystick_load():
 
 
 def test_the_manuals_gripper_action_loads():
-    action = parse_yaml(examples("robot-file.md", "yaml", "What the policy commands")[1], "robot-file.md")
+    (block,) = (one for one in examples("robot-file.md", "yaml") if "GripperCommand" in one)
+    action = parse_yaml(block, "robot-file.md")
     (channel,) = Description(TWO_JOINTS | action).actions.channels
     assert (channel.action_type, channel.max_effort) == ("control_msgs/action/GripperCommand", 20)
 

@@ -22,6 +22,7 @@ DEFINITIONS = Path(__file__).parent / "definitions"
 CACHE = Path(__file__).parents[2] / ".interfaces_cache"
 _PREFIX = Path(sys.prefix)
 _FAST_DDS = "rosidl_typesupport_fastrtps_c"
+_INTROSPECTION = "rosidl_typesupport_introspection_c"
 _ALWAYS_USED = "builtin_interfaces", "service_msgs", "action_msgs", "unique_identifier_msgs"
 
 
@@ -63,6 +64,7 @@ def _generate(source, work):
     import rosidl_generator_py
     import rosidl_typesupport_c
     import rosidl_typesupport_fastrtps_c
+    import rosidl_typesupport_introspection_c
     from rosidl_adapter import convert_to_idl
     from rosidl_generator_type_description import generate_type_hash
 
@@ -95,14 +97,16 @@ def _generate(source, work):
     hashes = [f"{path}:{output / path.with_suffix('.json')}" for path in idl_files]
     rosidl_generator_c.generate_c(arguments("rosidl_generator_c", type_description_tuples=hashes))
     rosidl_typesupport_fastrtps_c.generate_typesupport_fastrtps_c(arguments(_FAST_DDS))
-    # With a single type support it is linked in, and no library has to be found at run time.
-    rosidl_typesupport_c.generate_c(arguments("rosidl_typesupport_c"), [_FAST_DDS])
+    for path in list(output.glob("*/detail/*__type_support.c")):  # the next generator uses the same names
+        path.rename(path.with_suffix(".plain.c"))
+    rosidl_typesupport_introspection_c.generate_c(arguments(_INTROSPECTION))
+    rosidl_typesupport_c.generate_c(arguments("rosidl_typesupport_c"), [_FAST_DDS, _INTROSPECTION])
     rosidl_generator_py.generate_py(arguments("rosidl_generator_py"), ["rosidl_typesupport_c"])
     (output / "__init__.py").touch()
 
 
 def _compile(source, work):
-    """Into the one extension module that rclpy looks for."""
+    """Into one library, which the extension module that rclpy looks for loads."""
     name = source.name
     output = work / name
     definitions = "".join(path.read_text() for path in source.glob("*/*"))
@@ -111,20 +115,11 @@ def _compile(source, work):
         for folder in (_PREFIX / "include").iterdir()
         if folder.name in _ALWAYS_USED or (f"{folder.name}/" in definitions and folder.name != name)
     ]
-    libraries = [f"{package}__{part}" for package in used for part in ("rosidl_generator_c", _FAST_DDS)]
-    libraries += [
-        _FAST_DDS,
-        "rosidl_typesupport_fastrtps_cpp",
-        "rosidl_runtime_c",
-        "rcutils",
-        "rmw",
-        "fastcdr",
-    ]
-    libraries.append(
-        "action_msgs__rosidl_typesupport_c"
-    )  # an action is cancelled by a service of that package
-    # As in a build by colcon, the conversions of other packages' messages come from their own libraries.
-    libraries += [f"{package}__rosidl_generator_py" for package in used]
+    # As in a build by colcon, the code for other packages' messages comes from their own libraries.
+    parts = "rosidl_generator_c", "rosidl_generator_py", "rosidl_typesupport_c", _FAST_DDS, _INTROSPECTION
+    libraries = [f"{package}__{part}" for package in used for part in parts]
+    libraries += [_FAST_DDS, _INTROSPECTION, "rosidl_typesupport_c", "rosidl_typesupport_fastrtps_cpp"]
+    libraries += ["rosidl_runtime_c", "rcutils", "rmw", "fastcdr"]
     headers = [work, sysconfig.get_path("include"), np.get_include(), _PREFIX / "include"]
     headers += (_PREFIX / "include").iterdir()
 
@@ -132,10 +127,18 @@ def _compile(source, work):
     for joined, pattern in ("type_support.cpp", "**/*.cpp"), ("python.c", "*/*_s.c"):
         (work / joined).write_text("".join(f'#include "{path}"\n' for path in sorted(output.glob(pattern))))
     files = [work / "type_support.cpp", work / "python.c", *output.glob("*.c"), *output.glob("*/detail/*.c")]
-    module = output / f"{name}_s__rosidl_typesupport_c.so"
-    command = ["cc", "-shared", "-fPIC", "-w", "-o", module, *files, *(f"-I{folder}" for folder in headers)]
-    command += [f"-L{_PREFIX / 'lib'}", f"-Wl,-rpath,{_PREFIX / 'lib'}", "-lstdc++"]
-    subprocess.run([*command, *(f"-l{library}" for library in libraries)], check=True)
+    flags = [*(f"-I{folder}" for folder in headers), f"-L{_PREFIX / 'lib'}", f"-Wl,-rpath,{_PREFIX / 'lib'}"]
+    flags += ["-lstdc++", *(f"-l{library}" for library in libraries)]
+    whole = _link(output / f"lib{name}__{_FAST_DDS}.so", *files, *flags)
+    # ROS opens each type support by its name. These two are empty, and have it loaded already, with no search path.
+    alias = _link(output / f"lib{name}__{_INTROSPECTION}.so", whole)
+    _link(output / f"{name}_s__rosidl_typesupport_c.so", whole, alias)
+
+
+def _link(library, *words):
+    flags = f"-Wl,--no-as-needed,-soname,{library.name},-rpath,$ORIGIN"
+    subprocess.run(["cc", "-shared", "-fPIC", "-w", flags, "-o", library, *words], check=True)
+    return library
 
 
 def _build(source, folder):

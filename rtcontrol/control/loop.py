@@ -245,6 +245,8 @@ class ControlLoop:
                 self.finish(now)
         elif before in ARMED and state not in ARMED and not self.finished:
             self._stops.disarmed(self.machine.reason)
+        is_resetting = state in ARMED and state not in IN_EPISODE
+        self._checks.expect_teleports(self._teleports_until if is_resetting else -math.inf)
 
     def _count(self, missed: int) -> None:
         self.missed_deadlines += missed

@@ -90,6 +90,11 @@ class ReadingChecks:
         for tracker, _, _ in self._trackers.values():
             tracker.restart()
 
+    def expect_teleports(self, until: float) -> None:
+        """A reset service may put the joints anywhere at once, which is then no sign of a wrap."""
+        for tracker, _, _ in self._trackers.values():
+            tracker.teleports_until = until
+
     def _within(self, sensor: str, field: str) -> slice | None:
         """A field's place in its sensor's own reading."""
         place = self._layout.fields.get(f"{sensor}.{field}")

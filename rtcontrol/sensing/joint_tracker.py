@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from operator import add, sub
 
 from rtcontrol.config.values import Vector
+from rtcontrol.sensing.turn_count import LEAP, Recount
 
 _USUAL_SPEED = math.tau
 """In radians a second. A joint may always move this fast, and faster where something explains it."""
@@ -14,7 +15,6 @@ _SMALLEST_JUMP = 0.1
 _MOST_VOUCHED = 0.5
 """In radians. A reading's own velocity explains no more, as a driver may have derived it from the jump."""
 _LARGEST_WRAPPED_ANGLE = math.tau + _SMALLEST_JUMP
-_MOST_BESIDE_A_WRAP = math.pi / 2
 _MOST_GLITCHES = 3
 _GLITCH_SECONDS = 2.0
 _DISTRUST_SECONDS = 0.5
@@ -50,6 +50,8 @@ class JointTracker:
         self._distrust_seconds = max(_DISTRUST_SECONDS, 3 * period)
         self.trusts_everything = False
         """For a robot that someone else commands, so that nothing tells how it should move."""
+        self.teleports_until = -math.inf
+        """Until when a reset service may put the joints anywhere at once."""
         self.restart()
 
     def restart(self) -> None:
@@ -60,6 +62,7 @@ class JointTracker:
         self._heard_at = -math.inf
         self._turns = [0.0] * len(self._joints)
         """What unwrapping adds to each angle."""
+        self._recounts: dict[int, Recount] = {}
         self._suspect: tuple[TrackedJoint, str] | None = None
         self._glitches: deque[float] = deque(maxlen=_MOST_GLITCHES)
         self._accepted = 0
@@ -77,8 +80,16 @@ class JointTracker:
                     return None
                 self._suspect = None
                 self._note_lasting_jump(*jump, now)
+            if not self.trusts_everything:
+                self._recount(reported, turns, jump is not None, now)
             self._turns = turns
             positions = list(map(add, reported, turns))
+        if self._recounts:
+            self._recounts = {
+                index: recount
+                for index, recount in self._recounts.items()
+                if not recount.is_over(reported[index], now)
+            }
         if self._suspect:
             self._note_glitch(self._suspect[1], now)
             self._suspect = None
@@ -90,7 +101,9 @@ class JointTracker:
         return positions
 
     def problem(self, now: float) -> str | None:
-        return self._problem if now <= self._problem_until else None
+        if now <= self._problem_until:
+            return self._problem
+        return self._lost_count() if self._recounts else None
 
     def doubt(self, now: float) -> str | None:
         """Why the pose is not yet sure enough to start from. Of two publishers, either may have been heard first."""
@@ -117,10 +130,10 @@ class JointTracker:
             low, high = self._expected(index, elapsed)
             reach = self._reach(index, _or_zero(velocities[index]), elapsed)
             miss = max(low - position, position - high)
-            if miss > 0 and self._may_have_wrapped(index, reported[index], elapsed):
+            if miss > 0 and elapsed <= self._stale_after and self._are_wrapped_angles(index, reported[index]):
                 wrap = math.tau * round((last - position) / math.tau)
                 wrapped_miss = max(low - position - wrap, position + wrap - high)
-                if wrapped_miss < miss and wrapped_miss <= min(reach, _MOST_BESIDE_A_WRAP):
+                if wrapped_miss < miss and wrapped_miss <= min(reach, LEAP):
                     turns[index] += wrap * joint.unwraps
                     continue
             if joint.max_speed:  # nothing explains more than the robot file allows
@@ -128,6 +141,32 @@ class JointTracker:
             if miss > reach and (jump is None or joint.position_command is not None):
                 jump = joint, f"{joint.label} jumped from {last:.3g} to {position:.3g}"
         return turns, jump
+
+    def _recount(self, reported: list[float], turns: list[float], has_jumped: bool, now: float) -> None:
+        """Correct the `turns` of the joints that have leapt, and that a command on the wrong turn would throw."""
+        for index, joint in enumerate(self._joints):
+            last = self._last[index]
+            position = reported[index] + turns[index]
+            if joint.position_command is None or not LEAP < abs(position - last) < math.inf:
+                continue
+            if index not in self._recounts:
+                low, high = self._expected(index, min(now - self._heard_at, self._stale_after))
+                is_explained = not has_jumped and low - LEAP <= position <= high + LEAP
+                is_put_there = now <= self.teleports_until and not self._turns[index]
+                if is_explained or is_put_there or not self._are_wrapped_angles(index, reported[index]):
+                    continue
+                speed = joint.max_speed or _USUAL_SPEED
+                self._recounts[index] = Recount(last, self._turns[index], self._heard_at, speed)
+            turns[index] = self._recounts[index].turns_after_leap(reported[index], now)
+
+    def _lost_count(self) -> str | None:
+        for index, recount in self._recounts.items():
+            if recount.is_lost:
+                return (
+                    f"{self._joints[index].label} went unseen from {recount.origin:.3g} to {self._last[index]:.3g}, "
+                    "and may have wrapped, so a command could be a whole turn off. Restart its driver, and this run"
+                )
+        return None
 
     def _expected(self, index: int, elapsed: float) -> tuple[float, float]:
         """Between where it was, where it was heading, and where it was lately told to be."""
@@ -154,10 +193,10 @@ class JointTracker:
             + min(abs(velocity) * longest, _MOST_VOUCHED * joint.radian)
         )
 
-    def _may_have_wrapped(self, index: int, reported: float, elapsed: float) -> bool:
+    def _are_wrapped_angles(self, index: int, reported: float) -> bool:
         reported_before = self._last[index] - self._turns[index]
-        are_wrapped_angles = max(abs(reported), abs(reported_before)) <= _LARGEST_WRAPPED_ANGLE
-        return are_wrapped_angles and self._joints[index].radian == 1 and elapsed <= self._stale_after
+        largest = max(abs(reported), abs(reported_before))
+        return largest <= _LARGEST_WRAPPED_ANGLE and self._joints[index].radian == 1
 
     def _note_glitch(self, jump: str, now: float) -> None:
         self._glitches.append(now)

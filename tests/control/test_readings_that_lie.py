@@ -4,6 +4,7 @@ import math
 import random
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from support.bench import Bench
 from support.robots import joint_state, two_joints
@@ -89,6 +90,59 @@ def test_an_angle_that_wraps_is_held_on_its_own_turn(lowest, start):
         bench.tick(left=(start - 0.05 * tick - lowest) % math.tau + lowest)
     bench.loop.finish()
     assert bench.sent[-1] == pytest.approx(start - 0.5)
+
+
+def sunk_to(pose):
+    """Disarmed, from −2.9, with a driver that wraps at ±π."""
+    bench = standing_at(-2.9)
+    bench.submit(events.Disarm("asked to"))
+    for angle in np.linspace(-2.9, pose, 30):
+        bench.tick(left=math.remainder(angle, math.tau))
+    return bench
+
+
+def first_command_at(bench, reported):
+    bench.tick(60, left=reported)
+    assert bench.loop.arm(bench.now) is None
+    bench.sent.clear()
+    bench.tick(3, left=reported)
+    return bench.sent[0]
+
+
+@pytest.mark.parametrize(("before", "after"), [(-3.1, -3.25), (-3.25, -3.1), (-3.8, -3.9)])
+@pytest.mark.parametrize("trouble", [{"count": 2}, {"count": 5}, {"count": 20, "silent": True}])
+def test_an_angle_that_wraps_behind_zeros_or_a_short_silence_keeps_its_turn(before, after, trouble):
+    bench = sunk_to(before)
+    bench.tick(left=0, **trouble)
+    assert first_command_at(bench, math.remainder(after, math.tau)) == pytest.approx(after, abs=0.02)
+
+
+@pytest.mark.parametrize("silent", [False, True])
+def test_an_angle_that_had_the_time_to_go_either_way_round_is_not_driven(silent):
+    bench = sunk_to(-3.1)
+    bench.tick(100, left=0, silent=silent)
+    bench.tick(200, left=math.tau - 3.25)
+    assert "joints.position[left] went unseen from -3.1 to 3.03" in bench.loop.arm(bench.now)
+
+
+def test_an_angle_that_is_known_to_wrap_is_driven_only_once_it_is_back_from_a_leap():
+    bench = sunk_to(-3.9)
+    bench.tick(200, left=0)
+    assert "a whole turn off" in bench.loop.arm(bench.now)
+    assert first_command_at(bench, math.tau - 3.9) == pytest.approx(-3.9, abs=0.02)
+
+
+@pytest.mark.parametrize("pose", [-2, -3.2])
+def test_a_reset_service_may_put_the_arm_over_half_a_turn_away(pose):
+    bench = Bench(ARM | {"reset.service": "put_back"}, can_reset=False, arm=False)
+    bench.tick(40, left=1.5)
+    bench.tick(40, left=3)
+    assert bench.loop.arm(bench.now) is None
+    bench.answers = False
+    bench.tick(20, silent=True)
+    bench.answers = True
+    bench.tick(40, left=pose)
+    assert bench.loop.in_episode and bench.sent[0] == pytest.approx(pose, abs=0.02)
 
 
 def test_an_angle_that_is_only_observed_stays_as_its_driver_gives_it():

@@ -38,6 +38,7 @@ class Stance:
         self.by_position = actions.places(is_commanded_to_its_pose)
         """Where the joints lie, in a command, that are commanded to a pose which is measured too."""
         self._measured = actions.places(lambda part: is_commanded_to_its_pose(part) or bool(part.pd_gains))
+        self._positioned = actions.places(lambda part: part.spec.interface == "position")
         self._positions = layout.use_joints("position", actions.joints_at(self._measured), "position control")
         self.reads_pose = bool(len(self._measured))
         self._all_measured = len(self._measured) == actions.command_size
@@ -63,6 +64,13 @@ class Stance:
         command = stop.copy()
         command[self.by_position] = target[self.by_position]
         return command
+
+    def resting(self, target: Vector, command: Vector, standing_still: Vector) -> Vector:
+        """The target that keeps a driven robot where it was last told to be, and stops its speeds and efforts."""
+        resting = standing_still.copy()
+        resting[self._measured] = target[self._measured]
+        resting[self._positioned] = command[self._positioned]
+        return resting
 
     def radian(self, place: int) -> float:
         """About one radian, in a position-controlled joint's own units: a very wide range is in degrees or counts."""

@@ -94,6 +94,10 @@ class Clear(Event):
     pass
 
 
+class ChangeOfHands(Event):
+    """A person has taken over, or let go, before the blend was done."""
+
+
 class Finish(Event):
     """The run ends."""
 

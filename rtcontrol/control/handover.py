@@ -21,6 +21,13 @@ class Handover:
     def is_over(self) -> bool:
         return self._done >= self._ticks
 
+    def start_over(self, target: Vector, gains: Vector | None, least_ticks: int) -> None:
+        """From these, and in no less time than it had at first."""
+        self._target = target
+        self._gains = gains
+        self._ticks = max(self._ticks, least_ticks)
+        self._done = 0
+
     def postpone(self, ticks: int) -> None:
         """Keep the last mode's command while a delayed policy's first action is on its way."""
         self._done -= ticks

@@ -13,7 +13,7 @@ class Limiter:
         self._stop_command = self.in_range(np.nan_to_num(limits.stop))
         self._new_pose: Vector | None = None
         self.last_command = self.stop_command
-        self._blend_from = self.stop_command
+        self._blend_from = self.blended_to = self.stop_command
         self._blended_ticks = limits.blend_ticks
 
     @property
@@ -31,19 +31,24 @@ class Limiter:
     def blend_in(self) -> None:
         self._blended_ticks = 0
 
+    def blend_anew(self, start: Vector, after_ticks: int) -> None:
+        self._blend_from = self.blended_to = start
+        self._blended_ticks = -after_ticks
+
     def hold_at(self, pose: Vector) -> None:
         self._new_pose = pose
 
     def start_from(self, target: Vector, command: Vector) -> None:
         """Anchor blending and the slew limit at the target and the command of standing still."""
-        self._blend_from = target
+        self._blend_from = self.blended_to = target
         self.last_command = self.in_range(command)
 
     def blend(self, target: Vector) -> Vector:
         """The target for this tick, part of the way from standing still. Call it only while `is_blending`."""
-        share = self._blended_ticks / self._limits.blend_ticks
+        share = max(0, self._blended_ticks) / self._limits.blend_ticks
         self._blended_ticks += 1
-        return self._blend_from + share * self._limits.blends * (target - self._blend_from)
+        self.blended_to = self._blend_from + share * self._limits.blends * (target - self._blend_from)
+        return self.blended_to
 
     def limit(self, command: Vector) -> Vector:
         """What may be sent in place of a finite command."""

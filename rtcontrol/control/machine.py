@@ -98,6 +98,11 @@ class StateMachine:
         """Where the robot has last been told to be, which in a stream may be short of the last command."""
         return self._stream.point if self._stream else self.limiter.last_command
 
+    @property
+    def blended_to(self) -> Vector:
+        """The target that the blend has come to."""
+        return self.modes.last_target if self.modes else self.limiter.blended_to
+
     def deadline(self) -> float:
         """When something is next to be sent, even if nothing happens."""
         return min(self.hold.deadline(), self._stream.deadline) if self._stream else self.hold.deadline()
@@ -150,6 +155,8 @@ class StateMachine:
                 self._wait(event)
             case events.Done() if state is event.stage and now >= self._ready_at:
                 self._end_stage()
+            case events.ChangeOfHands() if state is State.BLENDING:
+                self._blend_anew()
             case events.Switch():
                 self._output.refusal = self._switch(event)
             case events.ModeEnded() if state in IN_EPISODE and self.modes:
@@ -217,6 +224,12 @@ class StateMachine:
             self._output.setpoint = self.transmitter.drive(command, gains, event.readings, self.now)
         else:
             self._latch("the command is NaN or infinite")
+
+    def _blend_anew(self) -> None:
+        """From the pose that was last commanded and from no speed or effort, once the new hands' action is due."""
+        start = self._stance.resting(self.blended_to, self.limiter.last_command, self.standing_still)
+        queued = max(0, self._description.robot.delay - 1)
+        (self.modes or self.limiter).blend_anew(start, queued)
 
     def _pass_time(self) -> None:
         self._repeat_stop()

@@ -28,11 +28,11 @@ class ModeState:
         self.ticks = 0
         """Since the last time."""
         self._by_simulator = False
-        self._target = np.zeros(actions.command_size)
+        self.last_target = np.zeros(actions.command_size)
         self._gains = actions.gains
-        self.at_rest = self._target
+        self.at_rest = self.last_target
         """The target that keeps the pose in which this mode began, and stops all else."""
-        self.handover = Handover(actions, self._target, None, 0)
+        self.handover = Handover(actions, self.last_target, None, 0)
 
     @property
     def seconds_left(self) -> float:
@@ -74,8 +74,14 @@ class ModeState:
 
     def switch(self, mode: RobotMode, standing_still: Vector, last_command: Vector) -> None:
         start = last_command.copy()
-        start[self._by_law] = self._target[self._by_law]
+        start[self._by_law] = self.last_target[self._by_law]
         self._enter(mode, start, standing_still, mode.blend_ticks)
+
+    def blend_anew(self, start: Vector, after_ticks: int) -> None:
+        """For a person, who may be anywhere, and so gets as long as arming takes."""
+        self.last_target = start
+        self.handover.start_over(start, self._gains, self._arming_ticks)
+        self.handover.postpone(after_ticks)
 
     def target(self, standing_still: Vector) -> Vector:
         """Of a pose or of damping, for this tick."""
@@ -91,14 +97,14 @@ class ModeState:
         gains = self._actions.gains if gains is None else gains
         if not self.handover.is_over:
             target, gains = self.handover.blend(target, gains)
-        self._target = target
+        self.last_target = target
         self._gains = gains
         return target, gains
 
     def _enter(self, mode: RobotMode, start: Vector, standing_still: Vector, blend_ticks: int) -> None:
         self.choose(mode)
         self.entries += 1
-        self._target = start
+        self.last_target = start
         self.at_rest = standing_still.copy()
         if not mode.is_damping:
             self.at_rest[self._keep_a_pose] = start[self._keep_a_pose]

@@ -59,6 +59,10 @@ class MachineView:
     def commanded(self) -> Vector:
         return self._machine.commanded[self._places]
 
+    @property
+    def blended_to(self) -> Vector:
+        return self._machine.blended_to[self._places]
+
     def update(self, event: events.Event, now: float) -> Output:
         return self._machine.update(event, now)
 

@@ -48,6 +48,9 @@ class Machine(Protocol):
     @property
     def commanded(self) -> Vector: ...
 
+    @property
+    def blended_to(self) -> Vector: ...
+
     def update(self, event: events.Event, now: float) -> Output: ...
 
 
@@ -172,9 +175,14 @@ class Stepper:
         if delayed is not None:  # sent first, so that inference cannot jitter it
             command = self._send(episode, delayed, moment)
         frame = self._readings.frame
-        proposal = self._source.propose(
-            Situation(now, observation, frame, sensors, episode.last_action, self._limiter.last_command)
+        situation = Situation(
+            now, observation, frame, sensors, episode.last_action, self._limiter.last_command
         )
+        if not learnable and self._machine.state is State.BLENDING:
+            situation.blended_to = self._machine.blended_to
+        proposal = self._source.propose(situation)
+        if proposal.needs_blend:
+            self._submit(events.ChangeOfHands(), now)
         if delayed is None:
             command = self._send(episode, proposal.action, moment)
         episode.advance(proposal.action)

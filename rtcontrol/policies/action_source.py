@@ -18,6 +18,8 @@ class Situation:
     sensors: State
     last_action: Vector32
     last_command: Vector
+    blended_to: Vector | None = None
+    """While the state machine is blending in, the target that it has come to."""
 
 
 @dataclass(slots=True)
@@ -31,6 +33,8 @@ class Proposal:
     """Whether it is the last action, which lasts for this tick too."""
     by_person: bool = False
     learnable: bool = True
+    needs_blend: bool = False
+    """Whether the robot has changed hands during the state machine's blend, which must then start over."""
 
 
 class Correction(NamedTuple):

@@ -51,13 +51,19 @@ class Takeover(SourceWrapper):
         device = self._operator.device(situation.now)
         by_person = self._never_hands_back or device is not None
         last = situation.last_action
-        if by_person and not self._by_person:
+        blended_to = None if device is self._device else situation.blended_to
+        needs_blend = blended_to is not None
+        if blended_to is not None:
+            last = self._as_far_as(blended_to, last)
+        if by_person and (needs_blend or not self._by_person):
             last = self._joystick.taken_at(last, situation.last_command)
         if device is not self._device:
             self._change_hands(device, by_person, last)
+        if needs_blend:  # the state machine's is the only one, as two would multiply
+            self._blend_from = None
         self._device = device
         self._by_person = by_person
-        if not by_person and self._blend_from is None:
+        if not by_person and self._blend_from is None and not needs_blend:
             return self._inner.propose(situation)
 
         # The policy runs all the same, so that its memory is whole when it gets the robot back.
@@ -67,7 +73,16 @@ class Takeover(SourceWrapper):
         self._inner.amend(action)
         # Without `clip`, a person reaches further than a learner.
         learnable = bool(np.abs(action).max() <= 1)
-        return Proposal(action, proposal.version, by_person=by_person, learnable=learnable)
+        return Proposal(
+            action, proposal.version, by_person=by_person, learnable=learnable, needs_blend=needs_blend
+        )
+
+    def _as_far_as(self, blended_to: Vector, last: Vector32) -> Vector32:
+        """What the state machine's blend has let through of the last action. Its choices stand."""
+        action = self._actions.action_for(self._actions.at_rest(blended_to))
+        count = len(self._actions.continuous)
+        action[count:] = last[count:]
+        return action
 
     def _change_hands(self, device: Device | None, by_person: bool, last: Vector32) -> None:
         self._blended_ticks = 0

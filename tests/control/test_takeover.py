@@ -196,6 +196,44 @@ def test_taking_over_by_the_topic_blends_in_from_the_pose_or_from_no_speed(inter
     np.testing.assert_allclose(2 * robot.steps["action"][10:15, 0], robot.sent[10:15], atol=1e-6)
 
 
+LEADER = {"operator.override_topic": "leader", "action.interface": "position", "safety.blend_seconds": 0.4}
+
+
+def lead(robot, target, count):
+    for _ in range(count):
+        robot.operator.hear_override([target, 0], robot.now)
+        robot.tick()
+
+
+@pytest.mark.parametrize("modes", [None, {"walk": {"policy": "own", "blend_seconds": 0.3}}])
+@pytest.mark.parametrize("delay", [0, 1, 3])
+@pytest.mark.parametrize("head_start", [0, 4, 12])
+def test_a_leader_that_is_held_while_an_episode_blends_in_is_reached_in_one_straight_line(
+    head_start, delay, modes
+):
+    robot = Bench(LEADER | {"delay": delay, "modes": modes}, uses_modes=True)
+    robot.tick(head_start)
+    lead(robot, -1.8, 30)
+    sent = np.array([0, *robot.sent])
+    steps = np.diff(sent[sent.argmax() :])
+    np.testing.assert_allclose(steps[np.abs(steps) > 1e-5], [(-1.8 - sent.max()) / 20] * 20, atol=1e-5)
+
+
+def test_a_recorded_arm_stays_where_it_is_when_its_leader_falls_silent_in_the_blend():
+    robot = Bench(LEADER | {"operator.stale_after_ms": 30}, records="person")
+    lead(robot, -1.8, 10)
+    reached = robot.sent[-1]
+    robot.tick(30)
+    assert -1 < reached < -0.5 and robot.sent[-30:] == pytest.approx([reached] * 30, abs=1e-5)
+
+
+def test_a_joystick_that_takes_over_in_the_blend_keeps_a_position_where_it_is():
+    robot = bench({"action.interface": "position", "safety.blend_seconds": 0.4})
+    push(robot, 0, held=0, count=12)
+    push(robot, 0, count=30)
+    assert robot.sent[11] > 0.1 and robot.sent[11:] == pytest.approx([robot.sent[11]] * 31, abs=1e-5)
+
+
 @pytest.mark.parametrize("records", [None, "person"])
 def test_a_stick_that_is_already_pushed_blends_in_from_no_speed_and_stops_at_once(records):
     robot = bench({"safety.blend_seconds": 0.08}, records=records)

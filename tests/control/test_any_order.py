@@ -1,7 +1,8 @@
 """Any order of events, over a channel that loses commands, with readings that wrap and glitch.
 
 The robot has an arm under position control and a wheel under velocity control. Both keep their last command.
-With modes, the arm has gains too, and sinks when it has no stiffness.
+With modes, the arm has gains too, and sinks when it has no stiffness. With a stream, it is sent several
+points in each period.
 """
 
 import math
@@ -24,6 +25,8 @@ from rtcontrol.control.options import LoopOptions
 from rtcontrol.control.recorder import Recorder
 from rtcontrol.control.states import DRIVING, LATCHED, State
 from rtcontrol.control.stop_hold import StopHold
+from rtcontrol.control.stream import Stream
+from rtcontrol.control.transmitter import Transmitter
 from rtcontrol.policies.takeover import Takeover
 from rtcontrol.sensing.joint_tracker import JointTracker
 
@@ -46,7 +49,6 @@ RESETS = [
     {"prompt": "Ready?", "still": {"seconds": 0.2}},
     {"home": {"pose": {"left": -2.5}, "speed": 2}, "service": "put_back"},
 ]
-DESCRIPTIONS = [two_joints(ROBOT | {"reset": reset}) for reset in RESETS]
 REQUESTS = [
     events.Disarm("asked to"),
     events.Pause(),
@@ -63,9 +65,13 @@ class World(RuleBasedStateMachine):
 
     version, extras = 0, None
 
-    @initialize(description=st.sampled_from(DESCRIPTIONS), training=st.booleans())
-    def start(self, description, training):
+    @initialize(reset=st.sampled_from(RESETS), training=st.booleans(), data=st.data())
+    def start(self, reset, training, data):
+        description = two_joints(ROBOT | {"reset": reset} | self.changes(data))
         self.build(description, LoopOptions(training=training, time_limit=training, arm=True))
+
+    def changes(self, data):
+        return {}
 
     def build(self, description, options, others=None):
         self.now, self.arm, self.wheel = 0.0, -2.9, 0.0
@@ -112,7 +118,7 @@ class World(RuleBasedStateMachine):
         setattr(self, trouble, min(count, 3) if trouble == "glitches" else count)
         self.wait(min(count, 3) + ticks)
 
-    @rule(leader=st.sampled_from([None, -1.7, -3.8]), ticks=TICKS)
+    @rule(leader=st.sampled_from([None, -1.0, -3.8]), ticks=TICKS)
     def take_over(self, leader, ticks):
         if leader is None or self.leader is None:  # a leader arm does not itself jump
             self.leader = leader
@@ -134,7 +140,7 @@ class World(RuleBasedStateMachine):
     @rule(ticks=TICKS)
     def wait(self, ticks):
         for _ in range(ticks):
-            self.now += PERIOD
+            self.pass_time_until(self.now + PERIOD)
             self.move_the_arm()
             self.wheel += self.kept[1] * PERIOD
             if self.leader is not None:
@@ -154,6 +160,9 @@ class World(RuleBasedStateMachine):
             self.loop.finish(self.now)
             self.check()
             self.wait(20)
+
+    def pass_time_until(self, tick):
+        self.now = tick
 
     def move_the_arm(self):
         self.arm += np.clip(self.kept[0] - self.arm, -3 * PERIOD, 3 * PERIOD)
@@ -178,11 +187,16 @@ class World(RuleBasedStateMachine):
 
     def send(self, command):
         arm, wheel = command.tolist()
-        assert min(abs(arm - self.last_sent), abs(arm - self.arm)) <= LARGEST_STEP, "the arm's command jumped"
+        self.move_to(arm)
         assert wheel == 0 or self.machine.state in DRIVING, "a wheel was driven outside an episode"
+        if not self.lost:
+            self.kept[1] = wheel
+
+    def move_to(self, arm):
+        assert min(abs(arm - self.last_sent), abs(arm - self.arm)) <= LARGEST_STEP, "the arm's command jumped"
         self.last_sent = arm
         if not self.lost:
-            self.kept = [arm, wheel]
+            self.kept[0] = arm
 
     def act(self, observation):
         """Leads the arm to and fro across −π."""
@@ -239,10 +253,10 @@ LARGEST_KP_STEP = 20
 
 
 class WorldWithModes(World):
-    @initialize(delay=st.sampled_from([0, 2]), switches=st.integers(0, 3))
-    def start(self, delay, switches):
+    @initialize(delay=st.sampled_from([0, 2]), switches=st.integers(0, 3), data=st.data())
+    def start(self, delay, switches, data):
         self.mode, self.last_kp, self.kept_kp = "limp", 0, 0
-        description = two_joints(WITH_MODES | {"delay": delay})
+        description = two_joints(WITH_MODES | {"delay": delay} | self.changes(data))
         slower = WITH_MODES | {"rate_hz": 10, "delay": delay // 2, "actions.arm.gains.kp": 70}
         others = {"dance": other_policy(description, slower, Constant(-0.2, -0.5))}
         self.build(description, LoopOptions(arm=True, uses_modes=True), others)
@@ -262,7 +276,7 @@ class WorldWithModes(World):
         if self.kept_kp:
             super().move_the_arm()
         else:
-            self.arm += np.clip(-2.9 - self.arm, -PERIOD, PERIOD)
+            self.arm = max(self.arm - PERIOD, min(self.arm, -3.9))
 
     def check(self, cleared=False):
         super().check(cleared)
@@ -280,6 +294,55 @@ class WorldWithModes(World):
         super().send(setpoint[:2])
 
 
+POINTS_IN_A_PERIOD = 5
+STREAM_LIMITS = [{}, {"safety.slew": {"left": 3}}, {"safety.max_acceleration": {"left": 40}}]
+
+
+class Streamed:
+    """For either world. A stop, and the first point after the arm was left alone, may be at its pose instead."""
+
+    is_pulled = False
+
+    def changes(self, data):
+        limits = data.draw(st.sampled_from(STREAM_LIMITS))
+        return {"actions.arm.stream_hz": POINTS_IN_A_PERIOD / PERIOD} | limits
+
+    def pass_time_until(self, tick):
+        while (due := self.machine.deadline()) < tick - 1e-6:
+            self.now = due
+            self.loop.watch(self.now)
+            self.check()
+        self.now = tick
+
+    def check(self, cleared=False):
+        super().check(cleared)
+        assert self.state in DRIVING or not self.is_pulled, "the stop did not go at once"
+
+    def send(self, setpoint):
+        is_stiff = len(setpoint) == 2 or setpoint[2] > 0
+        was_pulled, self.is_pulled = self.is_pulled, is_stiff and self.machine.state in DRIVING
+        if was_pulled and self.is_pulled:
+            self.check_step(setpoint[0])
+        super().send(setpoint)
+
+    def stream(self, setpoint):
+        assert self.machine.state in DRIVING, "the series went on after the stop"
+        if self.is_pulled:
+            self.check_step(setpoint[0])
+        self.move_to(setpoint[0])
+
+    def check_step(self, point):
+        assert abs(point - self.last_sent) <= LARGEST_STEP / POINTS_IN_A_PERIOD, "a point jumped"
+
+
+class StreamedWorld(Streamed, World):
+    pass
+
+
+class StreamedWorldWithModes(Streamed, WorldWithModes):
+    pass
+
+
 def explore(world=World, **options):
     run_state_machine_as_test(world, settings=settings(max_examples=100, stateful_step_count=20, **options))
 
@@ -290,6 +353,11 @@ def test_every_stop_is_held_nothing_jumps_limits_hold_and_only_clear_opens_a_lat
 
 def test_the_same_holds_with_switches_which_take_only_the_stated_ways():
     explore(WorldWithModes)
+
+
+@pytest.mark.parametrize("world", [StreamedWorld, StreamedWorldWithModes])
+def test_the_same_holds_for_a_stream_whose_stop_goes_at_once_and_whose_points_never_jump(world):
+    explore(world)
 
 
 def wrap(patch, kind, method, change):
@@ -349,6 +417,33 @@ def test_the_property_fails_without_each_guard(guard, monkeypatch):
         wrap(monkeypatch, *target)
     with pytest.raises(AssertionError, match=failure):
         explore(phases=[Phase.generate], report_multiple_bugs=False)
+
+
+def series_goes_on(stop, transmitter, *arguments, **named):
+    stream, transmitter.stream = transmitter.stream, None
+    stop(transmitter, *arguments, **named)
+    transmitter.stream = stream
+
+
+def in_one_step(aim, stream, command, now):
+    stream.rest_at(command)
+    return command
+
+
+STREAMED_WITHOUT = {
+    "ending the series": (Transmitter, "stop", series_goes_on, "series went on"),
+    "the series": (Stream, "aim", in_one_step, "point jumped"),
+    "repeats": WITHOUT["repeats"],
+    "the stop at once": (StateMachine, "_stop", no_stop_after_an_episode, "at once"),
+}
+
+
+@pytest.mark.parametrize("guard", STREAMED_WITHOUT)
+def test_the_property_of_streams_fails_without_each_guard(guard, monkeypatch):
+    *target, failure = STREAMED_WITHOUT[guard]
+    wrap(monkeypatch, *target)
+    with pytest.raises(AssertionError, match=failure):
+        explore(StreamedWorld, phases=[Phase.generate], report_multiple_bugs=False)
 
 
 def only_the_gains_blend(blend, handover, target, gains):

@@ -30,11 +30,11 @@ class MonitorConfig(Settings):
     least_level: int
     earlier_lines: list[Line]
     started_at: float = 0.0
-    """When the policy nodes began to listen, by time.monotonic()."""
+    """When the run began, by time.monotonic()."""
 
 
 class Monitor:
-    """A run needs nothing from it, so it starts last, and its death ends nothing."""
+    """A run needs nothing from it, so its death ends nothing."""
 
     def __init__(self, config: MonitorConfig, folder: Path, environment: dict[str, str]) -> None:
         """`folder` is its own, and goes when it does."""
@@ -51,10 +51,8 @@ class Monitor:
             self._send(0, line.level, line.text)
 
     def start(self) -> None:
-        """Only the first call counts."""
-        if self._child is None:
-            config = self._config.model_dump() | {"started_at": time.monotonic()}
-            self._child = Child("monitor", "monitor", config, self._folder, self._environment)
+        config = self._config.model_dump() | {"started_at": time.monotonic()}
+        self._child = Child("monitor", "monitor", config, self._folder, self._environment)
 
     def log(self, text: str, robot: int = 0) -> None:
         now = time.monotonic()

@@ -98,6 +98,9 @@ class Supervisor:
         return Monitor(config, folder / "monitor", environment(self._robots[0].simulated))
 
     def _start(self, folder: Path) -> None:
+        # First: Fast DDS can hold a node's messages up for a third of a second when it meets a new process.
+        if any("policy" in robot.roles for robot in self._robots):
+            self._monitor.start()
         variables = environment(self._robots[0].simulated)
         changes: dict[str, Any] = {"private_folder": str(folder)}
         if self._device:
@@ -158,9 +161,6 @@ class Supervisor:
             team["logger"].end(_PATIENCE_SECONDS["logger"])
 
     def _mind_monitor(self) -> None:
-        policies = [team["policy"] for team in self._teams if "policy" in team]
-        if policies and not self._ending and all(policy.status for policy in policies):
-            self._monitor.start()
         if news := self._monitor.news_of_its_death():
             self._show(news)
 

@@ -15,7 +15,7 @@ from rtcontrol.notices import Level
 from rtcontrol.ros.node import RELIABLE, Spinner
 from rtcontrol.ros.rosout import Rosout
 
-_START_UP_SECONDS = 5.0
+_START_UP_SECONDS = 8.0
 """A policy node refuses to arm at first, while it discovers the robot. A launch file asks only once, and at once."""
 _RETRY_SECONDS = 0.1
 _ANSWER_SECONDS = 5.0

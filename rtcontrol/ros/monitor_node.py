@@ -21,7 +21,7 @@ from rtcontrol.launcher.graph import (
 )
 from rtcontrol.launcher.monitor import MonitorConfig
 from rtcontrol.link.reports import Inbox
-from rtcontrol.process import StopRequest
+from rtcontrol.process import StopRequest, give_way
 from rtcontrol.ros.lifecycle import Lifecycle
 from rtcontrol.ros.node import Spinner, open_node
 from rtcontrol.ros.parameter_services import ParameterServices
@@ -101,4 +101,6 @@ def main(values: dict[str, Any], folder: Path, stop: StopRequest) -> None:
     # The underscore hides it from `ros2 node list`: all that it offers is under other nodes' names.
     name = f"_{first.own(MONITOR_NODE)}{'' if config.has_policy else '_sim'}"
     with closing(Inbox(folder)) as inbox, open_node(name, first.namespace) as node:
-        MonitorNode(node, config, inbox).run(stop)
+        monitor = MonitorNode(node, config, inbox)
+        give_way()  # only now, so that the other nodes have met it before the robot is armed
+        monitor.run(stop)

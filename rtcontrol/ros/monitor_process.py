@@ -1,15 +1,14 @@
-"""Starts the monitor at a low priority, before its imports, since a robot may be arming just then."""
+"""The monitor's entry point. It hears a request to end even during its imports."""
 
 import json
 import shutil
 import sys
 from pathlib import Path
 
-from rtcontrol.process import StopRequest, give_way
+from rtcontrol.process import StopRequest
 
 if __name__ == "__main__":
     stop = StopRequest()
-    give_way()
     path = Path(sys.argv[1])
     try:
         from rtcontrol.ros.monitor_node import main

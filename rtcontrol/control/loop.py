@@ -58,9 +58,9 @@ class ControlLoop:
         self._port = port
         self._levels = task.levels
         self.recorder = recorder
-        self.machine = StateMachine(description, options)
-        self._works_between_ticks = self.machine.transmitter.works_between_ticks
         self._checks = ReadingChecks(description, options)
+        self.machine = StateMachine(description, options, self._checks.reckon)
+        self._works_between_ticks = self.machine.transmitter.works_between_ticks
         self.readings = Readings(self._robot, description.layout, description.images, self._checks)
         guarded_task = GuardedTask(task)
         self.sources = Sources(description, policy, guarded_task, options, port.notify)

@@ -6,6 +6,7 @@ docs/safety.md has the diagram.
 
 import math
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -39,7 +40,14 @@ class Output:
 
 
 class StateMachine:
-    def __init__(self, description: Description, options: LoopOptions) -> None:
+    def __init__(
+        self,
+        description: Description,
+        options: LoopOptions,
+        reckon: Callable[[float], dict[int, float]] = lambda now: {},
+    ) -> None:
+        """`reckon` tells where the joints without a good reading may be at a time, by their places in a command."""
+        self._reckon = reckon
         self._description = description
         self._options = options
         self._reset = description.robot.reset
@@ -173,9 +181,18 @@ class StateMachine:
         has_time_limit = state in ARMED and state not in (*IN_EPISODE, State.PROMPT, State.HOLDING)
         self._give_up_at = self.now + self._reset.timeout_seconds if has_time_limit else math.inf
         if before in DRIVING and state not in DRIVING:
+            self._allow_for_unseen_motion()
             self._stop(held_seconds, stays_home=before is State.HOMING and state in ARMED)
         elif before in ARMED and state not in ARMED and self._knows_where_to_stop():
             self._stop(held_seconds)
+
+    def _allow_for_unseen_motion(self) -> None:
+        """A joint goes on towards its command while it is not read. To hold its old pose would throw it back."""
+        if reckoned := self._reckon(self.now):
+            pose = self.limiter.stop_command.copy()
+            for place, position in reckoned.items():
+                pose[place] = np.clip(position, *sorted((pose[place], self.commanded[place])))
+            self.limiter.hold_at(pose)
 
     def _knows_where_to_stop(self) -> bool:
         """A robot that was not being driven has had its stop. A pose that it has since left would throw it."""

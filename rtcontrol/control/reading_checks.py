@@ -77,6 +77,12 @@ class ReadingChecks:
         """Why the robot should not be armed yet, although there is no `problem`."""
         return next(filter(None, (tracker.doubt(now) for tracker, _, _ in self._trackers.values())), None)
 
+    def reckon(self, now: float) -> dict[int, float]:
+        """Where the joints that have missed a tick's good reading may be by now, by their places in a command."""
+        unseen_for = 1.5 * self._description.robot.period
+        trackers = (tracker for tracker, _, _ in self._trackers.values())
+        return {place: at for tracker in trackers for place, at in tracker.reckon(now, unseen_for).items()}
+
     def unfilled_orientations(self) -> list[str]:
         """The IMUs whose orientation is read, and has only ever been exactly level."""
         return [

@@ -23,7 +23,9 @@ class Transmitter:
         limits = description.command_limits
         self._limits = limits
         self._command = np.zeros(actions.command_size)
-        self.stream = limits.stream and Stream(limits.stream, description.robot.period, self._command)
+        self.stream = (
+            Stream(limits.stream, description.robot.period, self._command) if limits.stream else None
+        )
         self._nominal_gains = self._gains = actions.gains
         self._servo = actions.servo
         self._grips = Grips(description) if len(actions.grippers) else None

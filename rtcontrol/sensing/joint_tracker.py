@@ -4,6 +4,7 @@ import math
 from collections import deque
 from dataclasses import dataclass
 from operator import add, sub
+from typing import NamedTuple
 
 from rtcontrol.config.values import Vector
 from rtcontrol.sensing.turn_count import LEAP, Recount
@@ -37,6 +38,15 @@ class TrackedJoint:
     """Its place in a command, if it is commanded in this way."""
 
 
+class _Move(NamedTuple):
+    """From one reading to the next."""
+
+    start: list[float]
+    end: list[float]
+    seconds: float
+    ended_at: float
+
+
 class JointTracker:
     def __init__(
         self, joints: list[TrackedJoint], period: float, stale_after: float, commands: deque[Vector]
@@ -59,7 +69,8 @@ class JointTracker:
         self._last: list[float] = []
         self._before_last: list[float] = []
         self._velocities: list[float] = []
-        self._heard_at = -math.inf
+        self._heard_at = self._heard_before = -math.inf
+        self._last_trusted_move = self._last_move()
         self._turns = [0.0] * len(self._joints)
         """What unwrapping adds to each angle."""
         self._recounts: dict[int, Recount] = {}
@@ -96,6 +107,7 @@ class JointTracker:
         self._before_last = self._last or positions
         self._last = positions
         self._velocities = velocities
+        self._heard_before = self._heard_at
         self._heard_at = now
         self._accepted += 1
         return positions
@@ -114,6 +126,22 @@ class JointTracker:
         if self._suspect or has_glitched or self._accepted < _READINGS_BEFORE_TRUST:
             return f"waiting for steady readings of {joint.label}"
         return None
+
+    def reckon(self, now: float, unseen_for: float) -> dict[int, float]:
+        """Where its last speed has taken each joint, by its place in a command, if it has been unseen for so long."""
+        move = self._last_trusted_move if now <= self._problem_until else self._last_move()
+        age = now - move.ended_at
+        if age <= unseen_for:
+            return {}
+        return {
+            joint.position_command: end + _or_zero((end - start) / move.seconds) * age
+            for joint, start, end in zip(self._joints, move.start, move.end, strict=False)
+            if joint.position_command is not None and math.isfinite(end)
+        }
+
+    def _last_move(self) -> _Move:
+        seconds = max(self._period, self._heard_at - self._heard_before)
+        return _Move(self._before_last, self._last, seconds, self._heard_at)
 
     def _examine(
         self, reported: list[float], velocities: list[float], now: float
@@ -213,6 +241,8 @@ class JointTracker:
             self._distrust(f"{jump}, faster than it can move. If it can, set safety.max_joint_speed", now)
 
     def _distrust(self, problem: str, now: float) -> None:
+        if now > self._problem_until:
+            self._last_trusted_move = self._last_move()
         self._problem = problem
         self._problem_until = now + self._distrust_seconds
 

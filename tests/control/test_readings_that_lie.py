@@ -51,6 +51,20 @@ def test_a_jump_that_lasts_is_a_fault_even_where_the_driver_derives_a_speed_from
     assert "jumped from 1.6 to 0" in bench.machine.reason and bench.sent[-1] == 1.6
 
 
+@pytest.mark.parametrize("trouble", [{"silent": True}, {"left": -1.5}])
+@pytest.mark.parametrize(("speed", "command"), [(0, 3), (2, 3), (2, 0.42)])
+def test_an_arm_that_moved_on_unseen_is_not_thrown_back_by_its_stop(speed, command, trouble):
+    bench = standing_at(0, ARM | {"safety.slew": None})
+    bench.act = lambda observation: np.array([command / 6.5, 0], np.float32)
+    for tick in range(1, 11):
+        bench.tick(left=speed * 0.02 * tick)
+    while bench.machine.armed and tick < 50:
+        tick += 1
+        bench.tick(**trouble)
+    assert bench.machine.mode is Mode.STOPPED
+    assert bench.sent[-1] == pytest.approx(min(speed * 0.02 * tick, command), abs=1e-5)
+
+
 def test_an_arm_is_not_armed_on_its_first_reading():
     bench = Bench(ARM, can_reset=False, arm=False)
     bench.hear(left=1.6)

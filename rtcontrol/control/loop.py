@@ -15,9 +15,10 @@ from rtcontrol.control.reading_checks import ReadingChecks
 from rtcontrol.control.recorder import Recorder
 from rtcontrol.control.reset_watch import ResetWatch
 from rtcontrol.control.sources import Sources
-from rtcontrol.control.states import ARMED, IN_EPISODE, LATCHED, State
+from rtcontrol.control.states import ARMED, DRIVING, IN_EPISODE, LATCHED, State
 from rtcontrol.control.step import Outcome
 from rtcontrol.control.stepper import Stepper
+from rtcontrol.control.stop_hold import HOLD_SECONDS
 from rtcontrol.control.stop_log import StopLog
 from rtcontrol.control.transmitter import between_ticks
 from rtcontrol.faults import CodeFault, Fault
@@ -245,6 +246,8 @@ class ControlLoop:
                 self.finish(now)
         elif before in ARMED and state not in ARMED and not self.finished:
             self._stops.disarmed(self.machine.reason)
+        if state in DRIVING or before in DRIVING:
+            self._checks.expect_commands(math.inf if state in DRIVING else now + HOLD_SECONDS)
         is_resetting = state in ARMED and state not in IN_EPISODE
         self._checks.expect_teleports(self._teleports_until if is_resetting else -math.inf)
 

@@ -96,6 +96,11 @@ class ReadingChecks:
         for tracker, _, _ in self._trackers.values():
             tracker.restart()
 
+    def expect_commands(self, until: float) -> None:
+        """For so long, a joint that leaps may just be following them."""
+        for tracker, _, _ in self._trackers.values():
+            tracker.commanded_until = until
+
     def expect_teleports(self, until: float) -> None:
         """A reset service may put the joints anywhere at once, which is then no sign of a wrap."""
         for tracker, _, _ in self._trackers.values():

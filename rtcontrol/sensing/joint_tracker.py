@@ -60,6 +60,7 @@ class JointTracker:
         self._distrust_seconds = max(_DISTRUST_SECONDS, 3 * period)
         self.trusts_everything = False
         """For a robot that someone else commands, so that nothing tells how it should move."""
+        self.commanded_until = -math.inf
         self.teleports_until = -math.inf
         """Until when a reset service may put the joints anywhere at once."""
         self.restart()
@@ -178,14 +179,21 @@ class JointTracker:
             if joint.position_command is None or not LEAP < abs(position - last) < math.inf:
                 continue
             if index not in self._recounts:
-                low, high = self._expected(index, min(now - self._heard_at, self._stale_after))
-                is_explained = not has_jumped and low - LEAP <= position <= high + LEAP
+                is_explained = not has_jumped and self._follows_commands(index, position, now)
                 is_put_there = now <= self.teleports_until and not self._turns[index]
                 if is_explained or is_put_there or not self._are_wrapped_angles(index, reported[index]):
                     continue
                 speed = joint.max_speed or _USUAL_SPEED
                 self._recounts[index] = Recount(last, self._turns[index], self._heard_at, speed)
             turns[index] = self._recounts[index].turns_after_leap(reported[index], now)
+
+    def _follows_commands(self, index: int, position: float, now: float) -> bool:
+        """Old commands explain no leap, and nor does a silence."""
+        elapsed = now - self._heard_at
+        if now > self.commanded_until or elapsed > self._stale_after:
+            return False
+        low, high = self._expected(index, elapsed)
+        return low - _MOST_VOUCHED <= position <= high + _MOST_VOUCHED
 
     def _lost_count(self) -> str | None:
         for index, recount in self._recounts.items():

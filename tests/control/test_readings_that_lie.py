@@ -106,11 +106,11 @@ def test_an_angle_that_wraps_is_held_on_its_own_turn(lowest, start):
     assert bench.sent[-1] == pytest.approx(start - 0.5)
 
 
-def sunk_to(pose):
-    """Disarmed, from −2.9, with a driver that wraps at ±π."""
-    bench = standing_at(-2.9)
+def sunk_to(pose, start=-2.9):
+    """Disarmed, with a driver that wraps at ±π."""
+    bench = standing_at(start)
     bench.submit(events.Disarm("asked to"))
-    for angle in np.linspace(-2.9, pose, 30):
+    for angle in np.linspace(start, pose, 60):
         bench.tick(left=math.remainder(angle, math.tau))
     return bench
 
@@ -129,6 +129,23 @@ def test_an_angle_that_wraps_behind_zeros_or_a_short_silence_keeps_its_turn(befo
     bench = sunk_to(before)
     bench.tick(left=0, **trouble)
     assert first_command_at(bench, math.remainder(after, math.tau)) == pytest.approx(after, abs=0.02)
+
+
+@pytest.mark.parametrize(("commanded", "silent_ticks"), [(0, 0), (-1.2, 20)])
+def test_zeros_are_not_taken_for_a_return_to_an_old_command(commanded, silent_ticks):
+    bench = sunk_to(-3.1, commanded)
+    bench.tick(silent_ticks, silent=True)
+    bench.tick(3, left=0)
+    assert first_command_at(bench, math.tau - 3.25) == pytest.approx(-3.25, abs=0.02)
+
+
+def test_a_joint_that_is_at_once_where_it_is_told_to_be_has_not_wrapped():
+    bench = standing_at(0, ARM | {"safety.slew": None})
+    for command in (-2, 0, 2, -2):
+        bench.act = lambda observation, command=command: np.array([command / 6.5, 0], np.float32)
+        bench.tick(left=bench.sent[-1])
+    bench.tick(left=-2)
+    assert bench.machine.mode is Mode.RUNNING and bench.sent[-1] == pytest.approx(-2)
 
 
 @pytest.mark.parametrize("silent", [False, True])

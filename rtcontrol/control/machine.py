@@ -184,6 +184,8 @@ class StateMachine:
             self._allow_for_unseen_motion()
             self._stop(held_seconds, stays_home=before is State.HOMING and state in ARMED)
         elif before in ARMED and state not in ARMED and self._knows_where_to_stop():
+            if self.hold.is_holding(self.now):
+                self._keep_the_stop_where_unseen()
             self._stop(held_seconds)
 
     def _allow_for_unseen_motion(self) -> None:
@@ -192,6 +194,13 @@ class StateMachine:
             pose = self.limiter.stop_command.copy()
             for place, position in reckoned.items():
                 pose[place] = np.clip(position, *sorted((pose[place], self.commanded[place])))
+            self.limiter.hold_at(pose)
+
+    def _keep_the_stop_where_unseen(self) -> None:
+        """A joint may have reached the stop that is still being held since it was last read."""
+        if places := list(self._reckon(self.now)):
+            pose = self.limiter.stop_command.copy()
+            pose[places] = self.commanded[places]
             self.limiter.hold_at(pose)
 
     def _knows_where_to_stop(self) -> bool:

@@ -11,6 +11,7 @@ from support.robots import joint_state, two_joints
 
 from rtcontrol.control import events
 from rtcontrol.control.states import Mode, State
+from rtcontrol.control.step import Outcome
 from rtcontrol.errors import UserError
 
 USUAL = {"safety.max_joint_speed": None}
@@ -63,6 +64,15 @@ def test_an_arm_that_moved_on_unseen_is_not_thrown_back_by_its_stop(speed, comma
         bench.tick(**trouble)
     assert bench.machine.mode is Mode.STOPPED
     assert bench.sent[-1] == pytest.approx(min(speed * 0.02 * tick, command), abs=1e-5)
+
+
+def test_a_stop_that_is_being_held_is_not_moved_to_an_old_reading():
+    bench = standing_at(1, ARM | {"reset.pause_seconds": 5})
+    bench.loop.mark(Outcome.SUCCESS)
+    bench.tick(left=1)
+    bench.tick(3, left=1.05)
+    bench.tick(30, silent=True)
+    assert bench.machine.mode is Mode.STOPPED and bench.sent[-1] == 1
 
 
 def test_an_arm_is_not_armed_on_its_first_reading():

@@ -1,7 +1,6 @@
 """Running `rtcontrol` as users do."""
 
 import contextlib
-import gc
 import json
 import re
 import signal
@@ -12,11 +11,13 @@ import tempfile
 import time
 from pathlib import Path
 from typing import NamedTuple
+from unittest import mock
 
 import numpy as np
 import psutil
 
 from rtcontrol.cli.main import main
+from rtcontrol.runs.folder import RunFolder
 from rtcontrol.runs.step_log import StepLog
 
 SMALL_LEARNER = ("--set=algo.hidden=[16,16]", "--set=algo.batch_size=16", "--set=algo.warmup=30")
@@ -32,15 +33,17 @@ def run_here(capsys, *words):
     names = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGTSTP)
     handlers = {name: signal.getsignal(name) for name in names}
     try:
-        main([str(word) for word in words])
+        with mock.patch.object(RunFolder, "lock", autospec=True, side_effect=RunFolder.lock) as lock:
+            main([str(word) for word in words])
     except SystemExit as exit:
         status = exit.code
     finally:
+        for call in lock.call_args_list:  # as the end of a process would
+            call.args[0].unlock()
         for name, handler in handlers.items():
             signal.signal(name, handler)
         if "torch" in sys.modules:  # a learner flushes denormals for its whole thread
             sys.modules["torch"].set_flush_denormal(False)
-    gc.collect()  # lets go of the run folder's locks, as the end of a process would
     return Result(status, *capsys.readouterr())
 
 

@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+import yaml
 from support import exports
 
 from rtcontrol.catalog import find_policy
@@ -111,6 +112,20 @@ def test_another_robots_scene_is_refused(rtcontrol):
     exports.mjlab()
     scene = exports.write_scene(["hip", "knee", "ankle"], ["hip"])
     assert "lacks its joints toe" in refusal(rtcontrol, "--mjcf", scene)
+
+
+def test_joints_that_the_scene_calls_otherwise_can_be_renamed(rtcontrol):
+    exports.rl_sar(wheel_indices=[exports.POLICY.index("toe")])
+    assert rtcontrol("init", "plain/bot", "--export", "export").status == 0
+    names = ["hip", "knee", "ankle", "tyre"]
+    scene = f"--mjcf={exports.write_scene(names, names)}"
+    assert "calls them otherwise, give --set action.joints" in refusal(rtcontrol, scene)
+    for unclear in "[knee, hip, ankle, tyre]", "[tyre]":
+        assert "in this order: hip, knee, ankle, toe" in refusal(rtcontrol, f"--set=action.joints={unclear}")
+    assert rtcontrol("init", "bot", "--export", "export", scene, f"--set=action.joints={names}").status == 0
+    renamed = yaml.safe_load(Path("bot/robot.yaml").read_text())
+    del renamed["sim"]
+    assert renamed == yaml.safe_load(Path("plain/bot/robot.yaml").read_text().replace("toe", "tyre"))
 
 
 def test_python_tags_are_never_run(rtcontrol):

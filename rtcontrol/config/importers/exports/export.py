@@ -1,7 +1,7 @@
 """What is known of a policy that others trained, in whichever format it came."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -67,6 +67,24 @@ class Export:
         if ranges and len(ranges) != len(joints):
             raise ValueError(f"{key}: needs a [low, high] for each of the {len(joints)} joints")
         self.target_ranges |= dict(zip(joints, ranges, strict=False))
+
+    def with_names(self, names: list[str]) -> "Export":
+        """For a robot that calls some joints otherwise. `names` are in the order of `joints`."""
+        new = dict(zip(self.joints, names, strict=False))
+        if len(names) != len(self.joints) or any(new.get(name, name) != name for name in names):
+            raise ValueError(
+                "to rename joints, --set action.joints needs a name for each of these, in this order: "
+                + ", ".join(self.joints)
+            )
+        return replace(self, **{key: _renamed(value, new) for key, value in vars(self).items()})
+
+
+def _renamed(value: Any, new: dict[str, str]) -> Any:
+    if isinstance(value, dict):
+        return {new.get(key, key): _renamed(item, new) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_renamed(item, new) for item in value]
+    return new.get(value, value) if isinstance(value, str) else value
 
 
 def by_joint(values: Any, joints: Sequence[str], key: str) -> ByJoint:

@@ -36,6 +36,8 @@ def import_export(name: str, path: Path, scene_file: Path | None, assignments: V
     target = _target(scene_file, assignments.get(_JOINTS))
     try:
         export = form.read(source, target)
+        if target.joints and not set(target.joints) <= set(export.joints):
+            export = export.with_names(target.joints)
         values = _rounded(robot_values(name, export, target.scene))
     except ValueError as error:
         raise UserError(f"{source.path}: {error}") from None

@@ -52,7 +52,11 @@ def _check_joints(export: Export, scene: "Scene | None") -> None:
     if not scene:
         return
     if absent := [joint for joint in export.joints if joint not in scene.joints]:
-        raise ValueError(f"{scene.path} lacks its joints {', '.join(absent)}: is that this robot's scene?")
+        raise ValueError(
+            f"{scene.path} lacks its joints {', '.join(absent)}: is that this robot's scene? If it calls them "
+            "otherwise, give --set action.joints=[...] with its name for each of these, in this order: "
+            + ", ".join(export.joints)
+        )
     if limp := [joint for joint in scene.motors if joint not in export.joints]:
         export.notes.doubts.append(f"The export does not drive the scene's {', '.join(limp)}.")
     if "keyframe" not in scene.sim:

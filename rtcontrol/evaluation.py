@@ -103,6 +103,28 @@ def evaluate(
     return scores
 
 
+def unheard_wishes(description: Description, twist: Sequence[float]) -> list[str]:
+    """Where the policy does not get `twist` as it is, so that its speed would be misread."""
+    layout = description.layout
+    wishes = _wishes(description, twist)
+    readings = np.full(len(layout.labels), np.nan)
+    for name, wish in wishes.items():
+        readings[layout.sensors[name]] = wish
+    if np.isnan(readings[sorted(layout.used)]).all():
+        return [
+            f"no term of the observation reads {' or '.join(wishes)}, so the policy does not see the wish"
+        ]
+    problems = []
+    for term in description.robot.observation:
+        if term.ranges and term.source.partition(".")[0] in wishes:
+            wished = readings[layout.find(term.source)][term.select or slice(None)]
+            seen = np.clip(wished, *np.transpose(term.ranges))
+            if (seen != wished).any():
+                values = ",".join(f"{value:g}" for value in seen)
+                problems.append(f"the `ranges` of {term.source} limit the wish, so the policy sees {values}")
+    return problems
+
+
 def _wishes(description: Description, twist: Sequence[float]) -> dict[str, Vector]:
     """The reading of each Twist sensor, as its message would give it."""
     robot = description.robot

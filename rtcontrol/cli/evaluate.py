@@ -14,7 +14,7 @@ from rtcontrol.cli.printing import say, warn
 from rtcontrol.cli.rehearsal import rehearse
 from rtcontrol.cli.video import filming
 from rtcontrol.config.schema import Robot
-from rtcontrol.evaluation import Score, evaluate
+from rtcontrol.evaluation import Score, evaluate, unheard_wishes
 from rtcontrol.launcher.run_commands import DEFAULT_EPISODES
 from rtcontrol.launcher.run_options import RunOptions
 from rtcontrol.policies.policy_file import load_policy
@@ -36,6 +36,8 @@ def run(args: RunOptions) -> None:
             description = description.changed({"episode_seconds": _TWIST_SECONDS})
         rehearse(description, simulated=False, view=args.view)
         policy = load_policy(path, description)
+        for problem in unheard_wishes(description, args.twist) if args.twist else ():
+            warn(f"--twist: {problem}")
         robot = description.robot
         is_judged = judges_success(robot)
         scores_of = partial(

@@ -101,6 +101,23 @@ def test_people_are_told_the_same(sled):
     assert "episodes 1 to 2: fell at 1.0" in text and "ended after 10.00 s (the time limit)" in text
 
 
+@pytest.mark.parametrize(
+    ("change", "warning"),
+    [
+        ("observation.0.ranges=[[-1, 1], [-1, 1], [-1, 1]]", None),
+        ("observation.0.ranges=[[-1, 0.5], [-1, 1], [-0.2, 1]]", "the policy sees 0.5,0,-0.2"),
+        ("observation=[{from: constant, value: [0, 0, 0, 0, 0, 0, 0, 0, 0]}]", "no term of the observation"),
+    ],
+)
+def test_a_wish_that_does_not_reach_the_policy_whole_is_warned_of(sled, rtcontrol, change, warning):
+    sled()
+    result = rtcontrol(
+        "eval", "p.onnx", "--robot=robot.yaml", "--episodes=1", "--twist=0.9,0,-0.4", "--set", change
+    )
+    assert result.status == 0
+    assert warning in result.err if warning else "--twist" not in result.err
+
+
 def test_a_flip_is_no_fall():
     travel = Travel(0.1)
     for tilt in (0, 0.8, 2, 3, 2, 0.5, 0):

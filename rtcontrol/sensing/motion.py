@@ -57,7 +57,7 @@ class Motion:
         if self._reference is None:
             path = locate(self._spec.file)
             try:
-                self._reference = self._at_ticks(read_frames(path))
+                self._reference = self._at_ticks(read_frames(path).in_order_of(self.joints))
             except OSError as error:
                 raise UserError(f"motion.file: cannot read {path}: {error.strerror}") from None
             except ValueError as error:

@@ -25,6 +25,20 @@ class Frames(NamedTuple):
     rate_hz: float | None
     heading: tuple[str, ...] = ()
     """What the file calls its columns, if it names them."""
+    joints: tuple[str, ...] = ()
+    """The joint of each column, if an .npz names them."""
+
+    def in_order_of(self, joints: list[str]) -> "Frames":
+        """By name. A file that has none of these names is read by place."""
+        if set(joints).isdisjoint(self.joints):
+            return self
+        if absent := [joint for joint in joints if joint not in self.joints]:
+            raise ValueError(f"its joint_names lack {', '.join(absent)}")
+        columns = [self.joints.index(joint) for joint in joints]
+        velocities = None if self.velocities is None else self.velocities[:, columns]
+        return self._replace(
+            positions=self.positions[:, columns], velocities=velocities, joints=tuple(joints)
+        )
 
     def check_heading(self, joints: list[str]) -> None:
         """Columns are read by their place, so a heading must not say otherwise."""
@@ -99,10 +113,27 @@ def _read_npz(path: Path) -> Frames:
         if unpacked_size <= MAX_BYTES:
             with np.load(path, allow_pickle=False) as arrays:
                 tables = {name: arrays[name] for name in _TABLES if name in arrays}
+                joints = _joint_names(arrays)
     except Exception as error:  # the libraries raise whatever the bytes lead them to
         raise ValueError(f"it is not a whole .npz file of numbers ({error!s:.200})") from None
     _check_size(unpacked_size)
-    return _from_tables(tables, "array")
+    if joints:  # holosoma puts the root's pose and its twist before the joints
+        for name, root in ("joint_pos", _ROOT_COLUMNS), ("joint_vel", _ROOT_COLUMNS - 1):
+            if name in tables and tables[name].shape[1:] == (root + len(joints),):
+                tables[name] = tables[name][:, root:]
+    frames = _from_tables(tables, "array")
+    if joints and not len(joints) == len(set(joints)) == frames.positions.shape[1]:
+        raise ValueError(f"its joint_names should name each of its {frames.positions.shape[1]} joints once")
+    return frames._replace(joints=joints)
+
+
+def _joint_names(arrays: Any) -> tuple[str, ...]:
+    if "joint_names" not in arrays:
+        return ()
+    try:
+        return tuple(arrays["joint_names"].astype(str).ravel().tolist())
+    except ValueError:
+        raise ValueError("its joint_names are pickled objects: save them as an array of text") from None
 
 
 def _read_onnx(path: Path) -> Frames:

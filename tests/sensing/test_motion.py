@@ -56,6 +56,27 @@ def yaw_of(rotation):
     return np.arctan2(rotation[1, 0], rotation[0, 0])
 
 
+@pytest.mark.parametrize("has_root", [False, True])
+def test_an_npz_that_names_its_joints_is_read_by_name(folder, has_root):
+    first, second = following({"file": "a.npz"}, TERMS[:2]).motion.joints
+
+    def read(names):
+        positions = np.hstack((np.full((4, 7 * has_root + 1), 9), POSITIONS[:, ::-1]))
+        velocities = np.hstack((np.full((4, 6 * has_root + 1), 9), VELOCITIES[:, ::-1]))
+        np.savez("a.npz", joint_pos=positions, joint_vel=velocities, joint_names=names)
+        return following({"file": "a.npz"}, TERMS[:2]).motion.load()
+
+    reference = read(["other", second, first])
+    np.testing.assert_allclose(reference.positions, POSITIONS)
+    np.testing.assert_allclose(reference.velocities, VELOCITIES)
+    with pytest.raises(UserError, match=f"joint_names lack {first}"):
+        read(["other", second, "third"])
+    with pytest.raises(UserError, match="each of its 3 joints once"):
+        read([first, second, first])
+    with pytest.raises(UserError, match="save them as an array of text"):
+        read(np.array(["other", second, first], object))
+
+
 @pytest.mark.parametrize("suffix", [".csv", ".npz", ".onnx"])
 def test_each_kind_of_file_gives_the_same_terms_and_stays_at_its_end(folder, suffix):
     description = following(write_motion(folder, suffix))

@@ -20,6 +20,8 @@ _LOGGING_FILES = ("--log-config-file", "--log-file-name")
 @dataclass
 class _RosArguments:
     namespace: str = ""
+    namespace_at: int | None = None
+    """How many of the command's own words came before it."""
     node: str = ""
     """The name that launch knows the process by. Our nodes keep their own."""
     remaps: list[str] = field(default_factory=list)
@@ -29,7 +31,7 @@ class _RosArguments:
     rules: list[tuple[str, str, bool]] = field(default_factory=list)
     """In both, the last item is whether launch gave it to a whole group of nodes."""
 
-    def add(self, word: str, value: str) -> None:
+    def add(self, word: str, value: str, place: int) -> None:
         name, arrow, text = value.partition(":=")
         is_remap = word in ("-r", "--remap")
         if is_remap or word in ("-p", "--param", GROUP_PARAMETER):
@@ -40,6 +42,7 @@ class _RosArguments:
                 raise UserError(f"--ros-args: {word} {value}: no node here is called {node}")
         if is_remap and name == "__ns":
             self.namespace = text
+            self.namespace_at = place
         elif is_remap and name in ("__node", "__name"):
             self.node = text
         elif is_remap:
@@ -62,6 +65,11 @@ def translated(words: list[str]) -> list[str]:
     if "--ros-args" not in words:
         return words
     own, ros = _split(words)
+    if ros.namespace_at is not None and any(word.partition("=")[0] == "--namespace" for word in own):
+        # Both name the robot, so the last one counts, as for any flag that is given twice.
+        place = min(max(ros.namespace_at, 1), _end_of_flags(own))
+        own.insert(place, f"--namespace={ros.namespace}")
+        ros.namespace = ""
     args = build_parser(is_first_reading=True).parse_args(own)
     flags = [f"--remap={rule}" for rule in ros.remaps]
     if "log_level" in args:
@@ -95,7 +103,7 @@ def _split(words: list[str]) -> tuple[list[str], _RosArguments]:
             value = next(remaining, "")
             if not value and word.startswith("-"):
                 raise UserError(f"--ros-args: a value should follow {word}")
-            ros.add(word, value)
+            ros.add(word, value, len(own))
     return own, ros
 
 
@@ -133,5 +141,9 @@ def _within(outer: str, words: list[str], args: Namespace) -> list[str]:
     if "outer_namespace" in args:
         return [words[0], f"--outer-namespace={outer}", *words[1:]]
     inner = build_parser(is_first_reading=True).parse_args(words).namespace
-    end = words.index("--") if "--" in words else len(words)
+    end = _end_of_flags(words)
     return [*words[:end], f"--namespace={joined_namespace(outer, inner)}", *words[end:]]
+
+
+def _end_of_flags(words: list[str]) -> int:
+    return words.index("--") if "--" in words else len(words)

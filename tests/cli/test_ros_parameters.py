@@ -56,6 +56,23 @@ def test_what_launch_gives_every_node_is_taken():
     assert options("arm", "--ros-args", "-r", "__ns:=/a", "--log-level", "debug").namespace == "/a"
 
 
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [
+        ("--namespace b --ros-args -r __ns:=/a", "/a"),
+        ("--namespace=/b --ros-args -r __ns:=/a", "/a"),
+        ("--namespace b --ros-args -r __ns:=/", "/"),
+        ("--ros-args -r __ns:=/a -- --namespace b", "b"),
+        ("--ros-args -r __ns:=/a -- --namespace=", ""),
+        ("--ros-args -r __ns:=/a -- --namespace b --ros-args -r __ns:=/c", "/c"),
+    ],
+)
+@pytest.mark.parametrize("command", ["train --no-sim", "deploy p", "sim", "doctor r", "arm"])
+def test_of_two_namespaces_the_last_one_counts(command, words, expected):
+    args = options(*command.split(), *words.split())
+    assert (args.namespace, getattr(args, "outer_namespace", "")) == (expected, "")
+
+
 def test_another_loggers_level_is_not_ours():
     levels = "--log-level", "a.rtcontrol_policy:=error", "--log-level", "rcl:=debug", "--log-level", "info"
     assert options("train", "--ros-args", *levels).log_level is Level.ERROR

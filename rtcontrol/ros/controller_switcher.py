@@ -55,7 +55,9 @@ class Switcher:
     def give_up(self) -> None:
         if self.made:
             back = Switch(self.made.deactivate, self.made.activate)
-            self._notify(f"the controllers were not switched back: run `{back.command(self._manager.name)}`")
+            is_unconfirmed = self._is_undoing and not self._manager.knows_state_since(-math.inf)
+            outcome = "may not have been" if is_unconfirmed else "were not"
+            self._notify(f"the controllers {outcome} switched back: run `{back.command(self._manager.name)}`")
 
     def _forget(self) -> None:
         self.made = Switch()

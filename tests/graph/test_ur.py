@@ -222,6 +222,25 @@ def test_the_watchdog_keeps_the_grip_and_switches_back(ur, robot_file, deploy):
 
 
 @slow
+@pytest.mark.parametrize("is_refused", [False, True], ids=["unconfirmed", "refused"])
+def test_a_switch_back_is_said_to_have_failed_only_if_a_list_shows_that(ur, robot_file, deploy, is_refused):
+    with ur.UR() as robot:
+        command = deploy(robot.namespace, robot_file(), "--arm")
+        wait_until(lambda: robot.position[0] > 0.1, "the arm")
+        if is_refused:
+            robot.refuses_switches = True
+        else:
+            robot.soon(robot.stop_answering)
+            command.wait_for("does not answer")
+        command.send(signal.SIGINT)
+        command.finish()
+    outcome = "were not" if is_refused else "may not have been"
+    assert f"the controllers {outcome} switched back" in command.output
+    assert f"--activate {TRAJECTORY} --deactivate {FORWARD}" in command.output
+    assert robot.active() == {FORWARD if is_refused else TRAJECTORY}
+
+
+@slow
 def test_a_refused_switch_and_a_rejected_goal_are_faults_and_a_stated_stop_is_one_goal(
     ur, robot_file, deploy
 ):

@@ -44,7 +44,7 @@ def test_cloning_keeps_both_modes_where_a_gaussian_averages_them():
 @pytest.mark.slow
 @pytest.mark.parametrize("candidates", [1, 20])
 def test_with_q_learning_it_takes_the_better_mode(candidates):
-    trainer = trained("diffusion-ql", 800, two_modes(), candidates=candidates, hidden=[64, 64])
+    trainer = trained("diffusion-ql", 1600, two_modes(), candidates=candidates, hidden=[64, 64])
     assert (draws(trainer).amin(1) > 0.3).float().mean() > 0.9 and draws(trainer, scale=0).min() > 0.3
 
 

@@ -14,7 +14,7 @@ import psutil
 from bare_timer import BareTimer
 from support.commands import Command, summary
 
-ROLES = ("policy", "logger", "watchdog", "sim", "learner")
+ROLES = ("policy", "logger", "watchdog", "monitor", "sim", "learner")
 SHARES = (0.05, 0.25, 0.5, 0.75, 0.95)
 """Of the run's steps, at which memory is read."""
 

@@ -54,14 +54,12 @@ def test_the_alignment_is_that_of_the_critics_gradients():
     values = torch.cat((x, action), dim=1)
     for index, layer in enumerate(critic.mlp.layers):
         values = (values.relu() if index else values) @ layer.weight.mT + layer.bias.unsqueeze(1)
-    units = [
-        torch.nn.functional.normalize(torch.autograd.grad(one.sum(), action, create_graph=True)[0])
-        for one in values
-    ]
+    gradients = [torch.autograd.grad(one.sum(), action, create_graph=True)[0] for one in values]
+    units = [one / (one.square().sum(1, keepdim=True) + 1e-10).sqrt() for one in gradients]
     expected = sum((one * other).sum(1) for one in units for other in units if one is not other).mean() / 3
     found, weights = alignment(critic, x, action.detach()), [layer.weight for layer in critic.mlp.layers]
     assert_close(found, expected, atol=1e-4, rtol=1e-4)
-    assert_close(*(torch.autograd.grad(loss, weights) for loss in (found, expected)), atol=1e-3, rtol=1e-3)
+    assert_close(*(torch.autograd.grad(loss, weights) for loss in (found, expected)), atol=1e-4, rtol=1e-4)
 
 
 def test_the_diversity_term_lowers_the_alignment():

@@ -2,6 +2,7 @@
 
 import signal
 import subprocess
+import time
 
 import numpy as np
 import pytest
@@ -27,8 +28,14 @@ OPERATOR = {
 
 
 def joystick(robot):
-    message, publisher = Joy(axes=[0.75, -0.25], buttons=[0]), robot.node.create_publisher(Joy, "joy", 1)
-    return message, robot.node.create_timer(0.05, lambda: publisher.publish(message))
+    """Its stick is pushed while its button is held, and rests otherwise."""
+    message = Joy(axes=[0.75, -0.25], buttons=[0])
+    at_rest = Joy(axes=[0.0, 0.0], buttons=[0])
+    publisher = robot.node.create_publisher(Joy, "joy", 1)
+    timer = robot.node.create_timer(
+        0.05, lambda: publisher.publish(message if message.buttons[0] else at_rest)
+    )
+    return message, timer
 
 
 def wait_for_more_steps(count):
@@ -66,7 +73,7 @@ def test_an_operator_takes_over_and_hands_back(start, standin, folder, delay):
     command.wait_for(r"stopped: the joystick \(topic joy\) has been silent")
     wait_until(lambda: robot.last_command == [0, 0], "the stop")
     command.send(signal.SIGINT)
-    assert command.finish() == 0 and "taken over" in command.output
+    assert command.finish() == 1 and "taken over" in command.output  # the fault was never cleared
 
     steps = logged("run")
     actions, by_person = steps["action"], steps["by_person"]
@@ -96,6 +103,7 @@ def test_a_person_is_recorded_and_marks_episodes_by_key_and_by_service(rtcontrol
     words = ("--arm", "--namespace", robot.namespace, "--episodes", 2, "--out", "run")
     command = start("record", robot_file, *words, stdin=subprocess.PIPE)
     command.wait_for("armed")
+    time.sleep(0.5)  # for the stick to be seen at rest
     assert robot.commands == []
     joy.buttons = [1]
     for number, key in enumerate("sd", 1):

@@ -8,7 +8,7 @@ from torch.testing import assert_close
 
 from rtcontrol.control.step import Outcome
 from rtcontrol.learn.algorithms import names
-from rtcontrol.learn.algorithms.diffusion_ql import alignment
+from rtcontrol.learn.algorithms.diffusion_ql import alignment, pull
 from rtcontrol.learn.report import summarize
 
 
@@ -62,12 +62,31 @@ def test_the_alignment_is_that_of_the_critics_gradients():
     assert_close(*(torch.autograd.grad(loss, weights) for loss in (found, expected)), atol=1e-4, rtol=1e-4)
 
 
+def test_the_pull_follows_the_critics_as_far_as_they_agree_and_has_no_unit():
+    critic = trained("diffusion-ql", 3, critics=2).algorithm.critic
+    x, action = torch.randn(16, 4), torch.randn(16, 2).requires_grad_()
+    for parameter in critic.parameters():
+        parameter.data[1] = parameter.data[0]
+    (slope,) = torch.autograd.grad(critic.lowest_frozen(x, action).sum(), action)
+    in_agreement = slope / slope.square().sum(1).mean().sqrt()
+    assert_close(pull(critic, x, action), in_agreement)
+
+    output = critic.mlp.layers[-1]
+    output.weight.data.mul_(1000)
+    output.bias.data.add_(1000)
+    assert_close(pull(critic, x, action), in_agreement)
+    output.weight.data[1] = 0
+    assert_close(pull(critic, x, action), in_agreement / 8**0.5)
+    output.weight.data[1] = -output.weight.data[0]
+    assert pull(critic, x, action).abs().max() < 1e-6
+
+
 def test_the_diversity_term_lowers_the_alignment():
     steps = random_steps()
     x, action = torch.from_numpy(steps.observation), torch.from_numpy(steps.action)
     with_it, without = (
         alignment(trained("diffusion-ql", 200, diversity=weight, popart=False).algorithm.critic, x, action)
-        for weight in (1, 0)
+        for weight in (30, 0)
     )
     assert with_it < without - 1
 
@@ -93,12 +112,13 @@ def test_the_target_and_the_policys_loss():
     next_q = algorithm.critic_target(
         batch.next_observation, algorithm.diffusion_average(batch.next_observation, [noise] * 5)
     )
-    q = algorithm.critic(batch.observation, algorithm.diffusion(batch.observation, [noise] * 5)).amin(0)
+    action = algorithm.diffusion(batch.observation, [noise] * 5).detach()
+    along_pull = (action * pull(algorithm.critic, batch.observation, action)).sum(1).mean()
     report = algorithm.update(batch, 0)
     assert_close(report["value/target"], 3 * batch.reward + batch.discount * next_q.amin(0))
     metrics = summarize(report)
     assert metrics["loss/actor"] - metrics["loss/denoising"] == pytest.approx(
-        (-2 * q.mean() / q.abs().mean()).item(), abs=1e-3
+        -2 * along_pull.item(), abs=1e-3
     )
 
 

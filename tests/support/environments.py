@@ -139,13 +139,44 @@ class KeyAndDoor(gymnasium.Env):
         return np.clip(way, -1, 1) if self.continuous else np.argmax(np.array(self.MOVES) @ way)
 
 
-def write_demonstrations(path, name, episodes, seed=0):
-    """A D4RL-style file of a KeyAndDoor's guided episodes."""
+class Homing(gymnasium.Env):
+    """A point starts at a distance of 1 from the origin, and each step costs its distance from there."""
+
+    STEP = 0.1
+    observation_space = Box(-2.0, 2.0, (2,))
+    action_space = Box(-1.0, 1.0, (2,))
+
+    def reset(self, seed=None, options=None):
+        super().reset(seed=seed)
+        angle = self.np_random.uniform(0, 2 * np.pi)
+        self.place = np.array([np.cos(angle), np.sin(angle)])
+        return self.place.astype(np.float32), {}
+
+    def step(self, action):
+        self.place = np.clip(self.place + self.STEP * action, -2, 2)
+        return self.place.astype(np.float32), -np.linalg.norm(self.place), False, False, {}
+
+    def guided(self, gain, noise):
+        """Towards the origin, as directly as can be at a gain of 1, and away from it at a negative one."""
+        way = -self.place / max(self.STEP, np.linalg.norm(self.place))
+        return np.clip(gain * way + self.np_random.normal(0, noise, 2), -1, 1)
+
+
+HOMING_LOGS = {
+    "mostly bad": [(1, 0.3), (-1, 0.3), (-1, 0.3)],
+    "mixed": [(1, 0.3), (0.3, 0.3), (0, 1.0)],
+    "narrow but expert": [(1, 0.05)],
+}
+"""The gain and noise of the guides that take turns, an episode each."""
+
+
+def write_demonstrations(path, name, episodes, seed=0, guides=((),)):
+    """A D4RL-style file of guided episodes. `guides` holds the arguments of `guided`, for each episode in turn."""
     env, rows = gymnasium.make(name), []
     for episode in range(episodes):
         (x, _), ended = env.reset(seed=seed + episode), False
         while not ended:
-            action = env.unwrapped.guided()
+            action = env.unwrapped.guided(*guides[episode % len(guides)])
             following, reward, terminated, truncated, _ = env.step(action)
             rows.append((x, action, reward, terminated, truncated, following))
             x, ended = following, terminated or truncated
@@ -194,6 +225,10 @@ def richer_pendulum():
     return gymnasium.wrappers.TransformReward(gymnasium.make("Pendulum-v1"), lambda reward: 1000 * reward)
 
 
+def subsidised_pendulum():
+    return gymnasium.wrappers.TransformReward(gymnasium.make("Pendulum-v1"), lambda reward: reward + 1000)
+
+
 def blind_pendulum():
     """Without its velocity, one observation cannot tell which way it is swinging."""
     return gymnasium.wrappers.TransformObservation(
@@ -206,6 +241,8 @@ gymnasium.register("Probe-v0", Probe)
 gymnasium.register("NanObservation-v0", Spoiled, kwargs={"place": "observation"})
 gymnasium.register("NanReward-v0", Spoiled, kwargs={"place": "reward"})
 gymnasium.register("PendulumTimes1000-v0", richer_pendulum)
+gymnasium.register("PendulumPlus1000-v0", subsidised_pendulum)
+gymnasium.register("Homing-v0", Homing, max_episode_steps=40)
 gymnasium.register("Chase-v0", Chase, max_episode_steps=25, kwargs={"pixels": False})
 gymnasium.register("ChaseByCamera-v0", Chase, max_episode_steps=25, kwargs={"pixels": True})
 gymnasium.register("Sorter-v0", Sorter, max_episode_steps=20)

@@ -19,8 +19,10 @@ from rtcontrol.learn.report import Report
 _CANDIDATES = 50
 _PRODUCTS_AT_50_HZ = 45e6
 """Multiplications for one action: under 5 ms of one core, a quarter of the period."""
-# The paper weighs it against squared errors of raw values. Against normalised ones it would swamp the fit.
-_DIVERSITY_UNDER_POPART = 0.01
+# An action changes the value far less than the state does. So any fixed weight comes to swamp the fit, and the
+# critics then give up the true slope by the action in order to differ.
+_DIVERSITY_SHARE_OF_LOSS = 0.01
+_NO_SLOPE = 1e-20
 _MOST_CANDIDATES = 200
 _AVERAGE_EVERY = 5
 _AVERAGE_RATE = 0.005
@@ -82,8 +84,8 @@ def _outputs_by_column(critic: Critics, inputs: Tensor) -> list[Tensor]:
     return outputs[1:]
 
 
-def alignment(critic: Critics, x: Tensor, action: Tensor) -> Tensor:
-    """The mean of Σ_{i≠j} ⟨gᵢ, gⱼ⟩ / (N − 1), with gᵢ the unit-length ∂Qᵢ/∂a."""
+def _slopes(critic: Critics, x: Tensor, action: Tensor) -> Tensor:
+    """∂Qᵢ/∂a as (members, act, B)."""
     with torch.no_grad():
         outputs = _outputs_by_column(critic, torch.cat((x, action), dim=1))
     # The backward pass, written out so that it can be differentiated. A ReLU's gate has no gradient of its own.
@@ -91,9 +93,30 @@ def alignment(critic: Critics, x: Tensor, action: Tensor) -> Tensor:
     layers = critic.mlp.layers
     for layer, before in zip(reversed(layers[1:]), reversed(outputs[:-1]), strict=True):
         gradient = torch.ops.aten.threshold_backward(layer.weight.mT @ gradient, before, 0)
-    gradient = layers[0].weight[:, :, x.shape[1] :].mT @ gradient
-    units = gradient * (gradient.square().sum(1, keepdim=True) + 1e-10).rsqrt()
+    return layers[0].weight[:, :, x.shape[1] :].mT @ gradient
+
+
+def alignment(critic: Critics, x: Tensor, action: Tensor) -> Tensor:
+    """The mean of Σ_{i≠j} ⟨gᵢ, gⱼ⟩ / (N − 1), with gᵢ the unit-length ∂Qᵢ/∂a."""
+    slopes = _slopes(critic, x, action)
+    units = slopes * (slopes.square().sum(1, keepdim=True) + 1e-10).rsqrt()
     return (units.sum(0).square().sum(0) - units.square().sum((0, 1))).mean() / (len(units) - 1)
+
+
+@torch.no_grad()
+def pull(critic: Critics, x: Tensor, action: Tensor) -> Tensor:
+    """(B, act): the way to better actions, of about length 1 where the critics agree on it.
+
+    Where the log does not show what another action would earn, they differ, and the pull fades.
+    Neither the rewards' unit nor a constant in them changes it.
+    """
+    slopes = _slopes(critic, x, action)
+    mean_slope = slopes.mean(0)
+    mean_square = slopes.square().sum(1).mean(0) + _NO_SLOPE
+    agreement = mean_slope.square().sum(0) / mean_square
+    batch_mean_square = mean_square.mean()
+    ranks.average(batch_mean_square)
+    return (mean_slope * agreement * batch_mean_square.rsqrt()).t()
 
 
 class DiffusionQl(Algorithm):
@@ -145,23 +168,18 @@ class DiffusionQl(Algorithm):
         report: Report = {"loss/critic": loss}
         if settings.diversity and settings.critics > 1:
             diversity_loss = report["loss/diversity"] = alignment(self.critic, x, batch.action)
-            loss = (
-                loss
-                + settings.diversity * (_DIVERSITY_UNDER_POPART if settings.popart else 1) * diversity_loss
-            )
+            fit = loss.detach().clone()
+            ranks.average(fit)
+            loss = loss + settings.diversity * _DIVERSITY_SHARE_OF_LOSS * fit * diversity_loss
         report |= self.critic_adam.minimize(loss)
 
-        # The policy minimises the denoising loss − η·mean(q) / mean|q|, with q = minᵢ Qᵢ(x, π(x)).
+        # The policy minimises the denoising loss − η·⟨π(x), pull⟩.
         loss = report["loss/denoising"] = self.diffusion.denoising_loss(
             x, batch.action, self.noise(), self.noise()[:, :1]
         )
         if settings.eta:
-            policy_q = popart.unnormalize(
-                self.critic(x, self._draw(self.diffusion, x), frozen=True).min(0).values
-            )
-            size = policy_q.detach().abs().mean()
-            ranks.average(size)
-            loss = loss - settings.eta * policy_q.mean() / (size + 1e-6)
+            action = self._draw(self.diffusion, x)
+            loss = loss - settings.eta * (action * pull(self.critic, x, action)).sum(1).mean()
         report |= self.actor_adam.minimize(loss) | {"loss/actor": loss}
 
         self.critic_target.move_towards(self.critic, settings.tau)

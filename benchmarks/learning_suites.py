@@ -120,31 +120,37 @@ _SMALL_ENCODER = {"conv_channels": 16, "conv_strides": [2, 2], "features": 32}
 
 _TINY = {"hidden": [64, 64], "batch_size": 128, "lr": 1e-3, "gamma": 0.95}
 
-_OUR_WARMUP = {"learning_starts": 250, "warmup_hold_seconds": 0.1}
 
-
-def _delayed(task: str, steps: int, delay: int, others: tuple[str, ...] = (), **measure: Any) -> list[Entry]:
+def _beside_peer(task: str, steps: int, delay: int, warmups: tuple[int, ...], **measure: Any) -> list[Entry]:
+    """The peer with our own short warm-up and with each of `warmups`, of which its best counts, and then ours."""
+    held = {"learning_starts": 250, "warmup_hold_seconds": 0.1}
+    peers = {"250, held": held} | {f"{count}": {"learning_starts": count} for count in warmups}
     return [
-        Entry(task, "sac", steps, f"{PEER}, defaults", _OUR_WARMUP, delay, **measure),
         *(
-            Entry(task, algo, steps, "rtcontrol, defaults", {}, delay, **measure)
-            for algo in ("dcac", *others)
+            Entry(task, "sac", steps, f"{PEER}, warm-up {name}", settings, delay, **measure)
+            for name, settings in peers.items()
         ),
+        Entry(task, "dcac", steps, "rtcontrol, defaults", {}, delay, **measure),
     ]
 
 
+# 100 is the peer's own default, and 10,000 is RL Baselines3 Zoo's for MuJoCo's walkers.
+_SHORT_WARMUPS, _LONG_WARMUPS = (100, 1000), (2000, 10_000)
 _OFTEN, _SELDOM = {"every": 500, "episodes": 50}, {"every": 10_000, "episodes": 5}
 
 SUITES = {
     "delay": [
-        *_delayed("Pendulum-v1", 20_000, 1, ("crossq",), level=-200, **_OFTEN),
-        *_delayed("Pendulum-v1", 20_000, 5, level=-250, **_OFTEN),
-        *_delayed("Pendulum-v1", 20_000, 1, level=-250, latency_ms=200, **_OFTEN),
-        *_delayed("HalfCheetah-v5", 50_000, 1, **_SELDOM),
-        *_delayed("HalfCheetah-v5", 50_000, 3, **_SELDOM),
-        *_delayed("Hopper-v5", 30_000, 1, **_SELDOM),
+        *_beside_peer("Pendulum-v1", 20_000, 1, _SHORT_WARMUPS, level=-200, **_OFTEN),
+        *_beside_peer("Pendulum-v1", 20_000, 5, _SHORT_WARMUPS, level=-250, **_OFTEN),
+        *_beside_peer("Pendulum-v1", 20_000, 1, _SHORT_WARMUPS, level=-250, latency_ms=200, **_OFTEN),
+        Entry("Pendulum-v1", "crossq", 20_000, "rtcontrol, defaults", {}, 1, level=-200, **_OFTEN),
         # A return of 200 is 0.5 m/s for a whole episode, and 24,000 steps are 20 minutes.
         Entry("quadruped", "dcac", 24_000, "rtcontrol, defaults", {}, 1, every=1200, episodes=2, level=200),
+    ],
+    "locomotion": [
+        *_beside_peer("HalfCheetah-v5", 50_000, 1, _LONG_WARMUPS, **_SELDOM),
+        *_beside_peer("HalfCheetah-v5", 50_000, 3, _LONG_WARMUPS, **_SELDOM),
+        *_beside_peer("Hopper-v5", 30_000, 1, _LONG_WARMUPS, **_SELDOM),
     ],
     "published": [*_DQN, *_PPO_DISCRETE, *_DDPG, *_PPO_CONTINUOUS],
     # No default was chosen by looking at these tasks.

@@ -52,6 +52,18 @@ def test_the_run_resumes_from_its_journal_and_checkpoint(rtcontrol, folder):
     )
 
 
+@pytest.mark.parametrize("how", [("--resume", "--out=run"), ("--init-from=run", "--lockstep", "--out=new")])
+def test_the_run_goes_on_with_the_settings_and_networks_that_it_had(rtcontrol, folder, how):
+    shutil.copytree(STORED / "run", "run")
+    assert rtcontrol("train", *how, "--steps=10").status == 0
+    before, after = (
+        json.loads((run / "settings.json").read_text())["algo"]
+        for run in (STORED / "run", Path(how[-1].removeprefix("--out=")))
+    )
+    assert after.items() >= before.items()
+    assert not any(after[key] for key in ("batch_norm", "unit_weights", "early_share", "warmup_episodes"))
+
+
 def test_the_run_and_its_minari_dataset_serve_as_data(rtcontrol):
     for name in "run", "minari":
         result = rtcontrol(

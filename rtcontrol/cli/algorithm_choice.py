@@ -17,7 +17,7 @@ def with_algorithm(
     require("learn", "the learner")
     from rtcontrol.learn.accelerate.machine import pick_device
 
-    pick_device(args.device or "auto")
+    device = pick_device(args.device or "auto")
     stated: dict[str, Any] = dict(description.robot.algo)
     offline = bool(args.offline)
     name = (
@@ -35,13 +35,21 @@ def with_algorithm(
     ):  # what only the file's own algorithm knows was meant for that one
         theirs = algorithms.find(files_own).settings_type.model_fields
         stated = {key: value for key, value in stated.items() if key in known or key not in theirs}
-    values = settings.algo or stated | sections.get(str(name), {})
+    if settings.algo:
+        values = algorithms.as_stored(str(name), settings.algo)
+        if "size" in values and changes.get("size", values["size"]) != values["size"]:
+            raise UserError(f"algo.size: the networks of this run are {values['size']}. Start a new run")
+    else:
+        for_device = {"size": "large"} if device.type == "cuda" and "size" in known else {}
+        values = for_device | stated | sections.get(str(name), {})
     if settings.data and algorithm.on_policy:
         raise UserError(f"{name} learns only from its own draws, so it cannot use --demos or --offline")
     if not offline and (settings.data or description.robot.operator.can_drive):
         if settings.init_from and not args.resume:  # a run stores every setting, chosen or not
             values = {
-                key: value for key, value in values.items() if key not in known or value != known[key].default
+                key: value
+                for key, value in values.items()
+                if key not in algorithm.defaults_for_demonstrations or value != known[key].default
             }
         values = algorithm.defaults_for_demonstrations | values
     resolved = algorithms.configure(str(name), values | changes, description.spaces)

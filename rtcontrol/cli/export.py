@@ -70,9 +70,8 @@ def _torchscript(folder: RunFolder) -> bytes:
     saved = checkpoint.load(folder.checkpoints, warn)
     if saved is None or settings.algorithm is None:
         raise UserError(f"{folder.path} has no checkpoint: export TorchScript from the learner's run folder")
-    for_acting = {key: value for key, value in settings.algo.items() if key != "extra_loss"} | {
-        "replay_size": 1000
-    }
+    stored = algorithms.as_stored(settings.algorithm, settings.algo)
+    for_acting = {key: value for key, value in stored.items() if key != "extra_loss"} | {"replay_size": 1000}
     algo = algorithms.configure(settings.algorithm, for_acting, description.spaces)
     trainer = Trainer(settings.algorithm, algo, description.spaces, settings.seed, "cpu")
     trainer.load_state(saved.state)

@@ -9,9 +9,11 @@ from torch import Tensor, nn
 from rtcontrol.config.spaces import Spaces
 from rtcontrol.learn.accelerate.adam import Adam
 from rtcontrol.learn.distributed import ranks
+from rtcontrol.learn.first_values import FirstValues
 from rtcontrol.learn.hyperparameters import AlgorithmSettings, TargetSettings
 from rtcontrol.learn.networks.actor_critic import Actor
 from rtcontrol.learn.networks.normalizer import Normalizer
+from rtcontrol.learn.networks.popart import PopArt
 from rtcontrol.learn.networks.vision import Encoder
 from rtcontrol.learn.replay.frames import FrameReplay
 from rtcontrol.learn.replay.memory import RowFilter, Transitions
@@ -28,7 +30,10 @@ class Algorithm(nn.Module):
     takes_choices: ClassVar[bool] = False
     takes_images: ClassVar[bool] = False
     defaults_for_demonstrations: ClassVar[dict[str, Any]] = {}
+    settings_of_older_runs: ClassVar[dict[str, Any]] = {}
+    """For each setting that a stored run can lack, the value that does what was done before it existed."""
     actor: Actor
+    popart: PopArt
     encoder: Encoder | None
     period: int = 1
     """The rule repeats after this many updates; `phase` counts through them."""
@@ -56,6 +61,11 @@ class Algorithm(nn.Module):
         if spaces.choices and not cls.takes_choices:
             return "needs continuous actions, and this robot's have choices"
         return None
+
+    @classmethod
+    def defaults_for(cls, spaces: Spaces, values: dict[str, Any]) -> dict[str, Any]:
+        """The defaults that depend on the robot, or on the `values` that were chosen."""
+        return {}
 
     @staticmethod
     def rehearse(settings: Any, spaces: Spaces) -> None:
@@ -113,6 +123,10 @@ class Algorithm(nn.Module):
 
     def draw_from(self, memory: Any, size: int) -> Any:
         return memory.sample(size, self.n_step, self.generator)
+
+    def begin(self, values: FirstValues) -> None:
+        """Called before a run's first update, unless it is on-policy. The networks may be another run's."""
+        self.popart.begin(*values)
 
     def update(self, batch: Any, phase: int) -> Report:
         """One update.

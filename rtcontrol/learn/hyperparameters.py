@@ -46,6 +46,8 @@ class AlgorithmSettings(Settings):
     gamma: float = Field(default=0.99, ge=0, le=1)
     warmup: StepsOrZero = 1000
     """Steps of random actions before the first update."""
+    warmup_episodes: StepsOrZero = 0
+    """Actions stay random until this many episodes have ended too, but for at most 16 times `warmup`."""
     warmup_hold_seconds: Seconds = 0.1
     """How long each of those random actions is held."""
     updates_per_step: Scale = 1.0

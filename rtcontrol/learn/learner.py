@@ -29,6 +29,8 @@ from rtcontrol.runs.journal import Journal
 
 CHECKPOINT_SECONDS = 15.0
 _METRICS_SECONDS = 1.0
+_LONGEST_WARMUP = 16
+"""As a multiple of `warmup`, for a robot whose episodes are long or never end."""
 
 
 class Learner:
@@ -43,7 +45,8 @@ class Learner:
         self._contract = contract_of(description)
         self._run_settings = run.settings()
         name = self._run_settings.algorithm or ""
-        self.settings = algorithms.configure(name, self._run_settings.algo, self._spaces)
+        stored = algorithms.as_stored(name, self._run_settings.algo)
+        self.settings = algorithms.configure(name, stored, self._spaces)
         self._offline_updates = self._run_settings.offline_updates
         data_steps = max(1, _most_steps_in(run.data_file, self._spaces))
         if self._offline_updates:
@@ -59,7 +62,7 @@ class Learner:
         self._metrics: dict[str, float | None] = {}
         self._warned: set[str] = set()
         self.push_seconds = description.robot.realtime.push_seconds
-        self.received = self.policy_version = 0
+        self.received = self.policy_version = self._episodes = 0
         self.trouble: str | None = None
         """Why training has stopped for good, if it has. Steps are still stored."""
         with self._writing():
@@ -233,11 +236,14 @@ class Learner:
         # A checkpoint can be older than the weights that these steps were taken with.
         self.policy_version = max(self.policy_version, min(int(records["policy_version"].max()), 2**62))
         self._returns.extend(returns)
+        self._episodes += len(returns)
         return returns
 
     def _policy(self) -> PolicyUpdate:
         knows_better = self._run_settings.init_from or self.trainer.algorithm.on_policy
-        warming_up = self.received < self.settings.warmup and not knows_better
+        has_episodes = self._episodes >= self.settings.warmup_episodes
+        random_steps = self.settings.warmup * (1 if has_episodes else _LONGEST_WARMUP)
+        warming_up = self.received < random_steps and not knows_better
         hold = max(1, round(self.settings.warmup_hold_seconds * self._spaces.rate_hz)) if warming_up else 0
         seconds = getattr(self.settings, "noise_seconds", 0)
         correlation = math.exp(-1 / (seconds * self._spaces.rate_hz)) if seconds else 0.0

@@ -1,4 +1,4 @@
-"""Notices rewards that PopArt cannot mend."""
+"""Notices a large constant in the rewards, for the learners whose critics begin at 0."""
 
 import numpy as np
 
@@ -30,5 +30,5 @@ class RewardWatch:
             return None
         return (
             f"the rewards' mean is over {_LARGEST_MEAN_TO_SPREAD} times their spread, which hinders "
-            "learning. PopArt corrects their scale but not their offset: subtract a constant in the task"
+            "learning with ppo or without PopArt: subtract the offset in the task"
         )

@@ -16,6 +16,7 @@ from rtcontrol.learn.accelerate.adam import fused_step_failure
 from rtcontrol.learn.accelerate.capture import CaptureError, Update, capture, record_update
 from rtcontrol.learn.accelerate.machine import pick_device, pick_precision
 from rtcontrol.learn.export import PolicyNetwork
+from rtcontrol.learn.first_values import first_values
 from rtcontrol.learn.hyperparameters import AlgorithmSettings
 from rtcontrol.learn.replay.memory import Memory, Transitions
 from rtcontrol.learn.report import Report, summarize
@@ -72,6 +73,7 @@ class Trainer:
     def update(self) -> None:
         """Sample a batch and learn from it. The memory must have an update ready."""
         self.memory.prepare(self._seed + self.updates)
+        self._begin_once()
         if not self._steps or self._has_demonstrations != bool(self.algorithm.demonstrations):
             self._capture()
         # Seeded anew each time, the random state is two integers that mean the same on any device.
@@ -130,7 +132,8 @@ class Trainer:
             warnings.append(
                 "the run is past algo.decay_steps, so nothing more is learned: raise it, and resume"
             )
-        if offset := self._rewards.warning():
+        follows_offset = self.settings.popart and not self.algorithm.on_policy
+        if not follows_offset and (offset := self._rewards.warning()):
             warnings.append(offset)
         return warnings
 
@@ -173,6 +176,12 @@ class Trainer:
     def _batch(self) -> Any:
         return self.algorithm.sample()
 
+    def _begin_once(self) -> None:
+        if self.updates == 0 and not self.algorithm.on_policy:
+            self.algorithm.generator.manual_seed(self._seed)
+            batch = self._batch()
+            self.algorithm.begin(first_values(self.settings.reward_scale * batch.reward, batch.discount))
+
     def _capture(self) -> None:
         self._has_demonstrations = bool(
             self.algorithm.demonstrations
@@ -198,7 +207,8 @@ class Trainer:
         if problem := _mismatch(saved, live):
             raise UserError(
                 f"the checkpoint does not fit this learner: {problem}. It needs the same algorithm, "
-                "algo.hidden and algo.normalize_observations, and the same observations and actions"
+                "the same settings for its networks, such as algo.hidden and algo.normalize_observations, "
+                "and the same observations and actions"
             )
         for name in live:
             if not saved[name].isfinite().all():

@@ -8,5 +8,4 @@ observation:
   - {from: camera.image, resize: [64, 64], as: gray, frames: 3}
 
 algo:
-  updates_per_step: 1
-  sac: {conv_channels: 16, conv_strides: [2, 2, 2]}
+  sac: {updates_per_step: 1, conv_channels: 16, conv_strides: [2, 2, 2]}

@@ -14,17 +14,9 @@ safety: {stop: zero}
 task: swing_up
 sim: {scene: "package://rtcontrol/sim/pendulum/scene.xml"}
 
-# Rewards near the bottom are tiny: with textbook settings the entropy outweighs them, and it never swings.
+# The default learner needs nothing here. For the others, rewards near the bottom are too small beside the entropy.
 algo:
-  lr: 1e-3
-  gamma: 0.98
-  batch_size: 128
-  updates_per_step: 2
-  reward_scale: 50
-  warmup_hold_seconds: 0.5
-  dcac:
-    {lr: 2e-3, tau: 0.05, updates_per_step: 4, reward_scale: 5, n_step: 4, first_alpha: 0.02, alpha_lr: 2e-3, noise_seconds: 0.2}
-  crossq: {alpha: 0.2, n_step: 4}
-  sac: {alpha: 1, n_step: 4}
-  rtac: {alpha: 1}
-  td3: {n_step: 4}
+  sac: {lr: 1e-3, gamma: 0.98, batch_size: 128, updates_per_step: 2, reward_scale: 50, warmup_hold_seconds: 0.5, alpha: 1, n_step: 4}
+  crossq: {gamma: 0.98, batch_size: 128, updates_per_step: 2, reward_scale: 50, warmup_hold_seconds: 0.5, alpha: 0.2, n_step: 4}
+  rtac: {lr: 1e-3, gamma: 0.98, batch_size: 128, updates_per_step: 2, reward_scale: 50, warmup_hold_seconds: 0.5, alpha: 1}
+  td3: {lr: 1e-3, gamma: 0.98, batch_size: 128, updates_per_step: 2, warmup_hold_seconds: 0.5, n_step: 4}

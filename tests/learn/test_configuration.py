@@ -157,12 +157,17 @@ def test_devices(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("offset", "terminates", "warned"), [(0, False, 0), (1000, False, 1), (1000, True, 0)]
+    ("offset", "terminates", "popart", "warned"),
+    [(0, False, False, 0), (1000, False, False, 1), (1000, True, False, 0), (1000, False, True, 0)],
 )
-def test_a_reward_offset_is_warned_about_unless_it_pays_for_survival(offset, terminates, warned):
+def test_a_reward_offset_is_warned_about_where_it_hinders_and_does_not_pay_for_survival(
+    offset, terminates, popart, warned
+):
     steps = random_steps(1000)
     steps = steps._replace(reward=steps.reward + offset, terminated=steps.terminated & terminates)
-    assert sum("offset" in warning for warning in trained("sac", 0, steps).warnings()) == warned
+    assert (
+        sum("offset" in warning for warning in trained("sac", 0, steps, popart=popart).warnings()) == warned
+    )
 
 
 START_UP = """

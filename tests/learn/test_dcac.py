@@ -1,5 +1,7 @@
 """DCAC against RTAC, against its equation, and against a task whose values are known."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 import torch
@@ -8,10 +10,12 @@ from learn.support import empty_trainer, trained
 from support.robots import two_joints
 
 from rtcontrol.config.spaces import ActionCopy, Spaces
+from rtcontrol.learn.algorithms import configure
 from rtcontrol.learn.replay.memory import Transitions
 from rtcontrol.learn.replay.stretches import stretches
 
 PLAIN = {"layer_norm": False, "normalize_observations": False, "policy_delay": 1, "n_step": 1}
+PLAIN |= {"batch_norm": False, "unit_weights": False, "early_share": 0}
 GAMMA, DELAY = 0.5, 3
 # x is (s, the newest action, the one before, the one that is sent now). s′ = s/2 + the sent one, and r = s.
 LEAKY = Spaces(4, 1, DELAY, 50.0, tuple(ActionCopy(1 + age, (1.0,), age=age) for age in range(DELAY)))
@@ -121,5 +125,20 @@ def test_it_redraws_only_the_steps_that_a_new_action_cannot_have_reached(changes
 
 def test_a_queue_of_past_actions_weighs_as_much_as_one_sensor_value():
     steps = leaky_steps()
-    x = trained("dcac", 30, steps, spaces=LEAKY).algorithm.normalizer(torch.from_numpy(steps.observation))
+    normalizer = trained("dcac", 30, steps, spaces=LEAKY, early_share=0).algorithm.normalizer
+    x = normalizer(torch.from_numpy(steps.observation))
     assert (x[:, 0].var().item(), x[:, 1:].var(0).sum().item()) == pytest.approx((1, 1), abs=0.1)
+
+
+def test_the_critics_hidden_weights_stay_at_length_one():
+    *hidden, _ = trained("dcac", 20).algorithm.critic.mlp.layers
+    for layer in hidden:
+        torch.testing.assert_close(layer.weight.norm(dim=-1), torch.ones(2, 32))
+
+
+def test_its_defaults_follow_the_robots_rate_and_the_size_but_never_replace_a_stated_value():
+    fast, slow = (configure("dcac", {}, dataclasses.replace(LEAKY, rate_hz=rate)) for rate in (50, 20))
+    assert (fast.gamma, fast.n_step, slow.gamma, slow.n_step) == (0.99, 4, 0.98, 2)
+    large = configure("dcac", {"size": "large", "batch_size": 32}, LEAKY)
+    assert (large.hidden, large.critic_hidden, large.batch_size) == ([256] * 4, [512] * 4, 32)
+    assert (fast.warmup_episodes, configure("dcac", {"warmup": 50}, LEAKY).warmup_episodes) == (3, 0)

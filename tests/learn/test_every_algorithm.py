@@ -128,7 +128,8 @@ def test_the_policy_carries_the_observations_statistics(name, eager):
     steps = steps._replace(
         observation=50 * steps.observation + 9, next_observation=50 * steps.next_observation + 9
     )
-    weights = trained(name, 21, steps, normalize_observations=True).policy_weights()
+    uniform = {"early_share": 0} if name == "dcac" else {}
+    weights = trained(name, 21, steps, normalize_observations=True, **uniform).policy_weights()
     np.testing.assert_allclose(weights["normalizer.mean"], steps.observation.mean(0), atol=3)
     np.testing.assert_allclose(weights["normalizer.std"], steps.observation.std(0), rtol=0.1)
 
@@ -309,10 +310,11 @@ def test_the_recorded_update_equals_the_eager_one(name, request):
 def test_the_learning_rate_decays_by_the_robots_steps(name, eager):
     def change(steps):
         trainer = trained(name, 2, decay_steps=1000, popart=False)
-        before = trainer.algorithm.critic.values.clone()
+        output = trainer.algorithm.critic.mlp.layers[-1].weight  # the others may be scaled to length 1
+        before = output.detach().clone()
         trainer.algorithm.at_step(steps)
         trainer.update()
-        return trainer.algorithm.critic.values - before
+        return output.detach() - before
 
     torch.testing.assert_close(change(750), change(0) / 4, atol=1e-6, rtol=0)
     late = empty_trainer(name, decay_steps=10)

@@ -15,7 +15,10 @@ pytestmark = pytest.mark.filterwarnings("error")
 
 @pytest.mark.parametrize("name", ["sac", "ppo"])
 def test_every_part_is_learned_and_exported(name):
-    trainer = train(trained(name, 0, random_steps(2000, 0, 4, MIXED), spaces=MIXED), 900, 4)
+    trainer = train(trained(name, 0, random_steps(2000, 0, 4, MIXED), spaces=MIXED, decay_steps=300), 900, 4)
+    for step in range(300):  # at a constant rate the policy would wander about the goal
+        trainer.at_step(step)
+        train(trainer, 1, 4)
     x = torch.from_numpy(random_steps(200, 1, spaces=MIXED).observation)
     action = trainer.torchscript()(x)
     assert (action[:, 0] - x[:, 0]).abs().mean() < 0.15
@@ -65,7 +68,14 @@ def test_sac_gives_its_critics_one_hots_and_each_part_its_own_temperature():
         + u.discount * (u.before.values("critic_target", u.next_x, next_a).amin(0) - next_terms @ alpha),
     )
     a, terms = drawn(u.before, u.x, u.noise[1])
-    loss = ((terms @ alpha - u.after.values("critic", u.x, a).amin(0)) / u.after.sigma).mean()
+    q = u.after.values("critic", u.x, torch.cat((a[:, :1], a[:, 1:].detach()), dim=1)).amin(0)
+    for first, count in ((1, 2), (3, 3)):  # the slope by each choice is that choice's own value
+        for place in range(first, first + count):
+            other = a.detach().clone()
+            other[:, first : first + count] = 0
+            other[:, place] = 1
+            q = q + (a - a.detach())[:, place] * u.after.values("critic", u.x, other).amin(0).detach()
+    loss = ((terms @ alpha - q) / u.after.sigma).mean()
     loss += sum(
         1e-3 * logits.square().mean() for logits in u.before.mlp("actor", u.x)[:, 2:].split([2, 3], dim=1)
     )

@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from learn.reference import Update, assert_close
+from learn.reference import Update, Weights, assert_close
 from learn.support import MIXED, differing, random_steps, seeing, trained
 from torch.nn import functional
 
@@ -60,14 +60,15 @@ def critic_of(weights):
 
 
 def test_crossq_normalises_both_pairs_together_and_bootstraps_from_its_own_critics():
-    u = Update("crossq", phase=2, alpha=0.7, reward_scale=3, normalize_observations=False)
+    u = Update("crossq", phase=2, alpha=0.7, reward_scale=3, normalize_observations=False, batch_norm=False)
     next_a, log_prob = u.before.gaussian(u.next_x, u.noise[0])
     both = torch.cat((torch.cat((u.x, u.a), 1), torch.cat((u.next_x, next_a.detach()), 1)))
     q, next_q = (u.before.mu + u.before.sigma * plain(critic_of(u.before), both, "batch")).chunk(2, dim=1)
     assert_close(u.y, 3 * u.r + u.discount * (next_q.amin(0) - 0.7 * log_prob))
     earned, rate = 3 * u.r - u.discount * 0.7 * log_prob, 1 / u.algorithm.popart.moments.count
-    assert_close(u.after.sigma**2, (1 - rate) * u.before.sigma**2 + rate * (earned / 8).square().mean())
-    assert abs(u.after.mu) < 1e-6
+    surplus = earned - (1 - u.discount) * u.before.mu
+    assert_close(u.after.sigma**2, (1 - rate) * u.before.sigma**2 + rate * (surplus / 8).square().mean())
+    assert u.after.mu == pytest.approx(u.before.mu)
     errors = (q - u.y) / (8 * u.after.sigma)
     loss = errors.var(1, correction=0).sum()
     assert_close(u.metrics["loss/critic"], loss)
@@ -104,3 +105,24 @@ def test_they_take_images_choices_and_demonstrations_as_sac_does(name):
     for _ in range(6):
         trainer.update()
     assert trainer.diverged() is None and trainer.warnings() == []
+
+
+@pytest.mark.parametrize("name", ["dcac", "crossq"])
+def test_the_robots_actor_is_the_batch_normalised_one_under_its_running_statistics(name):
+    trainer = trained(name, 30)
+    learned = {
+        key.removeprefix("batch_norm_actor.mlp."): value for key, value in Weights(trainer).tensors.items()
+    }
+    x = hidden = torch.randn(16, 4).double()
+    for layer in range(2):
+        mean, variance, gain, bias = (
+            learned[f"norm{layer}.{part}"].detach().flatten() for part in ("mean", "variance", "gain", "bias")
+        )
+        weight = learned[f"layer{layer}.weight"]
+        assert_close(weight.norm(dim=1), torch.ones(32).double())
+        assert mean.any() and (gain != 1).any()
+        hidden = functional.batch_norm(hidden @ weight.T, mean, variance, gain, bias, eps=1e-3).relu()
+    assert_close(
+        trainer.algorithm.actor.mlp(x.float()), hidden @ learned["layer2.weight"].T + learned["layer2.bias"]
+    )
+    assert not any("norm" in key for key in trainer.policy_weights() if not key.startswith("normalizer."))

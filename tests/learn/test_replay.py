@@ -169,3 +169,28 @@ def test_sampling_is_uniform():
 def test_a_size_that_cannot_fit_is_the_users_mistake(capacity):
     with pytest.raises(UserError, match=r"algo\.replay_size: .* GB"):
         Replay(ReplayShape(capacity, GAMMA, SPACES, CPU))
+
+
+def early_rows(episodes, pieces):
+    """20,000 early draws from two robots' steps, which arrive in turns. Each is given as its place in `episodes`."""
+    count = len(episodes)
+    replay = Replay(ReplayShape(2 * count, GAMMA, SPACES, CPU))
+    steps = History().extend(0, "." * count)._replace(episode=episodes)
+    for piece in np.array_split(np.arange(count), pieces):
+        for stream in range(2):
+            replay.add(stream, steps.rows(piece))
+    rows = replay.draw_early(20_000, torch.Generator().manual_seed(0))
+    return replay.gather(rows, 1).action[:, 0].numpy()
+
+
+@pytest.mark.parametrize("pieces", [1, 37])
+def test_an_early_draw_is_the_earliest_in_its_episode_of_twelve(pieces):
+    rows = early_rows(np.arange(1000) // 100, pieces)
+    expected_age = sum((1 - age / 100) ** 12 for age in range(1, 100))
+    assert (rows % 100).mean() == pytest.approx(expected_age, abs=0.2)
+    assert np.bincount(rows.astype(int) // 100) == pytest.approx([2000] * 10, rel=0.1)
+
+
+def test_in_an_endless_episode_early_draws_do_not_keep_to_the_oldest_steps():
+    rows = early_rows(np.zeros(30_000, int), 3)
+    assert np.median(rows) > 12_000

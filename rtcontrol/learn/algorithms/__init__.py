@@ -12,7 +12,7 @@ from rtcontrol.settings import validate
 if TYPE_CHECKING:  # listing the names must not import torch
     from rtcontrol.learn.algorithm import Algorithm
 
-__all__ = ["AlgorithmSettings", "configure", "default", "find", "names"]
+__all__ = ["AlgorithmSettings", "as_stored", "configure", "default", "find", "names"]
 
 _STEPS_WITH_IMAGES = 100_000
 
@@ -37,6 +37,11 @@ def default(spaces: Spaces, preferred: str | None = None, offline: bool = False)
     return next(name for name in candidates if not find(name).mismatch(spaces))
 
 
+def as_stored(name: str, values: dict[str, Any]) -> dict[str, Any]:
+    """A run's settings, completed with those that did not exist when it was stored."""
+    return find(name).settings_of_older_runs | values
+
+
 def configure(name: str, values: dict[str, Any], spaces: Spaces) -> AlgorithmSettings:
     """The algorithm's defaults overridden by `values`, once it is known to fit the robot."""
     algorithm = find(name)
@@ -44,6 +49,7 @@ def configure(name: str, values: dict[str, Any], spaces: Spaces) -> AlgorithmSet
         fitting = [other for other in names() if not find(other).mismatch(spaces)]
         raise UserError(f"algorithm '{name}' {reason}. Algorithms that fit: {', '.join(fitting)}")
     defaults = {"replay_size": _STEPS_WITH_IMAGES} if spaces.frame else {}
+    defaults |= algorithm.defaults_for(spaces, values)
     settings = validate(algorithm.settings_type, defaults | values, f"settings of '{name}'", prefix="algo")
     algorithm.rehearse(settings, spaces)
     return settings

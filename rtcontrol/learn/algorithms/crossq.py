@@ -1,18 +1,19 @@
 """CrossQ (Bhatt et al. 2024), with PopArt: SAC with batch-normalised critics, and no target networks."""
 
+from typing import ClassVar
+
 import torch
 from pydantic import Field
 
 from rtcontrol.config.spaces import Spaces
 from rtcontrol.learn.accelerate.adam import Adam
 from rtcontrol.learn.algorithm import regression_loss, soft_value, td_target
+from rtcontrol.learn.batch_norm_algorithm import BatchNormAlgorithm, BatchNormSettings
 from rtcontrol.learn.hyperparameters import Alpha, ChoiceEntropy, LearningRate, NStep, Seconds
-from rtcontrol.learn.image_algorithm import ImageAlgorithm
-from rtcontrol.learn.networks.actor_critic import StochasticActor
 from rtcontrol.learn.networks.batch_norm import BatchNormCritics, batch_mean
+from rtcontrol.learn.networks.choices import value_with_exact_choices
 from rtcontrol.learn.networks.popart import PopArt
 from rtcontrol.learn.networks.temperature import Temperature
-from rtcontrol.learn.networks.vision import VisionSettings
 from rtcontrol.learn.replay.frames import ImageBatch
 from rtcontrol.learn.replay.uniform import Batch
 from rtcontrol.learn.report import Report
@@ -22,10 +23,10 @@ _STEP_SIZE = 8.0
 """Of what one step earns, in the critics' units. At 1 their moves are coarser, and learning is less steady."""
 
 
-class CrossQSettings(VisionSettings):
+class CrossQSettings(BatchNormSettings):
     lr: LearningRate = 1e-3
     normalize_observations: bool = True
-    """In place of the paper's batch normalisation in the actor."""
+    """In place of the paper's batch normalisation of the actor's input."""
     policy_delay: int = Field(default=3, ge=1, le=16)
     alpha: Alpha = "auto"
     choice_entropy: ChoiceEntropy = 0.3
@@ -33,21 +34,20 @@ class CrossQSettings(VisionSettings):
     n_step: NStep = 1
 
 
-class CrossQ(ImageAlgorithm):
+class CrossQ(BatchNormAlgorithm):
     settings_type = CrossQSettings
     takes_choices = True
     settings: CrossQSettings
-    actor: StochasticActor
+    settings_of_older_runs: ClassVar = {"batch_norm": False}
 
     def __init__(self, settings: CrossQSettings, spaces: Spaces, seed: int, device: torch.device) -> None:
         super().__init__(settings, spaces, seed, device)
         self.period = settings.policy_delay
-        self.actor = StochasticActor(spaces, settings, self.weight_generator, self.features).flatten(device)
+        self.add_actor(_MOMENTUM)
         inputs = spaces.observation_size + self.features + spaces.action_size
-        self.critic = BatchNormCritics(inputs, settings, self.weight_generator).flatten(device)
+        self.critic = BatchNormCritics(inputs, settings.for_critics(), self.weight_generator).flatten(device)
         self.popart = PopArt(self.critic, enabled=settings.popart)
         self.temperature = Temperature(settings.alpha, spaces, settings.choice_entropy).flatten(device)
-        self.actor_adam = Adam(settings, _MOMENTUM, actor=self.actor)
         self.critic_adam = Adam(settings, _MOMENTUM, critic=self.critic)
         self.temperature_adam = Adam(settings, temperature=self.temperature)
         self.add_encoder()
@@ -61,9 +61,10 @@ class CrossQ(ImageAlgorithm):
             next_a, next_log_prob = self.actor.sample(next_x, self.noise())
             next_entropy = soft_value(torch.zeros_like(batch.reward), alpha, next_log_prob)
             earned = td_target(settings.reward_scale * batch.reward, batch.discount, next_entropy)
-        # σ follows one step's earnings, and μ is 0. Were they y's, then without a target network the
-        # critics' own drift would raise σ, and with it their steps and their drift.
-        popart.update(torch.cat((earned, -earned)) / _STEP_SIZE)
+        # σ follows the spread of one step's earnings, and μ stays where it began. Were they y's, then without
+        # a target network the critics' own drift would raise σ, and with it their steps and their drift.
+        surplus = (earned - (1 - batch.discount) * popart.mu).double()
+        popart.update(popart.mu + torch.cat((surplus, -surplus)) / _STEP_SIZE)
 
         # One pass over (x, a) and (x′, a′), so that the same statistics normalise both.
         q, next_q = self.critic(torch.cat((x, next_x)), torch.cat((batch.action, next_a))).chunk(2, dim=1)
@@ -83,10 +84,10 @@ class CrossQ(ImageAlgorithm):
         # The actor minimises α log π − min Q, with the critics' running statistics.
         if phase == self.period - 1:
             x = x.detach()
-            a, log_prob = self.actor.sample(x, self.noise())
-            policy_q = self.critic(x, a, frozen=True).min(0).values
+            a, log_prob = self.learning_actor.sample(x, self.noise())
+            policy_q = value_with_exact_choices(self.critic.lowest_frozen, x, a, self.spaces.choices)
             actor_loss = -soft_value(policy_q, alpha / popart.sigma, log_prob).mean()
-            report |= self.actor_adam.minimize(actor_loss) | {"loss/actor": actor_loss}
+            report |= self.train_actor(actor_loss)
             report |= self.temperature.tune(log_prob, self.temperature_adam)
         return report | popart.report(q, y)
 

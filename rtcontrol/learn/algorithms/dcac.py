@@ -4,7 +4,7 @@ For n steps a new action changes nothing but its own places in x. So a stored ru
 actions, and with fresh ones from the policy its n-step return is on-policy.
 """
 
-from typing import Any
+from typing import Any, ClassVar, Literal
 
 import torch
 from pydantic import Field
@@ -14,6 +14,8 @@ from rtcontrol.config.spaces import Spaces
 from rtcontrol.learn.accelerate.adam import Adam
 from rtcontrol.learn.action_queue import ActionQueue, why_not_redrawable
 from rtcontrol.learn.algorithm import bounded, regression_loss, soft_value, td_target
+from rtcontrol.learn.batch_norm_algorithm import BatchNormAlgorithm, BatchNormSettings
+from rtcontrol.learn.first_values import FirstValues
 from rtcontrol.learn.hyperparameters import (
     Alpha,
     ChoiceEntropy,
@@ -26,43 +28,61 @@ from rtcontrol.learn.hyperparameters import (
     TargetSettings,
     Width,
 )
-from rtcontrol.learn.image_algorithm import ImageAlgorithm
 from rtcontrol.learn.networks.actor_critic import Critics, StochasticActor
 from rtcontrol.learn.networks.popart import PopArt
 from rtcontrol.learn.networks.temperature import Temperature
-from rtcontrol.learn.networks.vision import VisionSettings
 from rtcontrol.learn.replay.stretches import Stretches, stretches
 from rtcontrol.learn.report import Report
 
+_FIRST_ALPHA = 0.05
+"""As a share of the rewards' spread."""
+_SLOW_ROBOT_HZ = 30
+_FOR_A_SLOW_ROBOT = {"gamma": 0.98, "n_step": 2}
+_LARGE = {"hidden": [256] * 4, "critic_hidden": [512] * 4, "batch_size": 256}
 
-class DcacSettings(TargetSettings, VisionSettings):
+
+class DcacSettings(TargetSettings, BatchNormSettings):
+    size: Literal["small", "large"] = "small"
+    """Which defaults the networks and the batch have."""
     lr: LearningRate = 1e-3
     batch_size: int = Field(default=128, ge=1, le=65536)
     hidden: list[Width] = Field(default=[128, 128], min_length=1, max_length=16)
     warmup: StepsOrZero = 250
+    warmup_episodes: StepsOrZero = 3
     updates_per_step: Scale = 2.0
     reward_scale: Scale = 5.0
     normalize_observations: bool = True
-    tau: Fraction = 0.02
+    tau: Fraction = 0.03
     layer_norm: bool = True
+    unit_weights: bool = True
+    """Keep the critics' hidden weights at length 1."""
+    early_share: float = Field(default=0.5, ge=0, le=1)
+    """Of a batch, drawn near the starts of episodes. A robot that falls over spends the rest of one on its back."""
     policy_delay: int = Field(default=2, ge=1, le=16)
     alpha: Alpha = "auto"
-    first_alpha: Scale = 0.3
-    alpha_lr: LearningRate = 1e-2
-    entropy: float = Field(default=-1.0, ge=-100, lt=0.69)
+    first_alpha: Scale | None = None
+    """None for a share of the rewards' spread."""
+    alpha_lr: LearningRate = 3e-3
+    entropy: float = Field(default=-0.5, ge=-100, lt=0.69)
     """What α is learned towards, for each continuous value. A uniform draw has the most: log 2."""
     choice_entropy: ChoiceEntropy = 0.3
     noise_seconds: Seconds = 0.05
-    n_step: NStep = 2
+    n_step: NStep = 4
     """A target starts with n_step − 1 steps whose actions stay as they were stored."""
     max_redrawn_steps: NStep = 8
 
 
-class Dcac(ImageAlgorithm):
+class Dcac(BatchNormAlgorithm):
     settings_type = DcacSettings
     takes_choices = True
     settings: DcacSettings
-    actor: StochasticActor
+    settings_of_older_runs: ClassVar = {
+        "warmup_episodes": 0,
+        "size": "small",
+        "batch_norm": False,
+        "unit_weights": False,
+        "early_share": 0,
+    }
 
     def __init__(self, settings: DcacSettings, spaces: Spaces, seed: int, device: torch.device) -> None:
         super().__init__(settings, spaces, seed, device)
@@ -70,16 +90,23 @@ class Dcac(ImageAlgorithm):
         self.queue = ActionQueue(spaces, device)
         remembered = 1 + max(copy.age for copy in spaces.action_copies)
         self.redrawn_steps = min(spaces.delay + spaces.lag, remembered, settings.max_redrawn_steps)
-        self.actor = StochasticActor(spaces, settings, self.weight_generator, self.features).flatten(device)
+        self.add_actor()
         inputs = spaces.observation_size + self.features
-        critic = Critics(inputs, settings, self.weight_generator, layer_norm=settings.layer_norm)
+        critic = Critics(
+            inputs, settings.for_critics(), self.weight_generator, layer_norm=settings.layer_norm
+        )
         self.critic = critic.flatten(device)
+        if settings.unit_weights:
+            self.critic.normalize_weights()
         self.critic_target = self.critic.target_copy()
         self.popart = PopArt(self.critic, self.critic_target, enabled=settings.popart)
         self.temperature = Temperature(
-            settings.alpha, spaces, settings.choice_entropy, settings.entropy, settings.first_alpha
+            settings.alpha,
+            spaces,
+            settings.choice_entropy,
+            settings.entropy,
+            settings.first_alpha or _FIRST_ALPHA,
         ).flatten(device)
-        self.actor_adam = Adam(settings, actor=self.actor)
         self.critic_adam = Adam(settings, critic=self.critic)
         self.temperature_adam = Adam(
             settings.model_copy(update={"lr": settings.alpha_lr}), temperature=self.temperature
@@ -90,8 +117,28 @@ class Dcac(ImageAlgorithm):
     def mismatch(cls, spaces: Spaces) -> str | None:
         return why_not_redrawable(spaces)
 
+    @classmethod
+    def defaults_for(cls, spaces: Spaces, values: dict[str, Any]) -> dict[str, Any]:
+        defaults: dict[str, Any] = {}
+        if spaces.rate_hz < _SLOW_ROBOT_HZ:
+            defaults |= _FOR_A_SLOW_ROBOT
+        if values.get("size") == "large":
+            defaults |= _LARGE
+        if "warmup" in values:  # whoever chose a number of random steps does not expect more
+            defaults["warmup_episodes"] = 0
+        return defaults
+
+    def begin(self, values: FirstValues) -> None:
+        super().begin(values)
+        if self.settings.first_alpha is None:
+            self.temperature.begin(values.spread)
+
     def draw_from(self, memory: Any, size: int) -> Stretches:
-        return stretches(memory, memory.draw(size, self.generator), self.n_step - 1, self.redrawn_steps)
+        early = int(size * self.settings.early_share)
+        rows = memory.draw(size - early, self.generator)
+        if early:
+            rows = torch.cat((rows, memory.draw_early(early, self.generator)))
+        return stretches(memory, rows, self.n_step - 1, self.redrawn_steps)
 
     def update(self, batch: Stretches, phase: int) -> Report:
         settings = self.settings
@@ -99,7 +146,9 @@ class Dcac(ImageAlgorithm):
         alpha = self.temperature()
         moves_actor = phase == self.period - 1
         with torch.set_grad_enabled(moves_actor):
-            last_x, log_probs, first_log_prob = self._redraw(batch)
+            last_x, log_probs, first_log_prob = self._redraw(
+                batch, self.learning_actor if moves_actor else self.actor
+            )
 
         # y = Σ γⁱ[c·rᵢ − α log π(aᵢ*|xᵢ*)] + γⁿ(1 − d) min V′(xₙ*)
         with torch.no_grad():
@@ -111,19 +160,21 @@ class Dcac(ImageAlgorithm):
         # The actor maximises the same with the online V, through every redraw but not into V's weights.
         report: Report = {}
         if moves_actor:
-            policy_v = batch.discount * self.critic(last_x, frozen=True).min(0).values
+            policy_v = batch.discount * self.critic.lowest_frozen(last_x)
             actor_loss = -soft_value(policy_v, alpha / popart.sigma, log_probs).mean()
-            report = self.actor_adam.minimize(actor_loss) | {"loss/actor": actor_loss}
+            report = self.train_actor(actor_loss)
             report |= self.temperature.tune(first_log_prob, self.temperature_adam)
 
         image = batch.images[:, 0] if self.encoder else None
         x = self._input(batch.observation, image)
         v = self.critic(x)
         report |= self.train_critics(self.critic_adam, regression_loss(v, popart.normalize(y)), x, image)
+        if settings.unit_weights:
+            self.critic.normalize_weights()
         self.critic_target.move_towards(self.critic, settings.tau)
         return report | popart.report(v, y)
 
-    def _redraw(self, batch: Stretches) -> tuple[Tensor, Tensor, Tensor]:
+    def _redraw(self, batch: Stretches, actor: StochasticActor) -> tuple[Tensor, Tensor, Tensor]:
         """xₙ*, Σ γⁱ log π(aᵢ*|xᵢ*), and the first log π alone."""
 
         def state(step: int, actions: list[Tensor]) -> Tensor:
@@ -132,12 +183,12 @@ class Dcac(ImageAlgorithm):
             )
             return self._input(observation, batch.images[:, 1 + step] if self.encoder else None, learns=False)
 
-        action, first_log_prob = self.actor.sample(state(0, []), self.noise())
+        action, first_log_prob = actor.sample(state(0, []), self.noise())
         actions = [action]
         log_probs = batch.weights[:, :1] * first_log_prob
         x = state(1, actions)
         for step in range(1, self.redrawn_steps):
-            action, log_prob = self.actor.sample(x, self.noise())
+            action, log_prob = actor.sample(x, self.noise())
             actions = [action, *actions]
             weight = batch.weights[:, step : step + 1]
             log_probs = log_probs.addcmul(weight, log_prob)

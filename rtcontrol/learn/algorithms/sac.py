@@ -8,6 +8,7 @@ from rtcontrol.learn.algorithm import bounded, regression_loss, soft_value, td_t
 from rtcontrol.learn.hyperparameters import Alpha, ChoiceEntropy, NStep, Scale, Seconds, TargetSettings
 from rtcontrol.learn.image_algorithm import ImageAlgorithm
 from rtcontrol.learn.networks.actor_critic import Critics, StochasticActor
+from rtcontrol.learn.networks.choices import value_with_exact_choices
 from rtcontrol.learn.networks.popart import PopArt
 from rtcontrol.learn.networks.temperature import Temperature
 from rtcontrol.learn.networks.vision import VisionSettings
@@ -64,7 +65,7 @@ class Sac(ImageAlgorithm):
         # The actor minimises α log π − min Q, in the critics' normalised units.
         x = x.detach()
         a, log_prob = self.actor.sample(x, self.noise())
-        policy_q = self.critic(x, a, frozen=True).min(0).values
+        policy_q = value_with_exact_choices(self.critic.lowest_frozen, x, a, self.spaces.choices)
         actor_loss = -soft_value(policy_q, alpha / popart.sigma, log_prob).mean()
         report |= self.actor_adam.minimize(actor_loss)
 

@@ -124,6 +124,7 @@ class Follower(_Member):
         self._seed = seed
         self._top_level = level
         self.at_step(steps)
+        self._begin_once()
         self._report |= self.eager_update(updates % self.algorithm.period)
 
     def _whole_batch(self) -> Any:

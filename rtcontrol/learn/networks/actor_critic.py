@@ -56,6 +56,15 @@ class Network(nn.Module):
     def move_towards(self, online: "Network", tau: float | Tensor) -> None:
         self.values.lerp_(online.values, tau)
 
+    @torch.no_grad()
+    def normalize_weights(self) -> None:
+        """Scale each hidden unit's incoming weights to length 1.
+
+        Behind a normalisation, weights only grow, and the same learning rate then turns them less and less.
+        """
+        for layer in self.mlp.layers[:-1]:
+            layer.weight.div_(torch.linalg.vector_norm(layer.weight, dim=-1, keepdim=True))
+
 
 class Actor(Network):
     """What runs on the robot: `forward(x, noise)` is the action, and zero noise gives the greedy one.
@@ -152,6 +161,10 @@ class Critics(Network):
 
     def forward(self, *inputs: Tensor, frozen: bool = False) -> Tensor:
         return self.mlp(*inputs, frozen=frozen).squeeze(-1)
+
+    def lowest_frozen(self, *inputs: Tensor) -> Tensor:
+        """The least of the members' values, (B,), with gradients through to the inputs only."""
+        return self(*inputs, frozen=True).min(0).values
 
     def first_frozen(self, *inputs: Tensor) -> Tensor:
         """The first member alone, (B,), with gradients through to the inputs only."""

@@ -1,4 +1,4 @@
-"""Critics that normalise the input of every layer over the batch, which is that of all ranks."""
+"""Networks that normalise their layers over the batch, which is that of all ranks."""
 
 from itertools import pairwise
 from typing import Any
@@ -7,14 +7,16 @@ import torch
 from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 
+from rtcontrol.config.spaces import Spaces
 from rtcontrol.learn.distributed import ranks
 from rtcontrol.learn.hyperparameters import AlgorithmSettings
-from rtcontrol.learn.networks.actor_critic import Network
-from rtcontrol.learn.networks.mlp import Layer, hidden_dtype_of
+from rtcontrol.learn.networks.actor_critic import Network, StochasticActor
+from rtcontrol.learn.networks.mlp import MLP, Layer, hidden_dtype_of
 
 _MEMBERS = 2
 _EPSILON = 1e-3
 _RUNNING_RATE = 0.01
+_FIRST_OUTPUT_SCALE = 0.1
 
 
 def batch_mean(values: Tensor) -> Tensor:
@@ -35,6 +37,10 @@ class BatchNormCritics(Network):
         """A `frozen` pass uses the running statistics, and lets gradients through to the inputs only."""
         return self.mlp(torch.cat(inputs, dim=1).expand(_MEMBERS, -1, -1), frozen).squeeze(-1)
 
+    def lowest_frozen(self, *inputs: Tensor) -> Tensor:
+        """The least of the members' values, (B,), with gradients through to the inputs only."""
+        return self(*inputs, frozen=True).min(0).values
+
     def shift(self, offset: Tensor) -> None:
         """Add (2, 1) to the values."""
         self.mlp.layers[-1].bias.add_(offset)
@@ -44,7 +50,7 @@ class _BatchNormMLP(nn.Module):
     def __init__(self, sizes: list[int], generator: torch.Generator, precision: str) -> None:
         super().__init__()
         self.layers = [Layer((_MEMBERS,), inputs, outputs, generator) for inputs, outputs in pairwise(sizes)]
-        self.norms = [_BatchNorm(width) for width in sizes[:-1]]
+        self.norms = [_BatchNorm(_MEMBERS, width) for width in sizes[:-1]]
         for module in self.norms[-1], self.layers[-1]:  # no gradient moves the output's mean
             bias = module.bias.detach()
             del module.bias
@@ -65,13 +71,61 @@ class _BatchNormMLP(nn.Module):
         return x
 
 
+class BatchNormActor(StochasticActor):
+    """The form in which an actor learns. It cannot act on one observation, so it is folded into a plain one."""
+
+    def __init__(
+        self, spaces: Spaces, settings: AlgorithmSettings, generator: torch.Generator, features: int
+    ) -> None:
+        super().__init__(spaces, settings, generator, features)
+        self.add_module("mlp", _FoldableMLP(self.mlp.layers))
+
+    def fold_into(self, plain: StochasticActor) -> None:
+        """Give `plain` the outputs that this one has under its running statistics."""
+        assert isinstance(self.mlp, _FoldableMLP)
+        self.mlp.fold_into(plain.mlp)
+
+
+class _FoldableMLP(nn.Module):
+    """Each hidden layer is a product, a normalisation and a ReLU."""
+
+    def __init__(self, layers: list[Layer]) -> None:
+        super().__init__()
+        self.layers = layers
+        *hidden, output = layers
+        self.norms = [_BatchNorm(1, len(layer.weight)) for layer in hidden]
+        for index, (layer, norm) in enumerate(zip(hidden, self.norms, strict=True)):
+            del layer.bias  # the normalisation would take it away again
+            self.add_module(f"layer{index}", layer)
+            self.add_module(f"norm{index}", norm)
+        self.add_module(f"layer{len(hidden)}", output)
+        # Normalised features are large, and a new policy should have no preference.
+        output.weight.data.mul_(_FIRST_OUTPUT_SCALE)
+        output.bias.data.zero_()
+
+    def forward(self, x: Tensor) -> Tensor:
+        *hidden, output = self.layers
+        for layer, norm in zip(hidden, self.norms, strict=True):
+            x = norm(nn.functional.linear(x, layer.weight).unsqueeze(0), frozen=False).relu().squeeze(0)
+        return nn.functional.linear(x, output.weight, output.bias)
+
+    @torch.no_grad()
+    def fold_into(self, plain: MLP) -> None:
+        for layer, norm, folded in zip(self.layers, self.norms, plain.layers, strict=False):
+            scale, shift = norm.running_affine()
+            torch.mul(layer.weight, scale.view(-1, 1), out=folded.weight)
+            folded.bias.copy_(shift.view(-1))
+        plain.layers[-1].weight.copy_(self.layers[-1].weight)
+        plain.layers[-1].bias.copy_(self.layers[-1].bias)
+
+
 class _BatchNorm(nn.Module):
     mean: Tensor
     variance: Tensor
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, members: int, width: int) -> None:
         super().__init__()
-        shape = (_MEMBERS, 1, width)
+        shape = (members, 1, width)
         self.gain = nn.Parameter(torch.ones(shape))
         self.bias = nn.Parameter(torch.zeros(shape))
         self.register_buffer("mean", torch.zeros(shape))
@@ -80,8 +134,13 @@ class _BatchNorm(nn.Module):
     def forward(self, x: Tensor, frozen: bool) -> Tensor:
         if not frozen:
             return _OverBatch.apply(x, self.gain, self.bias, self)
+        scale, shift = self.running_affine()
+        return torch.addcmul(shift, x, scale)
+
+    def running_affine(self) -> tuple[Tensor, Tensor]:
+        """The scale and the shift that it amounts to under its running statistics."""
         scale = self.gain.detach() * (self.variance + _EPSILON).rsqrt()
-        return torch.addcmul(self.bias.detach() - scale * self.mean, x, scale)
+        return scale, self.bias.detach() - scale * self.mean
 
 
 class _OverBatch(torch.autograd.Function):

@@ -1,7 +1,7 @@
 """The discrete parts of an action, as one-hot groups that follow its continuous values."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -35,6 +35,30 @@ def gumbel(noise: Tensor) -> Tensor:
 
 def draw_choices(logits: Sequence[Tensor], noise: Sequence[Tensor]) -> list[Tensor]:
     return [one_hot_of_best(group + gumbel(draws)) for group, draws in zip(logits, noise, strict=True)]
+
+
+def value_with_exact_choices(
+    value: Callable[[Tensor, Tensor], Tensor], x: Tensor, action: Tensor, choices: Sequence[int]
+) -> Tensor:
+    """`value(x, action)`, (B,), whose gradient by each place of a one-hot is the value of that choice.
+
+    A critic is trained only at the one-hots, so its own slope there can point to the worse choice.
+    """
+    if not choices:
+        return value(x, action)
+    size = action.shape[1] - sum(choices)
+    fixed = action.detach()
+    alternatives = []
+    start = size
+    for count in choices:
+        for one_hot in torch.eye(count, device=action.device):
+            group = one_hot.expand(len(action), -1)
+            alternatives.append(torch.cat((fixed[:, :start], group, fixed[:, start + count :]), dim=1))
+        start += count
+    with torch.no_grad():
+        values = value(x.repeat(len(alternatives), 1), torch.cat(alternatives)).view(len(alternatives), -1)
+    drawn = value(x, torch.cat((action[:, :size], fixed[:, size:]), dim=1))
+    return drawn + ((action - fixed)[:, size:] * values.T).sum(1)
 
 
 def entropy(log_probabilities: Tensor) -> Tensor:

@@ -34,6 +34,13 @@ class PopArt(nn.Module):
     def unnormalize(self, value: Tensor) -> Tensor:
         return torch.addcmul(self.mu, value, self.sigma)
 
+    def begin(self, level: Tensor, spread: Tensor) -> None:
+        """Have critics that have seen no target yet begin near `level`, give or take `spread`."""
+        if self._enabled:
+            is_new = self.moments.count == 0
+            self.mu.copy_(torch.where(is_new, level, self.mu))
+            self.sigma.copy_(torch.where(is_new, spread, self.sigma))
+
     @torch.no_grad()
     def update(self, targets: Tensor) -> None:
         """Follow `targets`, and rescale the critics so that their unnormalised outputs stay as they were.

@@ -34,6 +34,12 @@ class Temperature(Network):
         targets += [choice_entropy * math.log(count) for count in spaces.choices]
         self.register_buffer("target_entropy", torch.tensor(targets), persistent=False)
         self.log_alpha = nn.Parameter(torch.full((len(targets),), math.log(start)))
+        self._first_log_alpha = math.log(start)
+
+    def begin(self, unit: Tensor) -> None:
+        """Count `start` in this unit, unless α has moved from it."""
+        log_alpha = self.log_alpha.detach()
+        log_alpha.add_(torch.where(log_alpha == self._first_log_alpha, unit.log(), 0.0))
 
     def forward(self) -> Tensor:
         log_alpha = self.log_alpha.detach()

@@ -22,6 +22,9 @@ from rtcontrol.learn.replay.memory import Memory, Transitions
 # last observation stored again, which keeps the two rings ageing together.
 _REACH = 4096
 _SHARE_OF_MEMORY = 0.8
+_EARLIEST_OF = 12
+_OLDEST_AGE = 255
+"""All later steps of an episode count as alike, or in an endless one the oldest steps would be the early ones."""
 
 
 class ReplayShape(NamedTuple):
@@ -52,6 +55,9 @@ class _Tail(NamedTuple):
 
     transition: int
     observation: int
+    episode: int
+    age: int
+    """How many steps of its episode came before it."""
 
 
 class Replay(Memory):
@@ -69,7 +75,7 @@ class Replay(Memory):
         self._reach = min(_REACH, 2 + capacity // 32) if frame_bytes else _REACH  # frames are dear
         self._slots = capacity + capacity // 16 + 2 * self._reach
         self.bytes = self._slots * (4 * spaces.observation_size + frame_bytes)
-        self.bytes += capacity * (4 * spaces.action_size + 40 + more_bytes_a_step)
+        self.bytes += capacity * (4 * spaces.action_size + 41 + more_bytes_a_step)
         budget = _SHARE_OF_MEMORY * _memory_bytes(device) if budget_gb is None else budget_gb * 1e9
         if self.bytes > budget:
             raise UserError(
@@ -83,6 +89,7 @@ class Replay(Memory):
             self._values = torch.empty(capacity, 2 + spaces.action_size, device=device)
             # Columns: the observation's slot, the next observation's slot, the following row or else itself.
             self._links = torch.empty(capacity, 3, dtype=torch.int64, device=device)
+            self._ages = torch.empty(capacity, dtype=torch.uint8, device=device)
             self._next_observation_numbers = np.empty(capacity, np.int64)
         except (RuntimeError, MemoryError):
             raise UserError(
@@ -118,6 +125,12 @@ class Replay(Memory):
         draws = torch.randint(2**62, (size,), generator=generator, device=self._device)
         return (draws % self._device_length + self._device_oldest) % self.capacity
 
+    def draw_early(self, size: int, generator: torch.Generator) -> Tensor:
+        """Rows near the starts of their episodes: each is the earliest of several uniform ones."""
+        rows = self.draw(size * _EARLIEST_OF, generator)
+        earliest = self._ages.index_select(0, rows).view(size, _EARLIEST_OF).argmin(1, keepdim=True)
+        return rows.view(size, _EARLIEST_OF).gather(1, earliest).view(size)
+
     def gather(self, rows: Tensor, n_step: int) -> Batch:
         """The runs that start at these rows. One is cut short where no stored row continues it."""
         return self._runs(rows, n_step)[0]
@@ -148,6 +161,7 @@ class Replay(Memory):
 
     def _append(self, stream: int, new: Transitions) -> None:
         tail = self._tails.pop(stream, None)
+        ages = _ages(new, tail)
         if tail is not None and (not new.follows[0] or tail.transition < self._oldest):
             tail = None
         follows = new.follows.astype(bool)
@@ -177,12 +191,15 @@ class Replay(Memory):
         write_ring(
             self._values, self._added, np.column_stack([new.reward, new.discount(self._gamma), new.action])
         )
+        write_ring(self._ages, self._added, ages.clip(max=_OLDEST_AGE))
         self._next_observation_numbers[rows] = next_numbers
 
         self._added += len(rows)
         self._stored_observations = int(next_numbers[-1]) + 1
         if not new.terminated[-1]:
-            self._tails[stream] = _Tail(self._added - 1, self._stored_observations - 1)
+            self._tails[stream] = _Tail(
+                self._added - 1, self._stored_observations - 1, new.episode[-1], ages[-1]
+            )
 
     def _rings(self, new: Transitions) -> list[tuple[Tensor, np.ndarray, np.ndarray]]:
         """Each ring that has a slot for each observation, with its columns before and after a transition."""
@@ -200,6 +217,16 @@ class Replay(Memory):
             if self._tails[stream].transition >= self._oldest:
                 break
             del self._tails[stream]
+
+
+def _ages(new: Transitions, tail: _Tail | None) -> np.ndarray:
+    """For each row, how many steps of its episode came before it."""
+    places = np.arange(len(new.episode))
+    begins = np.concatenate(([True], (np.diff(new.episode) != 0) | new.terminated[:-1]))
+    starts = np.maximum.accumulate(places * begins)
+    if tail is not None and tail.episode == new.episode[0]:
+        starts[starts == 0] = -1 - tail.age
+    return places - starts
 
 
 def room_for(steps: int, spaces: Spaces) -> int:

@@ -105,7 +105,9 @@ def test_the_schedule_ends_near_pure_noise(steps):
 
 
 def test_the_target_and_the_policys_loss():
-    algorithm = trained("diffusion-ql", 12, reward_scale=3, eta=2, lr=1e-12, popart=False).algorithm
+    algorithm = trained(
+        "diffusion-ql", 12, reward_scale=3, eta=2, lr=1e-12, popart=False, normalize_observations=False
+    ).algorithm
     batch, noise = algorithm.sample(), algorithm.noise()
     algorithm.noise = lambda: noise
     algorithm.diffusion_average.values.mul_(2)

@@ -8,7 +8,7 @@ from rtcontrol.config.spaces import Spaces
 from rtcontrol.learn.accelerate.adam import Adam
 from rtcontrol.learn.algorithm import Algorithm, bounded, regression_loss, td_target
 from rtcontrol.learn.distributed import ranks
-from rtcontrol.learn.hyperparameters import NStep, TargetSettings, Weight, Width
+from rtcontrol.learn.hyperparameters import LearningRate, NStep, TargetSettings, Weight, Width
 from rtcontrol.learn.networks.actor_critic import Actor, Critics
 from rtcontrol.learn.networks.choices import one_hot_of_best
 from rtcontrol.learn.networks.diffusion import Diffusion
@@ -30,6 +30,9 @@ _COPIED_UPDATES = 1000
 
 
 class DiffusionQlSettings(TargetSettings):
+    lr: LearningRate = 1e-3
+    normalize_observations: bool = True
+    """Or in a narrow log all critics take the action for a measure of the state, and agree on a false slope."""
     hidden: list[Width] = Field(default=[128, 128, 128], min_length=1, max_length=16)
     n_step: NStep = 1
     diffusion_steps: int = Field(default=5, ge=1, le=50)

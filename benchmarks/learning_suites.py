@@ -144,6 +144,19 @@ SUITES = {
         *_beside_peer("Pendulum-v1", 20_000, 5, _SHORT_WARMUPS, level=-250, **_OFTEN),
         *_beside_peer("Pendulum-v1", 20_000, 1, _SHORT_WARMUPS, level=-250, latency_ms=200, **_OFTEN),
         Entry("Pendulum-v1", "crossq", 20_000, "rtcontrol, defaults", {}, 1, level=-200, **_OFTEN),
+        # An episode has 200 steps, so this is the level of the first row.
+        Entry(
+            "support.environments:PendulumPlus1000-v0",
+            "dcac",
+            20_000,
+            "rtcontrol, defaults",
+            {},
+            1,
+            level=199_800,
+            **_OFTEN,
+        ),
+        # 4,500 steps are 90 s.
+        Entry("pendulum", "dcac", 4500, "rtcontrol, defaults", {}, 1, every=500, episodes=10),
         # A return of 200 is 0.5 m/s for a whole episode, and 24,000 steps are 20 minutes.
         Entry("quadruped", "dcac", 24_000, "rtcontrol, defaults", {}, 1, every=1200, episodes=2, level=200),
     ],
@@ -151,6 +164,10 @@ SUITES = {
         *_beside_peer("HalfCheetah-v5", 50_000, 1, _LONG_WARMUPS, **_SELDOM),
         *_beside_peer("HalfCheetah-v5", 50_000, 3, _LONG_WARMUPS, **_SELDOM),
         *_beside_peer("Hopper-v5", 30_000, 1, _LONG_WARMUPS, **_SELDOM),
+    ],
+    "size": [
+        Entry("HalfCheetah-v5", "dcac", 4000, f"rtcontrol, {size}", {"size": size}, 1, every=1000, episodes=5)
+        for size in ("small", "large")
     ],
     "published": [*_DQN, *_PPO_DISCRETE, *_DDPG, *_PPO_CONTINUOUS],
     # No default was chosen by looking at these tasks.

@@ -1,6 +1,7 @@
-"""Learning from a log of mixed quality, and how fast and small a million steps load.
+"""Learning from logs, and how fast and small a million steps load.
 
-The log is all of a short `sac` run on the tests' Chase-v0, from its first random step to its last good one.
+`learning`: the log is all of a short `sac` run on the tests' Chase-v0, from its first random step to its last good one.
+`quality`: scripted logs of the tests' Homing-v0 that are mostly bad, mixed, and narrow but expert.
 """
 
 import argparse
@@ -17,6 +18,7 @@ import common
 import h5py
 import numpy as np
 from support.commands import logged
+from support.environments import HOMING_LOGS, write_demonstrations
 
 from rtcontrol.catalog import find_robot
 from rtcontrol.config.contract import contract_of
@@ -25,6 +27,7 @@ from rtcontrol.runs.folder import RunFolder, RunSettings
 from rtcontrol.runs.step_log import StepLog
 
 CHASE = "support.environments:Chase-v0", "--delay=0"
+HOMING = "support.environments:Homing-v0"
 SMALL = [
     f"--set=algo.{change}"
     for change in ("hidden=[64,64]", "batch_size=128", "lr=1e-3", "gamma=0.9", "tau=0.02")
@@ -38,6 +41,24 @@ def rtcontrol(*words: object) -> tuple[str, float]:
     command = [sys.executable, "-c", code + "runpy.run_module('rtcontrol')", *map(str, words)]
     *lines, peak = subprocess.check_output(command, cwd=common.ROOT / "tests", text=True).splitlines()
     return "\n".join(lines), int(peak) * 1024 / 1e6
+
+
+def mean_return(run: Path) -> float:
+    return json.loads(rtcontrol("eval", run, "--episodes=100", "--seed=1000", "--json")[0])["mean_return"]
+
+
+def quality(folder: Path, kind: str, seed: int, updates: int) -> list[object]:
+    episodes = 150
+    log = folder / f"{kind} {seed}.npz"
+    write_demonstrations(log, HOMING, episodes, 10_000 * (seed + 1), HOMING_LOGS[kind])
+    returns = np.sort(np.load(log)["rewards"].reshape(episodes, -1).sum(1))
+    scores = [returns.mean(), returns[-episodes // 10 :].mean()]
+    for algo in ("sac", "diffusion-ql"):
+        run = folder / f"{kind} {seed} {algo}"
+        words = ["--delay=0", f"--algo={algo}", f"--updates={updates}", f"--seed={seed}"]
+        rtcontrol("learn", HOMING, "--offline", log, "--out", run, *words)
+        scores.append(mean_return(run))
+    return [kind, seed, *(f"{score:.2f}" for score in scores)]
 
 
 def learning(folder: Path, seed: int, length: int) -> list[object]:
@@ -61,9 +82,7 @@ def learning(folder: Path, seed: int, length: int) -> list[object]:
         rtcontrol(
             "learn", *CHASE, "--offline", log, f"--updates={length}", "--out", run, "--seed", seed, *changes
         )
-        scores.append(
-            json.loads(rtcontrol("eval", run, "--episodes=100", "--seed=1000", "--json")[0])["mean_return"]
-        )
+        scores.append(mean_return(run))
     returns = np.bincount(steps["episode"], steps["reward"])
     return [
         seed,
@@ -136,17 +155,24 @@ def loading(folder: Path, steps: int) -> Iterator[list[object]]:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=["learning", "loading"])
+    parser.add_argument("--only", choices=["learning", "quality", "loading"])
     options = common.options(parser)
     only = options.only
     steps, length, seeds = (EPISODE, 50, 1) if options.quick else (1_000_000, 3000, 3)
     with common.scratch() as scratch:
-        if only != "learning":
+        if only in (None, "loading"):
             common.table(
                 f"{steps:,} steps, in a whole `learn --updates 1`",
                 ["Data", "Time", "Peak memory"],
                 loading(scratch, steps),
             )
-        if only != "loading":
+        if only in (None, "learning"):
             header = ["Seed", "The log's episodes", "Behaviour cloning (η = 0)", "`diffusion-ql`"]
             common.table("Mean return", header, (learning(scratch, seed, length) for seed in range(seeds)))
+        if only in (None, "quality"):
+            kinds = list(HOMING_LOGS)[: 1 if options.quick else None]
+            common.table(
+                f"Mean return after {length:,} updates",
+                ["Log", "Seed", "Its episodes", "Their best tenth", "`sac`", "`diffusion-ql`"],
+                (quality(scratch, kind, seed, length) for kind in kinds for seed in range(seeds)),
+            )

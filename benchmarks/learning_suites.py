@@ -1,7 +1,7 @@
 """What benchmarks/learning.py runs."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 PEER = "Stable-Baselines3"
@@ -138,6 +138,12 @@ def _beside_peer(task: str, steps: int, delay: int, warmups: tuple[int, ...], **
 _SHORT_WARMUPS, _LONG_WARMUPS = (100, 1000), (2000, 10_000)
 _OFTEN, _SELDOM = {"every": 500, "episodes": 50}, {"every": 10_000, "episodes": 5}
 
+
+def _in_half_the_steps(task: str, steps: int) -> list[Entry]:
+    *peers, ours = _beside_peer(task, steps, 1, (100, 2000), every=2500, episodes=20)
+    return [*peers, replace(ours, steps=steps // 2)]
+
+
 SUITES = {
     "delay": [
         *_beside_peer("Pendulum-v1", 20_000, 1, _SHORT_WARMUPS, level=-200, **_OFTEN),
@@ -165,9 +171,19 @@ SUITES = {
         *_beside_peer("HalfCheetah-v5", 50_000, 3, _LONG_WARMUPS, **_SELDOM),
         *_beside_peer("Hopper-v5", 30_000, 1, _LONG_WARMUPS, **_SELDOM),
     ],
+    # These two were chosen after the defaults were settled.
+    "half-steps": [*_in_half_the_steps("Reacher-v5", 20_000), *_in_half_the_steps("Walker2d-v5", 20_000)],
     "size": [
         Entry("HalfCheetah-v5", "dcac", 4000, f"rtcontrol, {size}", {"size": size}, 1, every=1000, episodes=5)
         for size in ("small", "large")
+    ],
+    "crossq": [
+        Entry("HalfCheetah-v5", algo, 15_000, f"rtcontrol, {label}", settings, every=5000, episodes=5)
+        for algo, label, settings in (
+            ("sac", "defaults", {}),
+            ("crossq", "a plain actor", {"batch_norm": False}),
+            ("crossq", "defaults", {}),
+        )
     ],
     "published": [*_DQN, *_PPO_DISCRETE, *_DDPG, *_PPO_CONTINUOUS],
     # No default was chosen by looking at these tasks.

@@ -139,6 +139,6 @@ def test_the_critics_hidden_weights_stay_at_length_one():
 def test_its_defaults_follow_the_robots_rate_and_the_size_but_never_replace_a_stated_value():
     fast, slow = (configure("dcac", {}, dataclasses.replace(LEAKY, rate_hz=rate)) for rate in (50, 20))
     assert (fast.gamma, fast.n_step, slow.gamma, slow.n_step) == (0.99, 4, 0.98, 2)
-    large = configure("dcac", {"size": "large", "batch_size": 32}, LEAKY)
-    assert (large.hidden, large.critic_hidden, large.batch_size) == ([256] * 4, [512] * 4, 32)
+    large = configure("dcac", {"size": "large", "hidden": [32]}, LEAKY)
+    assert (large.hidden, large.critic_hidden) == ([32], [512] * 4)
     assert (fast.warmup_episodes, configure("dcac", {"warmup": 50}, LEAKY).warmup_episodes) == (3, 0)

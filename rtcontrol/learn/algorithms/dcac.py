@@ -38,14 +38,14 @@ _FIRST_ALPHA = 0.05
 """As a share of the rewards' spread."""
 _SLOW_ROBOT_HZ = 30
 _FOR_A_SLOW_ROBOT = {"gamma": 0.98, "n_step": 2}
-_LARGE = {"hidden": [256] * 4, "critic_hidden": [512] * 4, "batch_size": 256}
+_LARGE = {"hidden": [256] * 4, "critic_hidden": [512] * 4}
 
 
 class DcacSettings(TargetSettings, BatchNormSettings):
     size: Literal["small", "large"] = "small"
-    """Which defaults the networks and the batch have."""
+    """Which defaults the networks have."""
     lr: LearningRate = 1e-3
-    batch_size: int = Field(default=128, ge=1, le=65536)
+    batch_size: int = Field(default=256, ge=1, le=65536)
     hidden: list[Width] = Field(default=[128, 128], min_length=1, max_length=16)
     warmup: StepsOrZero = 250
     warmup_episodes: StepsOrZero = 3
@@ -56,7 +56,7 @@ class DcacSettings(TargetSettings, BatchNormSettings):
     layer_norm: bool = True
     unit_weights: bool = True
     """Keep the critics' hidden weights at length 1."""
-    early_share: float = Field(default=0.5, ge=0, le=1)
+    early_share: float = Field(default=0.25, ge=0, le=1)
     """Of a batch, drawn near the starts of episodes. A robot that falls over spends the rest of one on its back."""
     policy_delay: int = Field(default=2, ge=1, le=16)
     alpha: Alpha = "auto"

@@ -140,7 +140,7 @@ _OFTEN, _SELDOM = {"every": 500, "episodes": 50}, {"every": 10_000, "episodes": 
 
 
 def _in_half_the_steps(task: str, steps: int) -> list[Entry]:
-    *peers, ours = _beside_peer(task, steps, 1, (100, 2000), every=2500, episodes=20)
+    *peers, ours = _beside_peer(task, steps, 1, (100, 2000), every=4000, episodes=20)
     return [*peers, replace(ours, steps=steps // 2)]
 
 
@@ -172,7 +172,7 @@ SUITES = {
         *_beside_peer("Hopper-v5", 30_000, 1, _LONG_WARMUPS, **_SELDOM),
     ],
     # These two were chosen after the defaults were settled.
-    "half-steps": [*_in_half_the_steps("Reacher-v5", 20_000), *_in_half_the_steps("Walker2d-v5", 20_000)],
+    "half-steps": [*_in_half_the_steps("Reacher-v5", 16_000), *_in_half_the_steps("Walker2d-v5", 16_000)],
     "size": [
         Entry("HalfCheetah-v5", "dcac", 4000, f"rtcontrol, {size}", {"size": size}, 1, every=1000, episodes=5)
         for size in ("small", "large")

@@ -61,7 +61,8 @@ def test_the_run_goes_on_with_the_settings_and_networks_that_it_had(rtcontrol, f
         for run in (STORED / "run", Path(how[-1].removeprefix("--out=")))
     )
     assert after.items() >= before.items()
-    assert not any(after[key] for key in ("batch_norm", "unit_weights", "early_share", "warmup_episodes"))
+    added = "batch_norm", "unit_weights", "early_share", "warmup_episodes", "settle_steps"
+    assert not any(after[key] for key in added)
 
 
 def test_the_run_and_its_minari_dataset_serve_as_data(rtcontrol):

@@ -105,9 +105,10 @@ class Algorithm(nn.Module):
 
     def at_step(self, steps: int, level: int = 0) -> None:
         """Move what follows a schedule on to this many steps of the robots, and to their curriculum's level."""
-        if self.settings.decay_steps:
+        if self.settings.decay_steps or self.settings.settle_steps:
+            share = self.share_left(steps) * self._settled_share(steps)
             for adam in self._adams():
-                adam.slow_to(self.share_left(steps))
+                adam.slow_to(share)
 
     def share_left(self, steps: int) -> float:
         return max(0.0, 1 - steps / self.settings.decay_steps) if self.settings.decay_steps else 1.0
@@ -146,6 +147,11 @@ class Algorithm(nn.Module):
 
     def optimizer_tensors(self) -> dict[str, Tensor]:
         return {f"adam/{name}": tensor for adam in self._adams() for name, tensor in adam.tensors().items()}
+
+    def _settled_share(self, steps: int) -> float:
+        """It never reaches 0, since nobody knows how long a robot will train."""
+        start = self.settings.settle_steps
+        return max(0.25, (start / steps) ** 0.5) if start and steps > start else 1.0
 
     def _adams(self) -> list[Adam]:
         return [value for value in vars(self).values() if isinstance(value, Adam)]

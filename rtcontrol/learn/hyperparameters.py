@@ -41,6 +41,8 @@ class AlgorithmSettings(Settings):
     lr: LearningRate = 3e-4
     decay_steps: Steps | None = None
     """The robots' steps over which `lr` falls to 0."""
+    settle_steps: Steps | None = None
+    """After this many of the robots' steps, `lr` falls as 1/√steps, down to a quarter."""
     batch_size: int = Field(default=256, ge=1, le=65536)
     hidden: list[Width] = Field(default=[256, 256], min_length=1, max_length=16)
     gamma: float = Field(default=0.99, ge=0, le=1)

@@ -142,3 +142,15 @@ def test_its_defaults_follow_the_robots_rate_and_the_size_but_never_replace_a_st
     large = configure("dcac", {"size": "large", "hidden": [32]}, LEAKY)
     assert (large.hidden, large.critic_hidden) == ([32], [512] * 4)
     assert (fast.warmup_episodes, configure("dcac", {"warmup": 50}, LEAKY).warmup_episodes) == (3, 0)
+    assert (fast.settle_steps, configure("dcac", {"lr": 1e-3}, LEAKY).settle_steps) == (4000, None)
+
+
+@pytest.mark.parametrize(("steps", "share"), [(0, 1), (100, 1), (400, 0.5), (1600, 0.25), (10**6, 0.25)])
+def test_the_learning_rate_settles_with_the_root_of_the_steps(steps, share):
+    trainer = trained("dcac", 0, lr=0.01, settle_steps=100, unit_weights=False, popart=False)
+    trainer.at_step(steps)
+    first_layer = next(trainer.algorithm.critic.parameters())
+    before = first_layer.detach().clone()
+    trainer.update()
+    # Adam's first step moves each weight by the learning rate.
+    assert (first_layer - before).abs().max().item() == pytest.approx(0.01 * share, rel=0.01)

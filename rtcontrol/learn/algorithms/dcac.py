@@ -24,6 +24,7 @@ from rtcontrol.learn.hyperparameters import (
     NStep,
     Scale,
     Seconds,
+    Steps,
     StepsOrZero,
     TargetSettings,
     Width,
@@ -44,7 +45,8 @@ _LARGE = {"hidden": [256] * 4, "critic_hidden": [512] * 4}
 class DcacSettings(TargetSettings, BatchNormSettings):
     size: Literal["small", "large"] = "small"
     """Which defaults the networks have."""
-    lr: LearningRate = 1e-3
+    lr: LearningRate = 2e-3
+    settle_steps: Steps | None = 4000
     batch_size: int = Field(default=256, ge=1, le=65536)
     hidden: list[Width] = Field(default=[128, 128], min_length=1, max_length=16)
     warmup: StepsOrZero = 250
@@ -52,7 +54,7 @@ class DcacSettings(TargetSettings, BatchNormSettings):
     updates_per_step: Scale = 2.0
     reward_scale: Scale = 5.0
     normalize_observations: bool = True
-    tau: Fraction = 0.03
+    tau: Fraction = 0.05
     layer_norm: bool = True
     unit_weights: bool = True
     """Keep the critics' hidden weights at length 1."""
@@ -78,6 +80,7 @@ class Dcac(BatchNormAlgorithm):
     settings: DcacSettings
     settings_of_older_runs: ClassVar = {
         "warmup_episodes": 0,
+        "settle_steps": None,
         "size": "small",
         "batch_norm": False,
         "unit_weights": False,
@@ -126,6 +129,8 @@ class Dcac(BatchNormAlgorithm):
             defaults |= _LARGE
         if "warmup" in values:  # whoever chose a number of random steps does not expect more
             defaults["warmup_episodes"] = 0
+        if "lr" in values:  # nor does whoever chose a rate expect another
+            defaults["settle_steps"] = None
         return defaults
 
     def begin(self, values: FirstValues) -> None:

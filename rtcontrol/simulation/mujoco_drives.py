@@ -1,9 +1,8 @@
 """How a command reaches MuJoCo's joints."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
-import mujoco
 import numpy as np
 
 from rtcontrol.actions.command_types import TWISTS
@@ -11,7 +10,17 @@ from rtcontrol.actions.part import ActionPart
 from rtcontrol.actions.servo import effort_law
 from rtcontrol.config.description import Description
 from rtcontrol.config.values import Vector
+from rtcontrol.simulation.mujoco_actuators import joints_moved_by
 from rtcontrol.simulation.mujoco_sensors import Scene
+
+
+class _Input(NamedTuple):
+    """A joint's command, times `factor` and plus `offset`, goes into `array[place]`."""
+
+    array: Any
+    place: int
+    factor: float
+    offset: float
 
 
 class Drives:
@@ -39,10 +48,14 @@ class Drives:
                     mixes.setdefault(joint, (part, np.zeros(size)))[1][place] = share
                 if part.spec.interface == "position" and not part.sends_efforts:
                     self._by_position.append((place, scene.model.jnt_qposadr[scene.joint(name)]))
-        drives = [self._drive(scene.joint(joint), part) for joint, (part, _) in mixes.items()]
-        self._inputs = [(array, index) for array, index, _ in drives]
+        self._actuators = [
+            one for index in range(scene.model.nu) for one in joints_moved_by(scene.model, index)
+        ]
+        self._taken: dict[int, int] = {}
+        """The joint that each actuator in use is commanded through."""
+        self._inputs = [self._input(scene.joint(joint), part) for joint, (part, _) in mixes.items()]
         self._matrix = self._nominal = np.array(
-            [factor * mix for (_, _, factor), (_, mix) in zip(drives, mixes.values(), strict=True)]
+            [one.factor * mix for one, (_, mix) in zip(self._inputs, mixes.values(), strict=True)]
         )
         self._size = size
         self._gains = description.actions.gains
@@ -71,12 +84,12 @@ class Drives:
             self._actuate(values)
 
     def _actuate(self, values: Vector) -> None:
-        for (array, index), value in zip(self._inputs, (self._matrix @ values).tolist(), strict=True):
-            array[index] = value
+        for one, value in zip(self._inputs, (self._matrix @ values).tolist(), strict=True):
+            one.array[one.place] = value + one.offset
 
     def scale_bare_joints(self, draw: Callable[[], float]) -> None:
         """The strength of the motors that no actuator of the scene stands for."""
-        factors = [[draw() if array is self._bare else 1.0] for array, _ in self._inputs]
+        factors = [[draw() if one.array is self._bare else 1.0] for one in self._inputs]
         self._matrix = self._nominal * factors
 
     def standing_still(self) -> Vector:
@@ -86,41 +99,27 @@ class Drives:
         command[self._served] = 0.0
         return command if self._gains is None else np.concatenate((command, self._gains))
 
-    def _drive(self, joint: int, part: ActionPart) -> tuple[Any, int, float]:
-        """The array, index and factor through which a command reaches this joint."""
+    def _input(self, joint: int, part: ActionPart) -> _Input:
         model = self._scene.model
         interface = "effort" if part.gains else part.spec.interface
-        on_joint = (model.actuator_trntype == mujoco.mjtTrn.mjTRN_JOINT) & (
-            model.actuator_trnid[:, 0] == joint
-        )
-        kinds = {actuator_kind(model, index): index for index in np.flatnonzero(on_joint).tolist()}
-        if part.gains:
-            for index in kinds.values():
-                _make_a_motor(model, index)
-            kinds = {"effort": min(kinds.values())} if kinds else {}
-        if interface in kinds:
-            index = kinds[interface]
-            gear = model.actuator_gear[index, 0]
-            factor = 1 / (gear * model.actuator_gainprm[index, 0]) if interface == "effort" else gear
-            return self._scene.data.ctrl, index, factor
+        actuators = [one for one in self._actuators if one.joint == joint]
+        if interface == "effort":  # it acts on the joint alone, so each joint of a tendon can have its own
+            actuators = [one for one in actuators if not one.is_on_tendon]
+        kinds = {one.interface: one for one in sorted(actuators, key=lambda one: not one.is_on_tendon)}
+        if part.gains and kinds:
+            for one in kinds.values():
+                one.make_a_motor()
+            kinds = {"effort": min(kinds.values(), key=lambda one: one.index)}
+        if actuator := kinds.get(interface):
+            if (other := self._taken.setdefault(actuator.index, joint)) != joint:
+                raise ValueError(
+                    f"one tendon moves both '{model.joint(other).name}' and '{model.joint(joint).name}': "
+                    f"leave the second out of {part.key}.joints, and it follows the first"
+                )
+            return _Input(self._scene.data.ctrl, actuator.index, *actuator.control())
         if interface == "effort" and not kinds:
-            return self._bare, model.jnt_dofadr[joint], 1.0
+            return _Input(self._bare, model.jnt_dofadr[joint], 1.0, 0.0)
         raise ValueError(
             f"the joint '{model.joint(joint).name}' has no {interface} actuator. "
             f"Valid choices for {part.key}.interface: {', '.join(kinds) or 'effort'}"
         )
-
-
-def _make_a_motor(model: Any, index: int) -> None:
-    """The robot file's gains replace those that the scene gives a servo. Its limit on force stays."""
-    if actuator_kind(model, index) != "effort":
-        model.actuator_biasprm[index] = 0.0
-        model.actuator_gainprm[index, 0] = 1.0
-        model.actuator_ctrllimited[index] = False
-
-
-def actuator_kind(model: Any, index: int) -> str:
-    if model.actuator_biastype[index] != mujoco.mjtBias.mjBIAS_AFFINE:
-        return "effort"
-    _, by_position, by_velocity = model.actuator_biasprm[index, :3]
-    return "position" if by_position else "velocity" if by_velocity else "effort"

@@ -9,8 +9,8 @@ import numpy as np
 from rtcontrol.config.importers.draft import Draft, Joint
 from rtcontrol.config.importers.xml_text import read_xml
 from rtcontrol.errors import UserError
+from rtcontrol.simulation.mujoco_actuators import Actuator, joints_moved_by
 from rtcontrol.simulation.mujoco_backend import load_model
-from rtcontrol.simulation.mujoco_drives import actuator_kind
 
 _ONE_AXIS = int(mujoco.mjtJoint.mjJNT_HINGE), int(mujoco.mjtJoint.mjJNT_SLIDE)
 
@@ -28,14 +28,14 @@ def draft_from_scene(path: Path, stated_as: str) -> Draft:
     named = [
         index for index in range(model.njnt) if model.jnt_type[index] in _ONE_AXIS and model.joint(index).name
     ]
-    driven: dict[int, int | None] = {}
-    for actuator in range(model.nu):
-        joint = int(model.actuator_trnid[actuator, 0])
-        if model.actuator_trntype[actuator] == mujoco.mjtTrn.mjTRN_JOINT and joint in named:
-            driven.setdefault(joint, actuator)
+    driven: dict[int, Actuator | None] = {}
+    for index in range(model.nu):
+        if actuator := next((one for one in joints_moved_by(model, index) if one.joint in named), None):
+            driven.setdefault(actuator.joint, actuator)
         else:
             draft.doubts.append(
-                f"Actuator {model.actuator(actuator).name or actuator} is left out: it drives no named hinge or slide."
+                f"Actuator {model.actuator(index).name or index} is left out: it drives no named hinge or slide, "
+                "and no fixed tendon whose joints an <equality> ties together."
             )
     leaders = _leaders(model)
     draft.doubts += [
@@ -81,7 +81,7 @@ def _leaders(model: Any) -> dict[int, int]:
     return {int(model.eq_obj1id[tie]): int(model.eq_obj2id[tie]) for tie in ties}
 
 
-def _joint(model: Any, index: int, actuator: int | None, pose: Any) -> Joint:
+def _joint(model: Any, index: int, actuator: Actuator | None, pose: Any) -> Joint:
     joint = Joint(model.joint(index).name, "effort", pose=float(pose[model.jnt_qposadr[index]]))
     joint.is_slide = model.jnt_type[index] == int(mujoco.mjtJoint.mjJNT_SLIDE)
     if model.jnt_limited[index]:
@@ -90,19 +90,14 @@ def _joint(model: Any, index: int, actuator: int | None, pose: Any) -> Joint:
         joint.allow("effort", *model.jnt_actfrcrange[index].tolist())
     if actuator is None:
         return joint
-    joint.interface = actuator_kind(model, actuator)
-    gear = model.actuator_gear[actuator, 0]
-    if model.actuator_ctrllimited[actuator]:
-        controls = model.actuator_ctrlrange[actuator]
-        if joint.interface == "effort":
-            joint.allow("effort", *sorted((controls * gear * model.actuator_gainprm[actuator, 0]).tolist()))
-        elif joint.interface == "velocity":
-            joint.allow("velocity", *sorted((controls / gear).tolist()))
+    joint.interface = actuator.interface
+    if commands := actuator.command_range():
+        if joint.interface != "position":
+            joint.allow(joint.interface, *commands)
+        elif joint.range:
+            joint.range = max(commands[0], joint.range[0]), min(commands[1], joint.range[1])
         else:
-            low, high = sorted((controls / gear).tolist())
-            joint.range = (
-                (max(low, joint.range[0]), min(high, joint.range[1])) if joint.range else (low, high)
-            )
-    if model.actuator_forcelimited[actuator]:
-        joint.allow("effort", *sorted((model.actuator_forcerange[actuator] * gear).tolist()))
+            joint.range = commands
+    if efforts := actuator.effort_range():
+        joint.allow("effort", *efforts)
     return joint

@@ -15,7 +15,7 @@ action:
   interface: position
   joints: [shoulder, elbow]
   relative: true
-  scale: 0.02  # at most this far from the measured pose: 0.4 rad/s
+  scale: 0.02  # the largest step: 0.4 rad/s
   low: [-0.5, -1.2]
   high: [1.1, 0.4]
 safety:

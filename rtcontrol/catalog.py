@@ -54,7 +54,7 @@ def known_name(name: str) -> str:
 
 
 def robot_of_run(run: RunFolder, assignments: Values) -> Description:
-    values = read_robot_file(run.robot_file)
+    values = run.robot_values()
     if isinstance(values.get("task"), str):
         values["task"] = Sources(run.path).task_to_use(values["task"])
     return Description(with_assignments(values, assignments), str(run.robot_file))

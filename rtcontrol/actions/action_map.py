@@ -10,6 +10,7 @@ from collections.abc import Callable
 import numpy as np
 
 from rtcontrol.actions.channels import channels_for
+from rtcontrol.actions.drives import LastTargetOrigin
 from rtcontrol.actions.kinds import ContinuousPart, kind_of
 from rtcontrol.actions.part import ActionPart
 from rtcontrol.actions.policy_order import PolicyOrder
@@ -70,6 +71,7 @@ class ActionMap:
         self.choices = tuple(len(targets) for _, _, targets in self.groups)
 
         self.relative = self.places(lambda part: part.spec.relative)
+        self.relative_to_target = self.places(lambda part: isinstance(part.origin, LastTargetOrigin))
         self.grippers = self.places(lambda part: part.spec.is_gripper)
         """Those that are actions."""
         self.low = np.concatenate([part.low for part in self.parts])
@@ -93,11 +95,16 @@ class ActionMap:
             [part.target(action[self._shares[part]], standing_still[part.place]) for part in self.parts]
         )
 
-    def absolute(self, target: Vector, readings: Vector) -> Vector:
+    def absolute(self, target: Vector, readings: Vector, last_target: Vector) -> Vector:
         """The target in the joints' own terms, whatever origin each part counts from."""
         if self._only:
-            return self._only.origin.absolute(target, readings)
-        return np.concatenate([part.origin.absolute(target[part.place], readings) for part in self.parts])
+            return self._only.origin.absolute(target, readings, last_target)
+        return np.concatenate(
+            [
+                part.origin.absolute(target[part.place], readings, last_target[part.place])
+                for part in self.parts
+            ]
+        )
 
     def command(self, target: Vector, readings: Vector) -> Vector:
         """From an absolute target, by each part's control law."""

@@ -4,20 +4,27 @@ from typing import Any
 
 import numpy as np
 
+from rtcontrol.config.clips import clip_bounds
 from rtcontrol.config.schema import Action
 from rtcontrol.config.values import Vector, compact, spread
 from rtcontrol.sensing.readings import ReadingLayout
+
+_LEAD_SECONDS = 0.2
+"""A servo that lags by less than this can follow the largest steps."""
 
 
 class FixedOrigin:
     """Targets are in the joints' own terms."""
 
-    def absolute(self, target: Vector, readings: Vector) -> Vector:
+    def absolute(self, target: Vector, readings: Vector, last_target: Vector) -> Vector:
         return target
 
     def at_rest(self, pose: Vector) -> Vector:
         """The target of standing still at `pose`."""
         return pose
+
+    def contract(self) -> dict[str, Any]:
+        return {}
 
 
 class MeasuredOrigin(FixedOrigin):
@@ -32,11 +39,43 @@ class MeasuredOrigin(FixedOrigin):
             )
         self._positions = layout.use_joints("position", spec.joints, "a relative action")
 
-    def absolute(self, target: Vector, readings: Vector) -> Vector:
+    def absolute(self, target: Vector, readings: Vector, last_target: Vector) -> Vector:
         return target + readings[self._positions]
 
     def at_rest(self, pose: Vector) -> Vector:
         return np.zeros_like(pose)
+
+
+class LastTargetOrigin(MeasuredOrigin):
+    """Targets are displacements from the last one, so a joint that sags under load still stays where it is."""
+
+    def __init__(self, key: str, spec: Action, layout: ReadingLayout, period: float) -> None:
+        super().__init__(key, spec, layout)
+        self._max_lead = largest_steps(key, spec) * max(2.0, _LEAD_SECONDS / period)
+        if spec.max_lead is not None:
+            stated = spread(spec.max_lead, spec.joints, f"{key}.max_lead", np.inf)
+            if stated.min() <= 0:
+                raise ValueError(f"{key}.max_lead: must be above 0")
+            self._max_lead = np.where(np.isinf(stated), self._max_lead, stated)
+
+    def absolute(self, target: Vector, readings: Vector, last_target: Vector) -> Vector:
+        # The lead only stops growing. To drag the target after the pose would let a heavy load creep again.
+        pose = readings[self._positions]
+        lowest = np.minimum(last_target, pose - self._max_lead)
+        highest = np.maximum(last_target, pose + self._max_lead)
+        return np.minimum(np.maximum(last_target + target, lowest), highest)
+
+    def contract(self) -> dict[str, Any]:
+        return {"relative_to": "target"}
+
+
+def largest_steps(key: str, spec: Action) -> Vector:
+    """Of a relative part, for each joint."""
+    if spec.choices:
+        steps = [spread(step, spec.joints, f"{key}.choices.{name}") for name, step in spec.choices.items()]
+        return np.abs(steps).max(axis=0)
+    actions = np.abs(clip_bounds(spec.clip or 1.0, spec.joints, f"{key}.clip")).max(axis=0)
+    return np.abs(spread(spec.scale, spec.joints, f"{key}.scale", 1.0)) * np.nan_to_num(actions, posinf=1.0)
 
 
 class DirectLaw:
@@ -73,7 +112,10 @@ class ProportionalDerivativeLaw(DirectLaw):
         return {"pd.kp": compact(self._kp), "pd.kd": compact(self._kd)}
 
 
-def drives_for(key: str, spec: Action, layout: ReadingLayout) -> tuple[FixedOrigin, DirectLaw]:
+def drives_for(key: str, spec: Action, layout: ReadingLayout, period: float) -> tuple[FixedOrigin, DirectLaw]:
     law = ProportionalDerivativeLaw(key, spec, layout) if spec.pd else DirectLaw()
-    origin = MeasuredOrigin(key, spec, layout) if spec.relative else FixedOrigin()
-    return origin, law
+    if not spec.relative:
+        return FixedOrigin(), law
+    if spec.relative_to == "pose":
+        return MeasuredOrigin(key, spec, layout), law
+    return LastTargetOrigin(key, spec, layout, period), law

@@ -38,7 +38,7 @@ class ActionPart(ABC):
         self.joints = spec.joints
         self.place = slice(start, start + len(spec.joints))
         """In the whole robot's command."""
-        self.origin, self.law = drives_for(key, spec, layout)
+        self.origin, self.law = drives_for(key, spec, layout, robot.period)
         self.pd_gains = self.law.gains
         self.gains = PartGains(key, spec) if spec.gains else None
         self.sends_efforts = bool(self.gains and self.gains.as_effort)
@@ -69,7 +69,7 @@ class ActionPart(ABC):
         for key in ("smoothing_seconds", "relative"):
             if value := getattr(self.spec, key):
                 contract[key] = value
-        contract |= self.law.contract()
+        contract |= self.origin.contract() | self.law.contract()
         if self.gains:
             contract |= {"gains.kp": compact(self.gains.kp), "gains.kd": compact(self.gains.kd)}
         return {f"{self.key}.{key}": value for key, value in contract.items()}

@@ -9,6 +9,7 @@ from rtcontrol.cli.printing import warn
 from rtcontrol.config.contract import contract_of, fit, latency_warning
 from rtcontrol.config.description import Description
 from rtcontrol.config.loading import Values
+from rtcontrol.config.relative import origins_in
 from rtcontrol.errors import UserError
 from rtcontrol.launcher.run_commands import DEFAULT_ROBOT
 from rtcontrol.launcher.run_options import RunOptions
@@ -47,6 +48,7 @@ def prepare(
         settings = RunSettings(known_robot=known_name(name), seed=args.seed or 0, data=_data(args))
         if args.init_from:
             description, settings = _started_from(args.init_from, args, description, settings)
+        description = _as_recorded(description, settings.data)
         run = RunFolder.fresh(args.out, description.robot.name, ", or add --resume")
     if warning := latency_warning(description):
         warn(warning)
@@ -56,6 +58,14 @@ def prepare(
 def _data(args: RunOptions) -> list[str]:
     names = args.demos or args.offline or []
     return [str(Path(name).resolve()) if Path(name).exists() else name for name in names]
+
+
+def _as_recorded(description: Description, data: list[str]) -> Description:
+    """Relative steps mean what they did in the first run among the data, unless the robot file says otherwise."""
+    runs = [run for run in map(RunFolder, map(Path, data)) if run.robot_file.is_file()]
+    if not runs or not len(description.actions.relative):
+        return description
+    return description.changed(origins_in(contract_of(robot_of_run(runs[0], {})), description))
 
 
 def _resumed(

@@ -3,6 +3,7 @@
 from typing import Any
 
 from rtcontrol.config.description import Description
+from rtcontrol.config.relative import origins_in
 from rtcontrol.errors import UserError
 
 Contract = dict[str, Any]
@@ -45,9 +46,15 @@ def differences(left: Contract, right: Contract, titles: tuple[str, str]) -> str
     keys = [key for key in {**left, **right} if left.get(key) != right.get(key)]
     if not keys:
         return None
-    rows = [("", *titles)] + [(str(key), str(left.get(key, "-")), str(right.get(key, "-"))) for key in keys]
+    rows = [("", *titles)] + [(str(key), _shown(left, key), _shown(right, key)) for key in keys]
     widths = [max(len(row[column]) for row in rows) for column in (0, 1)]
     return "\n".join(f"  {key:{widths[0]}}  {one:{widths[1]}}  {other}" for key, one, other in rows)
+
+
+def _shown(contract: Contract, key: str) -> str:
+    part, _, name = str(key).rpartition(".")
+    counts_from_pose = name == "relative_to" and contract.get(f"{part}.relative")
+    return str(contract.get(key, "pose" if counts_from_pose else "-"))
 
 
 def memory_advice(robot: Contract, learner: Contract) -> str:
@@ -64,7 +71,9 @@ def memory_advice(robot: Contract, learner: Contract) -> str:
 
 def fit(description: Description, contract: Contract, source: str) -> Description:
     """The robot as a trained policy sees it, with the policy's own memory of actions and commands."""
-    fitted = description.changed({key: contract.get(key) for key in _KEPT_BY_POLICY})
+    fitted = description.changed(
+        {key: contract.get(key) for key in _KEPT_BY_POLICY} | origins_in(contract, description)
+    )
     table = differences(contract, contract_of(fitted), ("policy", "robot"))
     if table:
         raise UserError(f"{source} does not fit the robot '{description.robot.name}':\n{table}")
@@ -79,6 +88,7 @@ def as_described(description: Description) -> Description:
             "action_history": robot.action_history or 0,
             "observe_last_command": bool(robot.observe_last_command),
         }
+        | origins_in({}, description)
     )
 
 

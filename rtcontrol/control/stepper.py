@@ -100,6 +100,8 @@ class Stepper:
         """What a person has said of this episode, which ends it at the next tick."""
         self._episode: Episode | None = None
         self._relative_following = RelativeFollowing(description)
+        self._steps_from_target = bool(len(self._actions.relative_to_target))
+        self._last_target = np.zeros(self._actions.command_size)
         self._warm_up_episode = Episode(description, np.zeros(self._actions.command_size))
         self._open: tuple[Step, Sensors] | None = None
         """Step t and sₜ, from tick t until tick t+1 completes them."""
@@ -124,6 +126,7 @@ class Stepper:
         self._task.reset(self.curriculum.level)
         self._source.reset(standing_still)
         self._relative_following.restart()
+        self._last_target = self._machine.standing_still
         self._episode = Episode(self._description, standing_still)
 
     def abandon(self) -> None:
@@ -275,11 +278,21 @@ class Stepper:
 
     def _send(self, episode: Episode, action: Vector32, moment: Moment) -> Vector:
         """Returns what the limits made of this action."""
-        target = self._actions.absolute(self._actions.target(action, episode.standing_still), moment.values)
+        target = self._absolute(self._actions.target(action, episode.standing_still), moment.values)
         command = self._submit(events.Drive(target, moment.values), moment.now).command
         if command is None or not self._machine.armed:
             raise Fault(self._machine.reason)
         return command
+
+    def _absolute(self, target: Vector, values: Vector) -> Vector:
+        if not self._steps_from_target:
+            return self._actions.absolute(target, values, self._last_target)
+        last = self._machine.standing_still  # in shadow, the robot follows the targets of someone else
+        if not self._options.shadow:  # what the limits made of it, so that none of them winds it up
+            last = self._description.stance.resting(self._last_target, self._limiter.last_command, last)
+        self._last_target = self._actions.absolute(target, values, last)
+        self._relative_following.withheld = last + target - self._last_target
+        return self._last_target
 
     def _end(self, whole: bool) -> None:
         outcome = self._open[0].outcome if whole and self._open else Outcome.DISCARD

@@ -7,7 +7,6 @@ from typing import Any
 
 from rtcontrol.config.contract import contract_of
 from rtcontrol.config.description import Description
-from rtcontrol.config.loading import read_robot_file
 from rtcontrol.learn.accelerate.machine import tune_process
 from rtcontrol.learn.learner import Learner
 from rtcontrol.link.learner_end import LearnerEnd
@@ -66,7 +65,7 @@ def main(config: dict[str, Any], reporter: Reporter, stop: StopRequest) -> None:
     give_way()
     tune_process()
     run = RunFolder(Path(config["run"]))
-    description = Description(read_robot_file(run.robot_file))
+    description = Description(run.robot_values())
     learner = Learner(run, description, config["device"], reporter.notify)
     link = LearnerEnd(config["address"], None, contract_of(description), reporter.notify)
     try:

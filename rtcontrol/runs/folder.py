@@ -13,7 +13,8 @@ from filelock import FileLock, Timeout
 from pydantic import Field
 
 from rtcontrol.config.description import Description
-from rtcontrol.config.loading import anchor_paths, file_settings, read_robot_file
+from rtcontrol.config.loading import Values, anchor_paths, file_settings, read_robot_file
+from rtcontrol.config.relative import state_origins
 from rtcontrol.config.yaml_text import dump_yaml
 from rtcontrol.errors import UserError
 from rtcontrol.runs.files import MIN_FREE_BYTES, write_atomically, write_json
@@ -118,6 +119,7 @@ class RunFolder:
             if self.robot_file.exists():
                 sources.adopt(self.stored_task())
             robot = description.robot.to_values()
+            state_origins(robot, "target")
             values = settings.model_dump()
             for section, key in (*file_settings(robot), *file_settings(values)):
                 section[key] = sources.keep(key, section[key])
@@ -172,6 +174,11 @@ class RunFolder:
             for section, key in file_settings(values):
                 section[key] = Sources(self.path).extra_loss_to_use(section[key])
         return validate(RunSettings, values, str(self.settings_file))
+
+    def robot_values(self) -> Values:
+        values = read_robot_file(self.robot_file)
+        state_origins(values, "pose")  # all that there was before runs stated it
+        return values
 
     def stored_task(self) -> str | None:
         task = read_robot_file(self.robot_file).get("task")

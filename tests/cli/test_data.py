@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import gymnasium
 import numpy as np
@@ -173,3 +174,11 @@ def test_an_export_counts_the_steps_that_it_leaves_out(rtcontrol):
     assert rtcontrol("train", *words, *SMALL_LEARNER).status == 0
     result = rtcontrol("export", "run", "--format=minari", "--out=it-v0")
     assert "wrote 15 steps" in result.out and "left out 5 of the steps" in result.err
+
+
+def test_relative_steps_mean_what_they_did_in_the_demonstrations(succeeds):
+    keys = "relative=true", "scale=0.1", "pd={kp: 2, kd: 0.1}"
+    train = "train", "pendulum", "--lockstep", "--steps=10", *(f"--set=action.{key}" for key in keys)
+    succeeds(*train, "--set=action.relative_to=pose", "--out=demos", *SMALL_LEARNER)
+    succeeds(*train, "--demos=demos", "--out=run", *SMALL_LEARNER)
+    assert robot_of_run(RunFolder(Path("run")), {}).robot.action.relative_to == "pose"

@@ -86,10 +86,18 @@ class Action(Settings):
         "angular.z]`."
     )
     relative: bool = key(
-        "For position control or `pd`: the target is `scale` · action away from the pose that is measured "
-        "as it is sent. `low` and `high` stay absolute. A joint that sags under load creeps this way. It "
-        "cannot go with `operator.override_topic`.",
+        "For position control or `pd`: each action is a step of `scale` · action. `low` and `high` stay "
+        "absolute. It cannot go with `operator.override_topic`.",
         False,
+    )
+    relative_to: Literal["target", "pose"] | None = key(
+        "What a `relative` step is added to: the last `target`, or the `pose` that is measured as it is "
+        "sent, with which a joint that sags under load creeps. Without it, a new run takes `target`, a "
+        "policy keeps what it was trained with, and a policy without a contract gets `pose`."
+    )
+    max_lead: Numbers | None = key(
+        "How far `relative` steps may take the target from the measured pose. Without it, that is the "
+        "largest steps of 0.2 s, and at least two of them."
     )
     low: Numbers | None = key("The lowest command. It is required, unless there are `choices`.")
     high: Numbers | None = key("The highest command. It is required, unless there are `choices`.")

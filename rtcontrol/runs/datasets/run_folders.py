@@ -5,7 +5,6 @@ from collections.abc import Callable
 import numpy as np
 
 from rtcontrol.config.description import Description
-from rtcontrol.config.loading import read_robot_file
 from rtcontrol.control.step import Outcome, Records, Session
 from rtcontrol.errors import UserError
 from rtcontrol.runs.datasets.blocks import BLOCK_BYTES, TOLERANCE, Blocks, Rows, check_contract
@@ -66,7 +65,7 @@ def _ended_at_gaps(records: Records) -> Records:
 
 def _stored(run: RunFolder, description: Description, notify: Callable[[str], None]) -> Blocks:
     try:
-        own = Description(read_robot_file(run.robot_file))
+        own = Description(run.robot_values())
     except UserError:
         if not any(run.log_folder().rglob("*.mcap")):
             raise

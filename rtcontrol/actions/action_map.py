@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 
 from rtcontrol.actions.channels import channels_for
-from rtcontrol.actions.drives import LastTargetOrigin
+from rtcontrol.actions.drives import LastTargetOrigin, largest_steps
 from rtcontrol.actions.kinds import ContinuousPart, kind_of
 from rtcontrol.actions.part import ActionPart
 from rtcontrol.actions.policy_order import PolicyOrder
@@ -72,6 +72,11 @@ class ActionMap:
 
         self.relative = self.places(lambda part: part.spec.relative)
         self.relative_to_target = self.places(lambda part: isinstance(part.origin, LastTargetOrigin))
+        self.largest_steps = np.zeros(self.command_size)
+        """Of the relative parts, and 0 elsewhere."""
+        for part in self.parts:
+            if part.spec.relative:
+                self.largest_steps[part.place] = largest_steps(part.key, part.spec)
         self.grippers = self.places(lambda part: part.spec.is_gripper)
         """Those that are actions."""
         self.low = np.concatenate([part.low for part in self.parts])

@@ -30,17 +30,17 @@ class FixedOrigin:
 class MeasuredOrigin(FixedOrigin):
     """Targets are displacements, from the pose at the moment of sending."""
 
-    def __init__(self, key: str, spec: Action, layout: ReadingLayout) -> None:
-        if not (spec.interface == "position" or spec.pd):
-            raise ValueError(f"{key}.relative: needs `interface: position`, or `pd`")
-        if spec.offset is not None or not (spec.scale or spec.choices):
-            raise ValueError(
-                f"{key}.relative: needs `scale`, the largest displacement, and takes no `offset`"
-            )
+    def __init__(self, key: str, spec: Action, layout: ReadingLayout, usual_lead: Any = np.inf) -> None:
         self._positions = layout.use_joints("position", spec.joints, "a relative action")
+        stated = spread(
+            np.inf if spec.max_lead is None else spec.max_lead, spec.joints, f"{key}.max_lead", np.inf
+        )
+        if stated.min() <= 0:
+            raise ValueError(f"{key}.max_lead: must be above 0")
+        self._max_lead = np.where(np.isinf(stated), usual_lead, stated)
 
     def absolute(self, target: Vector, readings: Vector, last_target: Vector) -> Vector:
-        return target + readings[self._positions]
+        return np.minimum(np.maximum(target, -self._max_lead), self._max_lead) + readings[self._positions]
 
     def at_rest(self, pose: Vector) -> Vector:
         return np.zeros_like(pose)
@@ -50,13 +50,8 @@ class LastTargetOrigin(MeasuredOrigin):
     """Targets are displacements from the last one, so a joint that sags under load still stays where it is."""
 
     def __init__(self, key: str, spec: Action, layout: ReadingLayout, period: float) -> None:
-        super().__init__(key, spec, layout)
-        self._max_lead = largest_steps(key, spec) * max(2.0, _LEAD_SECONDS / period)
-        if spec.max_lead is not None:
-            stated = spread(spec.max_lead, spec.joints, f"{key}.max_lead", np.inf)
-            if stated.min() <= 0:
-                raise ValueError(f"{key}.max_lead: must be above 0")
-            self._max_lead = np.where(np.isinf(stated), self._max_lead, stated)
+        lag = _LEAD_SECONDS + (spec.smoothing_seconds or 0)
+        super().__init__(key, spec, layout, largest_steps(key, spec) * max(2.0, lag / period))
 
     def absolute(self, target: Vector, readings: Vector, last_target: Vector) -> Vector:
         # The lead only stops growing. To drag the target after the pose would let a heavy load creep again.
@@ -115,7 +110,16 @@ class ProportionalDerivativeLaw(DirectLaw):
 def drives_for(key: str, spec: Action, layout: ReadingLayout, period: float) -> tuple[FixedOrigin, DirectLaw]:
     law = ProportionalDerivativeLaw(key, spec, layout) if spec.pd else DirectLaw()
     if not spec.relative:
+        for name in ("relative_to", "max_lead"):
+            if getattr(spec, name) is not None:
+                raise ValueError(f"{key}.{name}: needs `relative: true`. Without that, set it to null")
         return FixedOrigin(), law
+    if not (spec.interface == "position" or spec.pd):
+        raise ValueError(f"{key}.relative: needs `interface: position`, or `pd`")
+    if not (spec.scale or spec.choices):
+        raise ValueError(f"{key}.relative: needs `scale`, the largest displacement")
+    if spec.offset is not None:
+        raise ValueError(f"{key}.relative: takes no `offset`. Set it to null")
     if spec.relative_to == "pose":
         return MeasuredOrigin(key, spec, layout), law
     return LastTargetOrigin(key, spec, layout, period), law

@@ -45,10 +45,13 @@ def prepare(
     else:
         name = args.robot or DEFAULT_ROBOT
         description = find_robot(name, changes)
+        from_target = len(description.actions.relative_to_target)
         settings = RunSettings(known_robot=known_name(name), seed=args.seed or 0, data=_data(args))
         if args.init_from:
             description, settings = _started_from(args.init_from, args, description, settings)
         description = _as_recorded(description, settings.data)
+        if len(description.actions.relative_to_target) < from_target:
+            warn("relative steps count from the measured pose, as in the run that this one builds on")
         run = RunFolder.fresh(args.out, description.robot.name, ", or add --resume")
     if warning := latency_warning(description):
         warn(warning)

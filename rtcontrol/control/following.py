@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from rtcontrol.actions.drives import largest_steps
 from rtcontrol.config.description import Description
 from rtcontrol.config.values import Vector
 
@@ -28,11 +27,7 @@ class RelativeFollowing:
         self._limits = np.array([one.max_error for one in followers])
         self._low = description.command_limits.low[self._places]
         self._high = description.command_limits.high[self._places]
-        largest = np.zeros(actions.command_size)
-        for part in actions.parts:
-            if part.spec.relative:
-                largest[part.place] = largest_steps(part.key, part.spec)
-        self._smallest_steps = _SMALLEST_COUNTED_STEP * largest[self._places]
+        self._smallest_steps = _SMALLEST_COUNTED_STEP * actions.largest_steps[self._places]
         self.restart()
 
     def restart(self) -> None:

@@ -10,6 +10,7 @@ from rtcontrol.config.values import Vector, Vector32, all_finite
 from rtcontrol.control import events
 from rtcontrol.control.episode import Episode
 from rtcontrol.control.following import RelativeFollowing
+from rtcontrol.control.last_target import LastTarget
 from rtcontrol.control.limiter import Limiter
 from rtcontrol.control.machine import Output
 from rtcontrol.control.options import LoopOptions
@@ -100,8 +101,7 @@ class Stepper:
         """What a person has said of this episode, which ends it at the next tick."""
         self._episode: Episode | None = None
         self._relative_following = RelativeFollowing(description)
-        self._steps_from_target = bool(len(self._actions.relative_to_target))
-        self._last_target = np.zeros(self._actions.command_size)
+        self._last_target = LastTarget(description) if len(self._actions.relative_to_target) else None
         self._warm_up_episode = Episode(description, np.zeros(self._actions.command_size))
         self._open: tuple[Step, Sensors] | None = None
         """Step t and sₜ, from tick t until tick t+1 completes them."""
@@ -126,7 +126,8 @@ class Stepper:
         self._task.reset(self.curriculum.level)
         self._source.reset(standing_still)
         self._relative_following.restart()
-        self._last_target = self._machine.standing_still
+        if self._last_target:
+            self._last_target.target = self._machine.standing_still
         self._episode = Episode(self._description, standing_still)
 
     def abandon(self) -> None:
@@ -285,14 +286,15 @@ class Stepper:
         return command
 
     def _absolute(self, target: Vector, values: Vector) -> Vector:
-        if not self._steps_from_target:
-            return self._actions.absolute(target, values, self._last_target)
-        last = self._machine.standing_still  # in shadow, the robot follows the targets of someone else
-        if not self._options.shadow:  # what the limits made of it, so that none of them winds it up
-            last = self._description.stance.resting(self._last_target, self._limiter.last_command, last)
-        self._last_target = self._actions.absolute(target, values, last)
-        self._relative_following.withheld = last + target - self._last_target
-        return self._last_target
+        last = self._last_target
+        if last is None:
+            return self._actions.absolute(target, values, target)
+        origin = self._machine.standing_still  # in shadow, the robot follows the targets of someone else
+        if not self._options.shadow:
+            origin = last.origin(self._limiter.last_command, origin)
+        last.target = self._actions.absolute(target, values, origin)
+        self._relative_following.withheld = origin + target - last.target
+        return last.target
 
     def _end(self, whole: bool) -> None:
         outcome = self._open[0].outcome if whole and self._open else Outcome.DISCARD

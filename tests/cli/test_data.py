@@ -176,9 +176,10 @@ def test_an_export_counts_the_steps_that_it_leaves_out(rtcontrol):
     assert "wrote 15 steps" in result.out and "left out 5 of the steps" in result.err
 
 
-def test_relative_steps_mean_what_they_did_in_the_demonstrations(succeeds):
+def test_relative_steps_mean_what_they_did_in_the_demonstrations(succeeds, rtcontrol):
     keys = "relative=true", "scale=0.1", "pd={kp: 2, kd: 0.1}"
     train = "train", "pendulum", "--lockstep", "--steps=100", *(f"--set=action.{key}" for key in keys)
     succeeds(*train, "--set=action.relative_to=pose", "--out=demos", *SMALL_LEARNER)
-    succeeds(*train, "--demos=demos", "--out=run", *SMALL_LEARNER)
+    result = rtcontrol(*train, "--demos=demos", "--out=run", *SMALL_LEARNER)
+    assert result.status == 0 and "count from the measured pose" in result.err
     assert robot_of_run(RunFolder(Path("run")), {}).robot.action.relative_to == "pose"

@@ -65,9 +65,28 @@ def test_no_limit_winds_the_target_up(limit):
     assert sent[-1] == pytest.approx(sent[-2] - 0.01)
 
 
-def test_a_lead_of_zero_is_refused():
-    with pytest.raises(UserError, match=r"action\.max_lead: must be above 0"):
-        two_joints(RELATIVE | {"action.max_lead": 0})
+@pytest.mark.parametrize("seconds", [0.02, 0.2])
+def test_smoothing_delays_steps_and_loses_none(seconds):
+    sent = commands([1] * 20 + [0] * 150, {"action.smoothing_seconds": seconds})
+    assert sent[19] < 0.39 and sent[-1] == pytest.approx(0.4)
+
+
+def test_the_lead_bounds_steps_from_the_pose_too():
+    assert commands([1], FROM_POSE | {"action.max_lead": 0.005}) == pytest.approx([0.005])
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({"action.max_lead": 0}, "max_lead: must be above 0"),
+        ({"action.max_lead": 0.1, "action.relative": False}, "max_lead: needs `relative: true`"),
+        (FROM_POSE | {"action.relative": False}, "relative_to: needs `relative: true`"),
+        ({"action.offset": 0.1}, "relative: takes no `offset`"),
+    ],
+)
+def test_keys_that_would_do_nothing_or_harm_are_refused(changes, words):
+    with pytest.raises(UserError, match=words):
+        two_joints(RELATIVE | changes)
 
 
 def origin(description):

@@ -97,7 +97,8 @@ class Action(Settings):
     )
     max_lead: Numbers | None = key(
         "How far `relative` steps may take the target from the measured pose. Without it, that is the "
-        "largest steps of 0.2 s, and at least two of them."
+        "largest steps of 0.2 s plus `smoothing_seconds`, and at least two of them. As with `safety.slew`, a "
+        "policy may run with another value than it was trained with."
     )
     low: Numbers | None = key("The lowest command. It is required, unless there are `choices`.")
     high: Numbers | None = key("The highest command. It is required, unless there are `choices`.")

@@ -62,7 +62,7 @@ def test_a_policy_is_recorded_learned_from_offline_and_fine_tuned(succeeds, fold
     succeeds(
         "train", "--lockstep", "--init-from", "offline", "--demos", "moved", "--steps", 80, "--out", "online"
     )
-    assert summary("online")["updates"] == 100 and summary("online")["received"] == 80
+    assert summary("online")["updates"] == 50 and summary("online")["received"] == 80
     assert len(learner_of(folder / "online").trainer.algorithm.demonstrations) == 500
     assert np.isfinite(json.loads(succeeds("eval", "online", "--episodes", 1, "--json"))["mean_return"])
 

@@ -140,7 +140,7 @@ _OFTEN, _SELDOM = {"every": 500, "episodes": 50}, {"every": 10_000, "episodes": 
 
 
 def _in_half_the_steps(task: str, steps: int) -> list[Entry]:
-    *peers, ours = _beside_peer(task, steps, 1, (100, 2000), every=4000, episodes=20)
+    _, *peers, ours = _beside_peer(task, steps, 1, (100, 2000), every=4000, episodes=20)
     return [*peers, replace(ours, steps=steps // 2)]
 
 

@@ -56,7 +56,7 @@ def test_a_refusal_reads_as_the_manual_shows_it(rtcontrol, page, section):
 def test_the_first_run(start, folder, needs_opengl):
     text = "".join(examples("training.md", "sh", "A first run"))
     for words in commands(
-        text.replace("--steps 3000", "--steps 300").replace("--episodes 2", "--episodes 1")
+        text.replace("--steps 4500", "--steps 300").replace("--video", "--episodes 1 --video")
     ):
         command = start(*words)
         assert command.finish() == 0, command.output

@@ -177,14 +177,6 @@ SUITES = {
         Entry("HalfCheetah-v5", "dcac", 4000, f"rtcontrol, {size}", {"size": size}, 1, every=1000, episodes=5)
         for size in ("small", "large")
     ],
-    "crossq": [
-        Entry("HalfCheetah-v5", algo, 15_000, f"rtcontrol, {label}", settings, every=5000, episodes=5)
-        for algo, label, settings in (
-            ("sac", "defaults", {}),
-            ("crossq", "a plain actor", {"batch_norm": False}),
-            ("crossq", "defaults", {}),
-        )
-    ],
     "published": [*_DQN, *_PPO_DISCRETE, *_DDPG, *_PPO_CONTINUOUS],
     # No default was chosen by looking at these tasks.
     "unseen": [

@@ -174,7 +174,7 @@ SUITES = {
     # These two were chosen after the defaults were settled.
     "half-steps": [*_in_half_the_steps("Reacher-v5", 16_000), *_in_half_the_steps("Walker2d-v5", 16_000)],
     "size": [
-        Entry("HalfCheetah-v5", "dcac", 4000, f"rtcontrol, {size}", {"size": size}, 1, every=1000, episodes=5)
+        Entry("HalfCheetah-v5", "dcac", 6000, f"rtcontrol, {size}", {"size": size}, 1, every=1000, episodes=5)
         for size in ("small", "large")
     ],
     "published": [*_DQN, *_PPO_DISCRETE, *_DDPG, *_PPO_CONTINUOUS],

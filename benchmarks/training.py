@@ -15,7 +15,7 @@ from pathlib import Path
 import common
 
 ROBOT = "HalfCheetah-v5", "--delay=1", "--device=cpu"
-FEW_STEPS = 300  # past the warm-up
+FEW_STEPS = 300  # updates have begun by then
 
 
 def seconds(checkout: Path, *words: object) -> float:

@@ -141,6 +141,7 @@ def test_its_defaults_follow_the_robots_rate_and_the_size_but_never_replace_a_st
     assert (fast.gamma, fast.n_step, slow.gamma, slow.n_step) == (0.99, 4, 0.98, 2)
     large = configure("dcac", {"size": "large", "hidden": [32]}, LEAKY)
     assert (large.hidden, large.critic_hidden) == ([32], [512] * 4)
+    assert (large.lr, large.settle_steps) == (3e-4, 4000)
     assert (fast.warmup_episodes, configure("dcac", {"warmup": 50}, LEAKY).warmup_episodes) == (3, 0)
     assert (fast.settle_steps, configure("dcac", {"lr": 1e-3}, LEAKY).settle_steps) == (4000, None)
 

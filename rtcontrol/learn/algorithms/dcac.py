@@ -39,7 +39,8 @@ _FIRST_ALPHA = 0.05
 """As a share of the rewards' spread."""
 _SLOW_ROBOT_HZ = 30
 _FOR_A_SLOW_ROBOT = {"gamma": 0.98, "n_step": 2}
-_LARGE = {"hidden": [256] * 4, "critic_hidden": [512] * 4}
+_LARGE = {"hidden": [256] * 4, "critic_hidden": [512] * 4, "lr": 3e-4}
+"""XQC's. Networks this deep fail to learn at the small ones' rate."""
 
 
 class DcacSettings(TargetSettings, BatchNormSettings):

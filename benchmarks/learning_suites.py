@@ -177,6 +177,10 @@ SUITES = {
         Entry("HalfCheetah-v5", "dcac", 6000, f"rtcontrol, {size}", {"size": size}, 1, every=1000, episodes=5)
         for size in ("small", "large")
     ],
+    "batch-norm": [
+        Entry("HalfCheetah-v5", algo, 20_000, "rtcontrol, defaults", every=5000, episodes=5)
+        for algo in ("crossq", "sac")
+    ],
     "published": [*_DQN, *_PPO_DISCRETE, *_DDPG, *_PPO_CONTINUOUS],
     # No default was chosen by looking at these tasks.
     "unseen": [

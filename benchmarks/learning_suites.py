@@ -140,7 +140,7 @@ _OFTEN, _SELDOM = {"every": 500, "episodes": 50}, {"every": 10_000, "episodes": 
 
 
 def _in_half_the_steps(task: str, steps: int) -> list[Entry]:
-    _, *peers, ours = _beside_peer(task, steps, 1, (100, 2000), every=4000, episodes=20)
+    *peers, ours = _beside_peer(task, steps, 1, (100, 2000), every=4000, episodes=20)
     return [*peers, replace(ours, steps=steps // 2)]
 
 
@@ -177,9 +177,13 @@ SUITES = {
         Entry("HalfCheetah-v5", "dcac", 6000, f"rtcontrol, {size}", {"size": size}, 1, every=1000, episodes=5)
         for size in ("small", "large")
     ],
-    "batch-norm": [
-        Entry("HalfCheetah-v5", algo, 20_000, "rtcontrol, defaults", every=5000, episodes=5)
-        for algo in ("crossq", "sac")
+    "crossq": [
+        Entry("HalfCheetah-v5", algo, 20_000, f"rtcontrol, {label}", settings, every=5000, episodes=5)
+        for algo, label, settings in (
+            ("sac", "defaults", {}),
+            ("crossq", "a plain actor", {"batch_norm": False}),
+            ("crossq", "defaults", {}),
+        )
     ],
     "published": [*_DQN, *_PPO_DISCRETE, *_DDPG, *_PPO_CONTINUOUS],
     # No default was chosen by looking at these tasks.

@@ -5,11 +5,11 @@ from statistics import fmean
 
 from rtcontrol.catalog import find_policy, find_robot, known_name
 from rtcontrol.cli.graph_run import config_of_one_robot, run_graph
+from rtcontrol.cli.listening import for_listening
 from rtcontrol.cli.options import assignments, refuse
 from rtcontrol.cli.printing import command, say, warn
 from rtcontrol.cli.rehearsal import rehearse
 from rtcontrol.config.contract import contract_of
-from rtcontrol.config.description import Description
 from rtcontrol.control.recorder import Recorder
 from rtcontrol.control.step import Session
 from rtcontrol.errors import RunError, UserError
@@ -82,7 +82,7 @@ def _record_in_real_time(args: RunOptions) -> RunFolder:
         refuse(args, "without --sim", "--view", "--seed")
     description = find_robot(args.robot, assignments(args)[0])
     if args.listen:
-        description = _for_listening(args, description)
+        description = for_listening(args, description)
     elif not description.robot.operator.can_drive:
         raise UserError(
             "the robot file does not say how a person drives: add operator.joy or operator.override_topic. "
@@ -111,21 +111,3 @@ def _record_in_real_time(args: RunOptions) -> RunFolder:
         folder.undo()
         raise
     return folder
-
-
-def _for_listening(args: RunOptions, description: Description) -> Description:
-    refuse(args, "with --listen, which commands nothing and gives data at delay 0", "--arm", "--delay")
-    if len(description.actions.grippers):
-        raise UserError(
-            "--listen hears topics, and the goals of a gripper's action are sent to its server alone"
-        )
-    if any(part.pd_gains or part.sends_efforts for part in description.actions.parts):
-        raise UserError(
-            "--listen hears efforts, and cannot tell from them the targets that `pd` and `as_effort` take as actions"
-        )
-    if description.command_limits.inertia is not None or len(description.actions.relative):
-        raise UserError(
-            "--listen hears commands, and cannot undo `smoothing_seconds` or `relative` to get actions. "
-            "Take that key out of the robot file, for training too"
-        )
-    return description.changed({"delay": 0, "safety.blend_seconds": 0})

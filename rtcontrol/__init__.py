@@ -7,11 +7,29 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from rtcontrol.api import Policy, evaluate, load_policy, make_env, train
     from rtcontrol.errors import RunError, UserError
+    from rtcontrol.tasks.goal import GoalTask
     from rtcontrol.tasks.task import State, Task
 
-__all__ = ["Policy", "RunError", "State", "Task", "UserError", "evaluate", "load_policy", "make_env", "train"]
+__all__ = [
+    "GoalTask",
+    "Policy",
+    "RunError",
+    "State",
+    "Task",
+    "UserError",
+    "evaluate",
+    "load_policy",
+    "make_env",
+    "train",
+]
 
-_HOMES = {"State": "tasks.task", "Task": "tasks.task", "RunError": "errors", "UserError": "errors"}
+_HOMES = {
+    "GoalTask": "tasks.goal",
+    "State": "tasks.task",
+    "Task": "tasks.task",
+    "RunError": "errors",
+    "UserError": "errors",
+}
 
 __version__ = "0.1.0"
 

@@ -46,18 +46,21 @@ def evaluate(
     view: bool = False,
     film: Callable[[Callable[[], Pixels]], None] | None = None,
     twist: Sequence[float] | None = None,
+    demonstrator: str | None = None,
 ) -> list[Score]:
     """Episode k starts from the reset with `seed` + k, and does not blend in.
 
     A `view` keeps to real time. `film` is called each period, with what takes a picture. A `twist` is held as
-    the wish on the robot's Twist sensors.
+    the wish on the robot's Twist sensors. A `demonstrator` acts in place of the policy.
     """
     robot = description.robot
     if robot.episode_seconds is None and not description.gymnasium_sensor:
         raise UserError(f"the episodes of '{robot.name}' have no time limit: add --set episode_seconds=10")
     description = description.changed({"safety.blend_seconds": 0})
     recorder = recorder or Recorder(Session.begin(description, 0, robot.name), 0, None)
-    options = LoopOptions(time_limit=True, arm=True, simulated=True, clear_faults=True)
+    options = LoopOptions(
+        time_limit=True, arm=True, simulated=True, clear_faults=True, seed=seed, demonstrator=demonstrator
+    )
     wishes = {} if twist is None else _wishes(description, twist)
     lockstep = Lockstep(description, policy, recorder, options, seed, notify, view, bool(film))
     lockstep.held_readings = wishes

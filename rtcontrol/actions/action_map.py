@@ -9,15 +9,17 @@ from collections.abc import Callable
 
 import numpy as np
 
-from rtcontrol.actions.channels import channels_for
+from rtcontrol.actions.channels import cartesian_places, channels_for
 from rtcontrol.actions.drives import LastTargetOrigin, largest_steps
-from rtcontrol.actions.kinds import ContinuousPart, kind_of
+from rtcontrol.actions.kinds import ContinuousPart, ToolPart, kind_of
 from rtcontrol.actions.part import ActionPart
 from rtcontrol.actions.policy_order import PolicyOrder
 from rtcontrol.actions.servo import Servo
 from rtcontrol.config.schema import Robot
 from rtcontrol.config.values import Indices, Vector, Vector32
 from rtcontrol.sensing.readings import ReadingLayout
+
+NO_JOINT = -1
 
 
 class ActionMap:
@@ -32,6 +34,9 @@ class ActionMap:
             start = self.parts[-1].place.stop if self.parts else 0
             self.parts.append(kind_of(spec)(robot, key, spec, layout, start))
         self.channels = channels_for(self.parts, robot.period)
+        self.tools = [part for part in self.parts if isinstance(part, ToolPart)]
+        self.cartesian = cartesian_places(self.parts)
+        """The tools whose pose or twist is sent, with its places in a setpoint."""
         self.gains = _nominal_gains(self.parts)
         """Every kp and then every kd, with zeros for the parts that have none. None if no part has any."""
         served = [part for part in self.parts if part.sends_efforts]
@@ -40,14 +45,24 @@ class ActionMap:
         """Most robots have one part, whose vectors need not be cut out and joined at every tick."""
 
         self.size = 0
-        self._shares: dict[ActionPart, slice] = {}
+        self.shares: dict[ActionPart, slice] = {}
         """Each part's place in an action that has no order of its own."""
         for part in sorted(self.parts, key=lambda part: bool(part.choices)):
-            self._shares[part] = slice(self.size, self.size + part.size)
+            self.shares[part] = slice(self.size, self.size + part.size)
             self.size += part.size
 
-        scaled = [part for part in self.parts if isinstance(part, ContinuousPart)]
-        continuous = self.places(lambda part: part in scaled)
+        scaled = [part for part in self.parts if isinstance(part, ContinuousPart | ToolPart)]
+        names = [
+            name for part in scaled for name in (part.names if isinstance(part, ToolPart) else part.joints)
+        ]
+        continuous = np.array(
+            [
+                NO_JOINT if isinstance(part, ToolPart) else part.place.start + index
+                for part in scaled
+                for index in range(part.size)
+            ],
+            np.intp,
+        )
         self._order = (
             PolicyOrder(robot, self.joints_at(continuous), self.size) if robot.policy_joints else None
         )
@@ -55,7 +70,9 @@ class ActionMap:
         held_count = self._order.held_count if self._order else 0
         self.size -= held_count
         self.continuous = continuous[moved]
-        """For each continuous value of an action, its joint's place in a command."""
+        """For each continuous value of an action, its joint's place in a command. A tool's values have `NO_JOINT`."""
+        self.continuous_names: list[str] = np.array(names, object)[moved].tolist()
+        """Those joints' names, and a tool's axes, such as `tool.x` and `tool.rz`."""
         self.scale = np.concatenate([np.empty(0), *(part.scale for part in scaled)])[moved]
         self.offset = np.concatenate([np.empty(0), *(part.offset for part in scaled)])[moved]
         self.groups = [
@@ -64,7 +81,7 @@ class ActionMap:
                 part.place,
                 list(part.choices.values()),
             )
-            for part, share in self._shares.items()
+            for part, share in self.shares.items()
             if part.choices
         ]
         """For each part with choices: its place in an action, its place in a command, and its targets."""
@@ -97,7 +114,7 @@ class ActionMap:
         if self._only:
             return self._only.target(action, standing_still)
         return np.concatenate(
-            [part.target(action[self._shares[part]], standing_still[part.place]) for part in self.parts]
+            [part.target(action[self.shares[part]], standing_still[part.place]) for part in self.parts]
         )
 
     def absolute(self, target: Vector, readings: Vector, last_target: Vector) -> Vector:
@@ -123,11 +140,18 @@ class ActionMap:
 
     def action_for(self, target: Vector) -> Vector32:
         """The action that stands still at this target. Its groups pick nothing."""
-        return self._joined([part.resting_action(target[part.place]) for part in self._shares])
+        return self._joined([part.resting_action(target[part.place]) for part in self.shares])
 
     def action_aiming_at(self, target: Vector) -> Vector32:
         """The action whose target is nearest to this one."""
-        return self._joined([part.nearest_action(target[part.place]) for part in self._shares])
+        return self._joined([part.nearest_action(target[part.place]) for part in self.shares])
+
+    def action_between(self, last_command: Vector, target: Vector) -> Vector32:
+        """As `action_aiming_at`, with each tool's step from where the last command put it, which may be past ±1."""
+        action = self.action_aiming_at(target)
+        for part in self.tools:
+            action[self.shares[part]] = part.action_between(last_command[part.place], target[part.place])
+        return action
 
     def _joined(self, shares: list[Vector32]) -> Vector32:
         values = np.concatenate(shares)

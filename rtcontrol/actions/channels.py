@@ -5,15 +5,18 @@ from collections import Counter
 import numpy as np
 
 from rtcontrol.actions.command_types import (
+    CARTESIAN,
     COMMAND_TYPES,
     GRIPPERS,
     TWISTS,
+    AsCartesian,
     AsGoal,
     AsJointState,
     AsTrajectory,
     ByFields,
     Channel,
 )
+from rtcontrol.actions.kinds import ToolPart
 from rtcontrol.actions.part import ActionPart
 from rtcontrol.actions.unitree import CRC, UNITREE_STRUCTS
 from rtcontrol.config.field_paths import Leaf, leaves, spelled
@@ -37,10 +40,56 @@ def channels_for(parts: list[ActionPart], period: float) -> list[Channel]:
             by_gains_topic.setdefault(part.spec.gains.topic, []).append(part)
     for topic in by_topic.keys() & by_gains_topic.keys():
         raise ValueError(f"{by_gains_topic[topic][0].key}.gains.topic: {topic} already carries commands")
+    cartesian = cartesian_places(parts)
     return [
-        *(_command_channel(sharing, period, size) for sharing in by_topic.values()),
+        *(
+            _cartesian_channel(sharing, cartesian)
+            if any(part in cartesian for part in sharing)
+            else _command_channel(sharing, period, size)
+            for sharing in by_topic.values()
+        ),
         *(_gains_channel(topic, sharing, size) for topic, sharing in by_gains_topic.items()),
     ]
+
+
+def cartesian_places(parts: list[ActionPart]) -> dict[ToolPart, Indices]:
+    """Where each tool's pose or twist lies in a setpoint, which is after the command and any gains."""
+    end = parts[-1].place.stop * (3 if any(part.gains for part in parts) else 1)
+    places = {}
+    for part in parts:
+        if isinstance(part, ToolPart) and part.spec.is_cartesian:
+            places[part] = end + np.arange(len(CARTESIAN[part.spec.type]))
+            end += len(places[part])
+    return places
+
+
+def _cartesian_channel(parts: list[ActionPart], places: dict[ToolPart, Indices]) -> AsCartesian:
+    part, *others = parts
+    if others or not isinstance(part, ToolPart):
+        raise ValueError(
+            f"actions: {part.spec.topic} carries a tool's pose or twist, and has no room for more"
+        )
+    spec = part.spec
+    if spec.fields or spec.checksum:
+        raise ValueError(f"{part.key}: `fields` and `checksum` do not apply to a tool's {spec.type}")
+    constants = {} if spec.type == "Twist" else {"header.frame_id": part.arm.settings.base}
+    constants |= spec.constants
+    if None in constants.values():
+        raise ValueError(
+            f"{part.arm.key}.base: name the link that the controller wants as a {spec.type}'s frame_id"
+        )
+    paths = leaves(CARTESIAN[spec.type])
+    ranges = [(-1.0, 1.0)] * len(paths)  # any will do for a float64
+    return AsCartesian(
+        spec.topic,
+        COMMAND_TYPES[spec.type],
+        places[part],
+        part.joints,
+        paths,
+        ranges,
+        constants,
+        is_streamed=bool(spec.stream_hz),
+    )
 
 
 def _places(parts: list[ActionPart]) -> Indices:

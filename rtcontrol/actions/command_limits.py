@@ -177,6 +177,10 @@ class _PartLimits:
             raise ValueError(
                 f"{key}: with `as_effort` it must be `damp`, as nothing holds a joint once we have ended"
             )
+        if part.spec.is_cartesian and stop != "hold":
+            raise ValueError(
+                f"{key}: a tool's {part.spec.type} stops by `hold`. Give the other parts their own stop"
+            )
         if not isinstance(stop, str):
             command = self._both("stop", np.nan)[not self._has_own_stop]
             if np.isnan(command).any():

@@ -20,10 +20,20 @@ TOPIC_TYPES = {
     "JointState": "sensor_msgs/JointState",
     "Twist": "geometry_msgs/Twist",
     "TwistStamped": "geometry_msgs/TwistStamped",
+    "PoseStamped": "geometry_msgs/PoseStamped",
 }
 COMMAND_TYPES = TOPIC_TYPES | GRIPPERS
 TWISTS = {"Twist": "", "TwistStamped": "twist."}
 """Their `joints` are `TWIST_AXES`, which lie under this path."""
+_TWIST_PATHS = [f"{part}.{axis}" for part in ("linear", "angular") for axis in "xyz"]
+CARTESIAN = {
+    "PoseStamped": [
+        *(f"pose.position.{axis}" for axis in "xyz"),
+        *(f"pose.orientation.{axis}" for axis in "xyzw"),
+    ],
+    **{name: [prefix + path for path in _TWIST_PATHS] for name, prefix in TWISTS.items()},
+}
+"""The types that carry a tool's pose or twist, with the paths of their values."""
 
 Fill = Callable[[list[float]], None]
 
@@ -85,6 +95,17 @@ class ByFields(Channel):
 
     def read(self, message: Any) -> Sequence[float]:
         return [read_leaf(message, leaf) for leaf in self.paths]
+
+
+@dataclass(frozen=True)
+class AsCartesian(ByFields):
+    """A tool's pose or twist, in place of the positions of its `joints`."""
+
+    def read(self, message: Any) -> Sequence[float]:
+        frame = self.constants.get("header.frame_id")
+        if frame and message.header.frame_id != frame:  # which a Cartesian controller ignores
+            return [math.nan] * len(self.paths)
+        return super().read(message)
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,21 @@
 """The sums of a real robot's reset: the way to its home pose, and whether it is still."""
 
+import math
+
 import numpy as np
 
 from rtcontrol.actions.action_map import ActionMap
 from rtcontrol.actions.command_limits import CommandLimits
-from rtcontrol.actions.command_types import TWISTS
 from rtcontrol.actions.part import default_pose
 from rtcontrol.config.schema import Home, Robot
 from rtcontrol.config.values import Vector, spread
+from rtcontrol.sensing.geometry import rotation_between
 from rtcontrol.sensing.readings import ReadingLayout
 
 _APPROACH_SECONDS = 0.25
 """A velocity-controlled joint slows down so as to cover what is left in this long."""
+_LEVER_METRES = 0.3
+"""A tool that is this far from its home counts as a joint that is a radian from its own."""
 
 
 class HomeMove:
@@ -28,7 +32,7 @@ class HomeMove:
             joint: part
             for part in actions.parts
             for joint in part.joints
-            if part.spec.type not in TWISTS and part.spec.interface != "effort"
+            if not part.spec.is_base_twist and part.spec.interface != "effort"
             if isinstance(home.pose, dict) or not part.choices
         }
         for joint in home.pose if isinstance(home.pose, dict) else ():
@@ -47,6 +51,15 @@ class HomeMove:
         self._places = np.array([actions.joints.index(joint) for joint in self.joints])
         self._positions = layout.use_joints("position", self.joints, "reset.home")
         self._by_speed = np.array([parts[joint].spec.interface == "velocity" for joint in self.joints])
+        self._cartesian = []
+        for part in actions.cartesian:
+            places = [self.joints.index(joint) for joint in part.joints if joint in self.joints]
+            if 0 < len(places) < len(part.joints):
+                raise ValueError(
+                    f"{key}: {part.key} is sent poses or twists, so name all of its joints, or none"
+                )
+            if places:
+                self._cartesian.append((part, places))
         for joint, value, place in zip(self.joints, self._pose, self._places, strict=True):
             if (
                 parts[joint].spec.interface == "position"
@@ -77,6 +90,14 @@ class HomeMove:
 
     def away(self, readings: Vector) -> str | None:
         errors = np.abs(readings[self._positions] - self._pose)
+        for (
+            part,
+            places,
+        ) in self._cartesian:  # its controller places the elbow, so only the tool can be judged
+            here = part.arm.chain.at(readings[part.positions])
+            home = part.arm.chain.at(self._pose[places])
+            angle = math.hypot(*rotation_between(here.orientation, home.orientation))
+            errors[places] = max(angle, math.dist(here.position, home.position) / _LEVER_METRES)
         if errors.max() <= self._settings.tolerance:
             return None
         return f"'{self.joints[errors.argmax()]}' is still {errors.max():.3g} from its home"
@@ -90,12 +111,13 @@ class ResetMotion:
         self.home = HomeMove(reset.home, robot, actions, limits, layout) if reset.home else None
         self._still = reset.still
         self._labels = layout.labels
+        measuring = robot.sensors.keys() - robot.sensors_of_type("Scene")
         self._speeds, self._positions = (
             np.array(
                 [
                     i
                     for name, place in layout.fields.items()
-                    if name.endswith(endings)
+                    if name.endswith(endings) and name.partition(".")[0] in measuring
                     for i in range(place.start, place.stop)
                 ],
                 np.intp,

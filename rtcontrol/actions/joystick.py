@@ -15,11 +15,13 @@ class JoystickMap:
     """An axis at rest keeps its joint still. It sets a speed or an effort, and moves a position from where it is."""
 
     def __init__(self, joy: Joystick, actions: ActionMap, period: float) -> None:
-        joints = actions.joints_at(actions.continuous)
+        joints = actions.continuous_names
         for key, names, valid in (("axes", joy.axes, joints), ("reversed", joy.reversed, joy.axes)):
             for name in names:
                 if name not in valid:
-                    raise ValueError(f"operator.joy.{key}: {unknown('joint', name, valid)}")
+                    raise ValueError(
+                        f"operator.joy.{key}: {unknown('axis' if actions.tools else 'joint', name, valid)}"
+                    )
         self._actions = actions
         by_position = actions.places(
             lambda part: part.spec.interface == "position" and not part.spec.relative

@@ -13,8 +13,8 @@ from rtcontrol.config.importers.draft import MAX_JOINTS, Draft, Joint
 from rtcontrol.config.importers.robot_text import SCHEMA_FILE, RobotText
 from rtcontrol.config.importers.task_text import task_text
 from rtcontrol.config.importers.urdf import draft_from_urdf
-from rtcontrol.config.importers.xml_text import read_xml
 from rtcontrol.config.json_schema import robot_json_schema
+from rtcontrol.config.xml_text import read_xml
 from rtcontrol.config.yaml_text import parse_yaml
 from rtcontrol.errors import UserError
 from rtcontrol.extras import require

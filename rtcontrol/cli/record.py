@@ -17,18 +17,26 @@ from rtcontrol.evaluation import evaluate
 from rtcontrol.extras import require
 from rtcontrol.launcher.run_commands import DEFAULT_EPISODES
 from rtcontrol.launcher.run_options import RunOptions
+from rtcontrol.policies.demonstrator import load_demonstrator, names_a_demonstrator
 from rtcontrol.policies.policy_file import load_policy
+from rtcontrol.policies.runtime import NoPolicy, PolicyRuntime
 from rtcontrol.process import StopRequest
 from rtcontrol.runs.folder import RunFolder, RunSettings
 from rtcontrol.runs.step_log import StepLog, new_session_id
+from rtcontrol.tasks.built_in import judges_success
 
 
 def run(args: RunOptions) -> None:
-    if bool(args.policy) != args.lockstep:
+    demonstrator = None
+    if names_a_demonstrator(args.policy):
+        refuse(args, "with a function as the --policy", "--listen")
+        load_demonstrator(args.policy)
+        demonstrator = args.policy
+    elif bool(args.policy) != args.lockstep:
         raise UserError(
             "--policy and --lockstep go together. To log a policy in real time, use `deploy --record`"
         )
-    folder = _record_a_policy(args) if args.lockstep else _record_in_real_time(args)
+    folder = (_record_in_lockstep if args.lockstep else _record_in_real_time)(args, demonstrator)
     say(f"learn from it: {command('train', args.robot, *_as_recorded(args), '--demos', folder.path)}")
 
 
@@ -37,10 +45,15 @@ def _as_recorded(args: RunOptions) -> list[str]:
     return [f"--set={change}" for change in args.set] + ([] if delay is None else [f"--delay={delay}"])
 
 
-def _record_a_policy(args: RunOptions) -> RunFolder:
+def _record_in_lockstep(args: RunOptions, demonstrator: str | None) -> RunFolder:
     refuse(args, "with --lockstep", "--listen", "--sim", "--arm", "--namespace", "--view", "--steps")
-    path, description = find_policy(args.policy, args.robot, assignments(args)[0], warn)
-    policy = load_policy(path, description)
+    policy: PolicyRuntime
+    if demonstrator:
+        description = find_robot(args.robot, assignments(args)[0])
+        policy = NoPolicy(description.actions.size)
+    else:
+        path, description = find_policy(args.policy, args.robot, assignments(args)[0], warn)
+        policy = load_policy(path, description)
     folder = RunFolder.fresh(args.out, description.robot.name)
     rehearse(description, simulated=True, view=False)
     folder.save(
@@ -58,8 +71,9 @@ def _record_a_policy(args: RunOptions) -> RunFolder:
     try:
         log.begin(session, contract_of(description))
         try:
+            episodes = args.episodes or DEFAULT_EPISODES
             scores = evaluate(
-                description, policy, args.episodes or DEFAULT_EPISODES, args.seed or 0, warn, recorder
+                description, policy, episodes, args.seed or 0, warn, recorder, demonstrator=demonstrator
             )
         finally:
             log.finish_file()
@@ -71,10 +85,12 @@ def _record_a_policy(args: RunOptions) -> RunFolder:
         raise RunError(f"cannot write the log: {error.strerror}. What was written is kept") from None
     mean = fmean(score.total for score in scores)
     say(f"recorded {len(scores)} episodes, {log.steps:,} steps, with a mean return of {mean:.1f}")
+    if judges_success(description.robot):
+        say(f"{sum(score.success for score in scores)} of them succeeded")
     return folder
 
 
-def _record_in_real_time(args: RunOptions) -> RunFolder:
+def _record_in_real_time(args: RunOptions, demonstrator: str | None) -> RunFolder:
     require("ros", "recording in real time")
     if args.sim:
         refuse(args, "with --sim", "--namespace", "--listen")
@@ -83,17 +99,18 @@ def _record_in_real_time(args: RunOptions) -> RunFolder:
     description = find_robot(args.robot, assignments(args)[0])
     if args.listen:
         description = for_listening(args, description)
-    elif not description.robot.operator.can_drive:
+    elif not (demonstrator or description.robot.operator.can_drive):
         raise UserError(
             "the robot file does not say how a person drives: add operator.joy or operator.override_topic. "
-            "To record another controller, use --listen"
+            "To record another controller, use --listen, and for a function of yours --policy FILE.py:NAME"
         )
     rehearse(description, args.sim, args.view, over_ros=True)
     folder = RunFolder.fresh(args.out, description.robot.name)
     config = config_of_one_robot(
         args,
         description,
-        records="controller" if args.listen else "person",
+        records="controller" if args.listen else "function" if demonstrator else "person",
+        demonstrator=demonstrator,
         max_episodes=args.episodes,
         shadow=args.listen,
         run=str(folder.path),

@@ -6,6 +6,7 @@ import os
 from rtcontrol.cli.printing import warn
 from rtcontrol.config.description import Description
 from rtcontrol.config.message_check import check_messages
+from rtcontrol.config.schema import Robot
 from rtcontrol.errors import RunError, UserError
 from rtcontrol.launcher.confinement import refuse_unconfinable, visibility_warning
 from rtcontrol.policies.onnx_session import check_provider
@@ -23,6 +24,10 @@ def rehearse(description: Description, simulated: bool, view: bool, over_ros: bo
             warn(warning)
     if description.motion:
         description.motion.load()
+    for arm in description.layout.arms.values():
+        arm.load()
+    if not simulated:
+        refuse_the_scene(description.robot)
     rehearse_task(description)
     if over_ros:
         check_messages(description, own_simulator=simulated)
@@ -36,6 +41,14 @@ def rehearse(description: Description, simulated: bool, view: bool, over_ros: bo
                 _rehearse_levels(description, simulator)
     if view:
         require_display()
+
+
+def refuse_the_scene(robot: Robot) -> None:
+    for name in robot.sensors_of_type("Scene"):
+        raise UserError(
+            f"sensors.{name} reads the simulator's scene, which a real robot does not have. Leave it out with "
+            f"--set sensors.{name}=null, and give a task that does not read it, or none with --set task=null"
+        )
 
 
 def _rehearse_levels(description: Description, simulator: SimulatedRobot) -> None:

@@ -72,6 +72,9 @@ def anchor_paths(values: Values, folder: Path) -> None:
 
     if isinstance(motion := values.get("motion"), dict) and isinstance(motion.get("file"), str):
         motion["file"] = anchored(motion["file"])
+    for tool in tools.values() if isinstance(tools := values.get("tools"), dict) else ():
+        if isinstance(tool, dict) and isinstance(tool.get("model"), str):
+            tool["model"] = anchored(tool["model"])
     for section, key in file_settings(values):
         if key == "scene":
             section[key] = anchored(section[key])

@@ -13,8 +13,10 @@ class LoopOptions:
     max_steps: int | None = None
     max_episodes: int | None = None
     """Whole ones, that were not discarded."""
-    records: Literal["person", "controller"] | None = None
+    records: Literal["person", "controller", "function"] | None = None
     """Whose actions are recorded, where there is no policy."""
+    demonstrator: str | None = None
+    """The function that is recorded, as `FILE.py:NAME`."""
     shadow: bool = False
     arm: bool = False
     """Whether to arm without being asked, as soon as nothing stands in the way."""

@@ -78,6 +78,9 @@ class ResetWatch:
                 raise Fault(outside)
             # Someone has to put it back, and needs time to let go.
             return events.Waiting(outside, self._description.robot.reset.pause_seconds)
+        goal = self._description.robot.goal_sensor
+        if goal and options.simulated and not self._readings.is_current(goal):
+            return events.Waiting("the simulator's goal has not come")
         if options.records == "person" and not self._person_drives(now):
             return events.Waiting("no one took the controls", for_a_person=True)
         return events.Done(State.STARTING)

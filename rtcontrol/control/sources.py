@@ -5,6 +5,7 @@ from collections.abc import Callable
 from rtcontrol.config.description import Description
 from rtcontrol.control.options import LoopOptions
 from rtcontrol.policies.action_source import ActionSource
+from rtcontrol.policies.demonstrator import Demonstrator
 from rtcontrol.policies.from_runtime import FromRuntime
 from rtcontrol.policies.lasting import LastingActions
 from rtcontrol.policies.listener import CommandListener
@@ -30,6 +31,8 @@ class Sources:
             OperatorInput(description) if robot.operator.can_drive and not options.shadow else None
         )
         source: ActionSource = self.listener or FromRuntime(runtime, description.spaces.frames)
+        if options.demonstrator:
+            source = Demonstrator(options.demonstrator, description, options.seed)
         if robot.max_action_ticks > 1:
             source = LastingActions(source, description, task)
         if options.stops_thrashing and robot.safety.max_swings:

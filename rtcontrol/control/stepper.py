@@ -10,6 +10,7 @@ from rtcontrol.config.values import Vector, Vector32, all_finite
 from rtcontrol.control import events
 from rtcontrol.control.episode import Episode
 from rtcontrol.control.following import RelativeFollowing
+from rtcontrol.control.goals import Goals
 from rtcontrol.control.last_target import LastTarget
 from rtcontrol.control.limiter import Limiter
 from rtcontrol.control.machine import Output
@@ -17,6 +18,7 @@ from rtcontrol.control.options import LoopOptions
 from rtcontrol.control.recorder import Recorder
 from rtcontrol.control.states import State
 from rtcontrol.control.step import Outcome, Step
+from rtcontrol.control.tool_target import ToolTarget
 from rtcontrol.faults import Fault
 from rtcontrol.policies.action_source import ActionSource, Situation
 from rtcontrol.sensing.readings import Readings
@@ -102,6 +104,8 @@ class Stepper:
         self._episode: Episode | None = None
         self._relative_following = RelativeFollowing(description)
         self._last_target = LastTarget(description) if len(self._actions.relative_to_target) else None
+        self._tool_targets: list[ToolTarget] = []
+        self._goals = Goals(description, task, readings, options.seed)
         self._warm_up_episode = Episode(description, np.zeros(self._actions.command_size))
         self._open: tuple[Step, Sensors] | None = None
         """Step t and sₜ, from tick t until tick t+1 completes them."""
@@ -124,11 +128,17 @@ class Stepper:
         standing_still = self._actions.at_rest(self._machine.standing_still)
         self._readings.count_events_anew()
         self._task.reset(self.curriculum.level)
+        self._goals.begin()
         self._source.reset(standing_still)
         self._relative_following.restart()
         if self._last_target:
             self._last_target.target = self._machine.standing_still
-        self._episode = Episode(self._description, standing_still)
+        description = self._description
+        self._tool_targets = [
+            ToolTarget(part, description.command_limits, description.robot.period, self._readings.values)
+            for part in self._actions.tools
+        ]
+        self._episode = Episode(description, standing_still)
 
     def abandon(self) -> None:
         """Cut the episode short at the last good observation, and empty the queue."""
@@ -280,6 +290,11 @@ class Stepper:
     def _send(self, episode: Episode, action: Vector32, moment: Moment) -> Vector:
         """Returns what the limits made of this action."""
         target = self._absolute(self._actions.target(action, episode.standing_still), moment.values)
+        for tool in self._tool_targets:
+            place = tool.part.place
+            # In shadow, the robot follows the targets of someone else.
+            last = self._machine.standing_still if self._options.shadow else self._limiter.last_command
+            target[place] = tool.after(action[self._actions.shares[tool.part]], last[place], moment.values)
         command = self._submit(events.Drive(target, moment.values), moment.now).command
         if command is None or not self._machine.armed:
             raise Fault(self._machine.reason)

@@ -7,6 +7,7 @@ import numpy as np
 from rtcontrol.config.description import Description
 from rtcontrol.config.values import Vector
 from rtcontrol.control import events
+from rtcontrol.control.cartesian_setpoint import CartesianSetpoint
 from rtcontrol.control.grips import Grips
 from rtcontrol.control.stop_hold import HOLD_SECONDS
 from rtcontrol.control.stream import Stream
@@ -29,6 +30,7 @@ class Transmitter:
         self._nominal_gains = self._gains = actions.gains
         self._servo = actions.servo
         self._grips = Grips(description) if len(actions.grippers) else None
+        self._tools = [CartesianSetpoint(part, description.robot.period) for part in actions.cartesian]
         self.works_between_ticks = bool(self.stream or self._servo)
         self.hold_seconds = HOLD_SECONDS + (_DAMPING_SECONDS if self._servo else 0.0)
         """For how long a stop has to be repeated."""
@@ -50,6 +52,8 @@ class Transmitter:
         self._stopped_at = math.inf
         if self._grips:
             self._grips.drive(command)
+        for tool in self._tools:
+            tool.drive(command, readings)
         self.read(readings, now)
         return self.setpoint(now)
 
@@ -59,6 +63,8 @@ class Transmitter:
             self.stream.rest_at(command)
         if self._grips:
             self._grips.stop(command)
+        for tool in self._tools:
+            tool.stop()
         if not stays_stiff:
             self._gains = self._limits.stop_gains
             self._stopped_at = since
@@ -79,6 +85,13 @@ class Transmitter:
         return point is not None
 
     def setpoint(self, now: float) -> Vector:
+        """The command, then any gains, and then the poses or twists of tools."""
+        setpoint = self._for_the_joints(now)
+        if self._tools:
+            return np.concatenate((setpoint, *(tool.values(self._command) for tool in self._tools)))
+        return setpoint
+
+    def _for_the_joints(self, now: float) -> Vector:
         command = self._grips.put_into(self._command) if self._grips else self._command
         if self._gains is None:
             return command

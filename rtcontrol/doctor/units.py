@@ -118,7 +118,7 @@ def _angles(description: Description) -> list[str]:
     labels: list[str] = []
     for term in description.robot.observation:
         if term.form in ("cos_sin", "sin_cos") and term.source in layout.fields:
-            known = layout.joints[term.source.partition(".")[0]]
+            known = layout.joints_of(term.source)
             commanded = [joint for joint in description.robot.joints if joint in known]
             places = layout.find(term.source, term.joints or commanded or None)
             labels += [layout.labels[place] for place in (places[term.select] if term.select else places)]

@@ -68,7 +68,8 @@ class NodeConfig(Settings):
     policy_file: str | None = None
     """None while training or recording."""
     mode_policies: dict[str, ModePolicy] = Field(default_factory=dict)
-    records: Literal["person", "controller"] | None = None
+    records: Literal["person", "controller", "function"] | None = None
+    demonstrator: str | None = None
     max_steps: int | None = None
     max_episodes: int | None = None
     top_level: int = 0
@@ -116,6 +117,7 @@ class NodeConfig(Settings):
             max_steps=self.max_steps,
             max_episodes=self.max_episodes,
             records=self.records,
+            demonstrator=self.demonstrator,
             shadow=self.shadow,
             arm=self.arm or self.simulated or self.shadow,
             simulated=self.simulated,

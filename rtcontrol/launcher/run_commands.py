@@ -99,7 +99,7 @@ RUN_COMMANDS = {
         needs_positional=True,
         notes={
             "episodes": f"default: at Ctrl-C, or {DEFAULT_EPISODES} in lockstep",
-            "policy": "with --lockstep",
+            "policy": "with --lockstep; or a function of yours as FILE.py:NAME, with or without",
             "lockstep": "with --policy",
         },
     ),

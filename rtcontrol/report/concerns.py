@@ -90,7 +90,7 @@ def _saturation(digest: Digest) -> Iterator[str]:
     late = digest.saturated[-max(_LEAST_STEPS, digest.steps // 5) :]
     actions = digest.description.actions
     if len(late) >= _LEAST_STEPS and len(places := np.flatnonzero(late.mean(0) > 0.5)):
-        joints = actions.joints_at(actions.continuous)
+        joints = actions.continuous_names
         listed = ", ".join(f"{joints[place]} ({late[:, place].mean():.0%})" for place in places[:12])
         yield (
             f"Actions are saturated, for most of the run's last fifth: {listed}. Widen the range if the "

@@ -63,3 +63,22 @@ def distance_and_bearing(
     """Of a goal on the ground, from a pose in the same frame. The bearing is within ±π, positive to the left."""
     east, north = goal[0] - position[0], goal[1] - position[1]
     return math.hypot(east, north), math.remainder(math.atan2(north, east) - heading(orientation), math.tau)
+
+
+def rotated(orientation: Sequence[float], vector: Sequence[float]) -> tuple[float, float, float]:
+    """A vector of the frame that has this orientation, in the frame that the orientation is given in."""
+    return product(product(orientation, (*vector, 0.0)), inverse(orientation))[:3]
+
+
+def from_rotation_vector(vector: Sequence[float]) -> Quaternion:
+    """The turn about this vector, by its length."""
+    angle = math.hypot(*vector)
+    return turn([value / angle for value in vector], angle) if angle else (0.0, 0.0, 0.0, 1.0)
+
+
+def rotation_between(start: Sequence[float], end: Sequence[float]) -> tuple[float, float, float]:
+    """The shortest turn from one orientation to another, as a rotation vector in the frame that both are given in."""
+    x, y, z, w = product(end, inverse(start))
+    sine = math.hypot(x, y, z)
+    factor = math.copysign(2 * math.atan2(sine, abs(w)) / sine, w) if sine else 0.0
+    return x * factor, y * factor, z * factor

@@ -20,6 +20,10 @@ PER_SECTOR = -2
 """A field with one value for each of the sensor's `sectors`."""
 GYMNASIUM_OUTCOME = ("reward", "terminated", "truncated", "step", "duration", "success")
 """What follows the observation in a Gymnasium step's message."""
+PLAIN_ARRAYS = ("Goal", "Scene", "Gymnasium")
+"""The types whose message says nothing of what it holds, so that a file must call them by these names."""
+MOTION_FIELDS = {"position": 3, "orientation": 4, "linear_velocity": 3, "angular_velocity": 3}
+"""Of a tool, and of a body of the scene."""
 _JOY_AXES = 16
 _JOY_BUTTONS = 32
 TWIST_AXES = tuple(f"{part}.{axis}" for part in ("linear", "angular") for axis in "xyz")
@@ -184,6 +188,9 @@ SENSOR_TYPES = {
     ),
     "Twist": _twist("geometry_msgs/Twist", ""),
     "TwistStamped": _twist("geometry_msgs/TwistStamped", "twist."),
+    # The sensor's own keys decide the fields of these two.
+    "Goal": SensorType("std_msgs/Float64MultiArray", {}, attrgetter("data"), _fill_array, optional=True),
+    "Scene": SensorType("std_msgs/Float64MultiArray", {}, attrgetter("data"), _fill_array),
     "Gymnasium": SensorType(
         "std_msgs/Float64MultiArray",
         {"observation": FROM_FILE} | dict.fromkeys(GYMNASIUM_OUTCOME, 1),

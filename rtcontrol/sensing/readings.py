@@ -1,5 +1,6 @@
 """The newest reading of every sensor, in one flat vector."""
 
+import contextlib
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
@@ -9,10 +10,12 @@ import numpy as np
 from rtcontrol.config.schema import Robot, Sensor
 from rtcontrol.config.values import Indices, Pixels, Vector
 from rtcontrol.errors import UserError, unknown
+from rtcontrol.kinematics.arm import Arm
+from rtcontrol.sensing.derived import GoalError, ToolReading
 from rtcontrol.sensing.images import FrameLayout, unpack_frame
 from rtcontrol.sensing.joint_states import JointGatherer
 from rtcontrol.sensing.laser_scan import Sectors
-from rtcontrol.sensing.message_types import FROM_FILE, PER_JOINT, PER_SECTOR
+from rtcontrol.sensing.message_types import FROM_FILE, MOTION_FIELDS, PER_JOINT, PER_SECTOR
 from rtcontrol.sensing.picking import picker
 
 
@@ -28,6 +31,8 @@ def sensor_joints(robot: Robot, name: str) -> list[str]:
     if sensor.joints:
         return sensor.joints
     named = robot.real_joints
+    for tool in (robot.tools or {}).values():
+        named += tool.joints or []
     for term in robot.observation:
         if term.source.partition(".")[0] == name:
             named += term.joints or []
@@ -67,25 +72,64 @@ class ReadingLayout:
             sensor_start = len(self.labels)
             for field, size in sensor.kind.fields.items():
                 count = _stated_size(name, sensor, size) if size in (FROM_FILE, PER_SECTOR) else size
-                start = len(self.labels)
-                parts: Sequence[object] = self.joints[name] if size == PER_JOINT else range(count)
-                self.labels += [f"{name}.{field}[{part}]" for part in parts]
-                self.fields[f"{name}.{field}"] = slice(start, len(self.labels))
+                self._add(f"{name}.{field}", self.joints[name] if size == PER_JOINT else range(count))
             self.sensors[name] = slice(sensor_start, len(self.labels))
+        self.arms = {name: Arm(robot, name) for name in robot.tools or {}}
+        self.derived: list[ToolReading | GoalError] = [self._add_tool(arm) for arm in self.arms.values()]
+        """What follows from the sensors' readings, in the order in which it is worked out."""
+        self.goal = self._add_goal(robot, robot.goal_sensor) if robot.goal_sensor else None
+        self.derived += [self.goal] if self.goal else []
         self.places = {label: index for index, label in enumerate(self.labels)}
+
+    def _add(self, source: str, parts: Sequence[object]) -> slice:
+        start = len(self.labels)
+        self.labels += [f"{source}[{part}]" for part in parts]
+        self.fields[source] = slice(start, len(self.labels))
+        return self.fields[source]
+
+    def _add_tool(self, arm: Arm) -> ToolReading:
+        if arm.name in self.sensors:
+            raise ValueError(f"{arm.key}: a sensor has this name too")
+        positions = self.use_joints("position", arm.joints, arm.key)
+        velocities = None
+        with contextlib.suppress(UnknownReadingError):  # its velocity is then absent too
+            velocities = self._find_joints("velocity", arm.joints, arm.key)
+        start = len(self.labels)
+        for field, size in MOTION_FIELDS.items():
+            self._add(f"{arm.name}.{field}", range(size))
+        return ToolReading(arm, positions, velocities, slice(start, len(self.labels)))
+
+    def _add_goal(self, robot: Robot, name: str) -> GoalError:
+        if len(robot.sensors_of_type("Goal")) > 1:
+            raise ValueError("sensors: a robot has one Goal at most")
+        source = robot.sensors[name].achieved or ""
+        desired = self.fields[f"{name}.desired"]
+        size = desired.stop - desired.start
+        if source not in self.fields:
+            raise ValueError(f"sensors.{name}.achieved: {unknown('field', source, self.fields)}")
+        if len(self.use(self.find(source))) != size:
+            raise ValueError(
+                f"sensors.{name}.low: has {size} values, and {source} has {len(self.find(source))}"
+            )
+        self.use(self.find(f"{name}.desired"))
+        return GoalError(desired, self.fields[source], self._add(f"{name}.error", range(size)))
 
     def find(self, source: str, joints: Sequence[str] | None = None) -> Indices:
         """The places of `sensor.field`, or of some of its joints."""
         if source not in self.fields:
             raise UnknownReadingError(unknown("sensor field", source, self.fields))
         field = self.fields[source]
-        known = self.joints[source.partition(".")[0]]
+        known = self.joints_of(source)
         if joints is None:
             return np.arange(field.start, field.stop)
         for joint in joints:
             if joint not in known:
                 raise UnknownReadingError(f"in {source}, {unknown('joint', joint, known)}")
         return np.array([field.start + known.index(joint) for joint in joints], dtype=np.intp)
+
+    def joints_of(self, source: str) -> list[str]:
+        """Those that the field has a value for. It is empty for a field of another kind."""
+        return self.joints.get(source.partition(".")[0], [])
 
     def use(self, indices: Indices) -> Indices:
         """Note that these values are read, which makes a NaN among them a fault."""
@@ -94,13 +138,16 @@ class ReadingLayout:
 
     def use_joints(self, field: str, joints: Sequence[str], purpose: str) -> Indices:
         """The places of these joints' `field`, whichever sensor reports each."""
+        return self.use(self._find_joints(field, joints, purpose))
+
+    def _find_joints(self, field: str, joints: Sequence[str], purpose: str) -> Indices:
         places = []
         for joint in joints:
             sensor = next((name for name, known in self.joints.items() if joint in known), None)
             if sensor is None:
                 raise ValueError(f"{purpose} needs the {field} of '{joint}': add a JointState sensor for it")
             places.append(self.find(f"{sensor}.{field}", [joint])[0])
-        return self.use(np.array(places, dtype=np.intp))
+        return np.array(places, dtype=np.intp)
 
 
 class Screen(Protocol):
@@ -141,6 +188,13 @@ class Readings:
         self.values: Vector = np.full(len(layout.labels), np.nan)
         self._heard_at = dict.fromkeys(robot.sensors, -math.inf)
         self._events = {name: layout.sensors[name] for name, sensor in robot.sensors.items() if sensor.events}
+        self._goal = robot.goal_sensor
+        for arm in layout.arms.values():
+            arm.load()  # now, and not in a tick
+        if self._goal:
+            self.assume(
+                self._goal, robot.sensors[self._goal].low or []
+            )  # until the first episode has its own
         self.forget()
         self.count_events_anew()
 
@@ -166,6 +220,16 @@ class Readings:
         else:
             self.values[self._layout.sensors[sensor]] = reading
         self._heard_at[sensor] = now
+        for derived in self._layout.derived:
+            derived.fill(self.values)
+
+    def assume(self, sensor: str, reading: Sequence[float] | Vector) -> None:
+        """A reading that did not come from the sensor."""
+        self.store(sensor, reading, self._heard_at[sensor])
+
+    def is_current(self, sensor: str) -> bool:
+        """Whether it has been heard since the last reset."""
+        return -math.inf < self._heard_at[sensor] >= self._forgotten_at
 
     def store_simulated(self, sensor: str, sensed: Any, now: float) -> None:
         """Take what a simulator would have put into a message."""
@@ -230,7 +294,7 @@ class Readings:
     def silence(self, now: float) -> str | None:
         """Which needed sensor is stale, if any. Optional ones fall back to zeros."""
         for name, limit, optional in self._limits:
-            if now - self._heard_at[name] > limit and name not in self._events:
+            if now - self._heard_at[name] > limit and name not in self._events and name != self._goal:
                 if not optional:
                     return self._describe_silence(name, limit, now)
                 self.values[self._layout.sensors[name]] = 0.0

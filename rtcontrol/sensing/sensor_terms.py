@@ -1,21 +1,31 @@
 """The terms that read a sensor's field, and their conversions."""
 
 from collections.abc import Sequence
+from operator import sub
 
 from rtcontrol.config.schema import Robot, Term
 from rtcontrol.config.schema.observation import Hinge
-from rtcontrol.config.values import Indices
+from rtcontrol.config.values import Indices, Vector32
 from rtcontrol.sensing.gait_clock import WAVES
-from rtcontrol.sensing.geometry import distance_and_bearing, projected_gravity
+from rtcontrol.sensing.geometry import (
+    distance_and_bearing,
+    inverse,
+    product,
+    projected_gravity,
+    rotated,
+    two_columns,
+)
 from rtcontrol.sensing.hinges import HingeChain
 from rtcontrol.sensing.picking import Picker, picker
 from rtcontrol.sensing.readings import ReadingLayout
 from rtcontrol.sensing.sources import Source, Values, without_memory
 
+SEEN_FORMS = ("distance_bearing", "difference", "relative")
+
 
 def term_joints(robot: Robot, term: Term, layout: ReadingLayout) -> list[str] | None:
     """The joints that a term takes from its field, or None if the field has none."""
-    known = layout.joints[term.source.partition(".")[0]]
+    known = layout.joints_of(term.source)
     if known:
         return term.joints or [joint for joint in robot.moved_joints if joint in known] or known
     if term.joints:
@@ -47,7 +57,13 @@ def sensor_values(robot: Robot, term: Term, layout: ReadingLayout) -> Values:
                 "distance_bearing needs a whole position, such as goal.position, and `seen_from`"
             )
         return without_memory(2, _seen_from(source, term.seen_from, layout))
+    if term.form in SEEN_FORMS:
+        return _relative(term, source, size, is_orientation, layout)
     values = without_memory(size, source, None if term.select else joints)
+    if term.form == "two_columns":
+        if not is_orientation:
+            raise ValueError("two_columns needs a whole orientation, such as tool.orientation")
+        return values.converted(two_columns, 6)
     if term.form == "projected_gravity":
         if not is_orientation:
             raise ValueError("projected_gravity needs a whole orientation, such as imu.orientation")
@@ -92,6 +108,42 @@ def _seen_from(goal: Source, sensor: str, layout: ReadingLayout) -> Source:
     orientation = picker(layout.use(layout.find(f"{sensor}.orientation")).tolist())
     return lambda readings, action, ticks: distance_and_bearing(
         goal(readings, action, ticks), position(readings), orientation(readings)
+    )
+
+
+def _relative(term: Term, source: Source, size: int, is_orientation: bool, layout: ReadingLayout) -> Values:
+    is_position = size == 3 and term.source.endswith((".position", ".desired"))
+    if not term.seen_from or not (is_position or (is_orientation and term.form == "relative")):
+        what = "position or orientation" if term.form == "relative" else "position"
+        raise ValueError(f"{term.form} needs a whole {what}, such as cube.position, and `seen_from`")
+
+    def of_the_viewer(field: str, length: int) -> Picker:
+        places = layout.use(layout.find(f"{term.seen_from}.{field}"))
+        if len(places) != length:
+            raise ValueError(f"seen_from: {term.seen_from}.{field} should have {length} values")
+        return picker(places.tolist())
+
+    if is_orientation:
+        viewer = of_the_viewer("orientation", 4)
+        return without_memory(
+            6,
+            lambda readings, action, ticks: two_columns(
+                product(inverse(viewer(readings)), source(readings, action, ticks))
+            ),
+        )
+    origin = of_the_viewer("position", 3)
+
+    def difference(readings: list[float], action: Vector32, ticks: int) -> Sequence[float]:
+        return list(map(sub, source(readings, action, ticks), origin(readings)))
+
+    if term.form == "difference":
+        return without_memory(3, difference)
+    viewer = of_the_viewer("orientation", 4)
+    return without_memory(
+        3,
+        lambda readings, action, ticks: rotated(
+            inverse(viewer(readings)), difference(readings, action, ticks)
+        ),
     )
 
 

@@ -31,7 +31,8 @@ class StateLimitCheck:
 
         self._tilt = limits.tilt
         if limits.tilt is not None:
-            source = next((field for field in layout.fields if field.endswith(".orientation")), None)
+            fields = (f"{name}.orientation" for name in robot.sensors)
+            source = next((field for field in fields if field in layout.fields), None)
             if source is None:
                 raise ValueError(f"{key}.tilt needs an orientation: add an Imu or Odometry sensor")
             layout.use(layout.find(source))

@@ -18,7 +18,7 @@ from rtcontrol.sensing.history import Ticks, term_ticks
 from rtcontrol.sensing.motion import ORIENTATION, Motion
 from rtcontrol.sensing.motion_terms import MOTION_KEYS, motion_values
 from rtcontrol.sensing.readings import ReadingLayout
-from rtcontrol.sensing.sensor_terms import sensor_values, term_joints
+from rtcontrol.sensing.sensor_terms import SEEN_FORMS, sensor_values, term_joints
 from rtcontrol.sensing.sources import Source, Values, without_memory
 
 PREVIOUS_ACTION = "previous_action"
@@ -54,6 +54,7 @@ def compile_term(
     robot: Robot, term: Term, layout: ReadingLayout, actions: ActionMap, motion: Motion | None
 ) -> CompiledTerm:
     _check_keys(term, layout, motion)
+    _refuse_the_scene(robot, term)
     contract = term.model_dump(by_alias=True, exclude_none=True, exclude={"name", "zeroed"}, warnings=False)
     if term.source in _OWN_KEYS:
         values = _own_values(robot, term, layout, actions)
@@ -63,8 +64,8 @@ def compile_term(
             contract["joints"] = values.joints
     else:
         values = sensor_values(robot, term, layout)
-        sensor = robot.sensors[term.source.partition(".")[0]]
-        if sensor.type == "LaserScan":
+        sensor = robot.sensors.get(term.source.partition(".")[0])
+        if sensor and sensor.type == "LaserScan":
             contract.update(sectors=sensor.sectors, max_range=sensor.max_range)
         if joints := term_joints(robot, term, layout):
             contract["joints"] = joints
@@ -96,7 +97,7 @@ def _own_values(robot: Robot, term: Term, layout: ReadingLayout, actions: Action
         return without_memory(len(value), lambda readings, action, ticks: value)
     if term.offset != 0:
         raise ValueError(f"{PREVIOUS_ACTION} takes no offset")
-    joints = None if actions.choices else robot.moved_joints
+    joints = None if actions.choices or actions.tools else robot.moved_joints
     return without_memory(actions.size, lambda readings, action, ticks: action.tolist(), joints)
 
 
@@ -123,6 +124,17 @@ def _bounds_after_scale(term: Term, names: list[str], scale: Vector) -> tuple[Ve
     return np.where(scale == 0, 0.0, low), np.where(scale == 0, 0.0, high)
 
 
+def _refuse_the_scene(robot: Robot, term: Term) -> None:
+    name, _, field = term.source.partition(".")
+    achieved = robot.sensors[name].achieved if name == robot.goal_sensor and field == "error" else None
+    for source in term.source, term.seen_from, achieved:
+        if source and source.partition(".")[0] in robot.sensors_of_type("Scene"):
+            raise ValueError(
+                f"{source} is the simulator's truth, which is for the task alone, as no real robot has it. "
+                "For what a camera could measure, add a PoseStamped sensor with a `site`"
+            )
+
+
 def _check_keys(term: Term, layout: ReadingLayout, motion: Motion | None) -> None:
     own_keys = _OWN_KEYS | (MOTION_KEYS if motion else {})
     if term.source not in own_keys and term.source not in layout.fields:
@@ -132,8 +144,8 @@ def _check_keys(term: Term, layout: ReadingLayout, motion: Motion | None) -> Non
     if term.form == "gray":
         raise ValueError("`as: gray` applies only to a camera's image")
     required = _REQUIRED_KEY.get(term.source) if term.source in own_keys else None
-    if term.seen_from and term.form != "distance_bearing" and required != "seen_from":
-        raise ValueError("`seen_from` needs `as: distance_bearing`")
+    if term.seen_from and term.form not in SEEN_FORMS and required != "seen_from":
+        raise ValueError("`seen_from` needs `as: distance_bearing`, `difference` or `relative`")
     if required and getattr(term, required) is None:
         raise ValueError(f"{term.source} needs the key `{required}`")
     allowed = (*_COMMON_KEYS, *own_keys.get(term.source, _SENSOR_KEYS))

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import mujoco
@@ -11,29 +10,22 @@ import numpy as np
 from rtcontrol.config.assets import locate
 from rtcontrol.config.description import Description
 from rtcontrol.config.values import Pixels, Vector
-from rtcontrol.errors import RunError, UserError, require_utf8
+from rtcontrol.errors import RunError, UserError
+from rtcontrol.kinematics.models import load_scene
 from rtcontrol.simulation.base_state import BaseState
 from rtcontrol.simulation.mujoco_base import base_state
 from rtcontrol.simulation.mujoco_cameras import Cameras
 from rtcontrol.simulation.mujoco_drives import Drives
 from rtcontrol.simulation.mujoco_sensors import SENSOR_MODELS, Scene
 from rtcontrol.simulation.mujoco_stability import SUSPECT_SPEED, checked_step, look_ahead
+from rtcontrol.simulation.mujoco_truth import scene_truth
 from rtcontrol.simulation.mujoco_variation import Variations
 from rtcontrol.simulation.viewer import Viewer
-from rtcontrol.tasks.answers import as_scenery, as_start_pose
+from rtcontrol.tasks.answers import as_goal, as_scenery, as_start_pose
 from rtcontrol.tasks.built_in import load_task
 from rtcontrol.tasks.user_code import FAILURES, describe_failure
 
-
-def load_model(path: Path, key: str) -> Any:
-    if not path.is_file():
-        raise UserError(f"{key}: there is no file {path}")
-    require_utf8(str(path))
-    mujoco.set_mju_user_warning(lambda text: None)  # or it writes MUJOCO_LOG.TXT. `step` notices divergence.
-    try:
-        return mujoco.MjModel.from_xml_path(str(path))
-    except ValueError as error:
-        raise UserError(f"{key}: MuJoCo cannot read {path}: {error}") from None
+_SENSOR_MODELS = SENSOR_MODELS | {"Scene": scene_truth}
 
 
 class MujocoBackend:
@@ -43,7 +35,7 @@ class MujocoBackend:
         self._robot = robot = description.robot
         self._task = load_task(robot)
         path = locate(robot.sim.scene or "")
-        model = load_model(path, "sim.scene")
+        model = load_scene(path, "sim.scene")
         stream = description.command_limits.stream
         fastest = min(
             model.opt.timestep,
@@ -56,16 +48,23 @@ class MujocoBackend:
         self._data = mujoco.MjData(model)
         self._scene = scene = Scene(model, self._data)
         self._has_looked_ahead = False
+        self._goal_size = description.layout.goal.size if description.layout.goal else 0
+        self._goal = np.zeros(self._goal_size)
+        mocap_bodies = [model.body(body).name for body in np.flatnonzero(model.body_mocapid >= 0)]
+        shows_goal = self._goal_size == 3 and robot.goal_sensor in mocap_bodies
+        self._goal_marker = robot.goal_sensor if shows_goal else None
         try:
             self._drives = Drives(scene, description)
             self._keyframe = scene.find("key", robot.sim.keyframe) if robot.sim.keyframe else None
             self._cameras = Cameras(scene, description, view, films) if description.images or films else None
             self._readers: dict[str, Callable[[], Any]] = dict(self._cameras.readers) if self._cameras else {}
             for name, sensor in robot.sensors.items():
-                if sensor.type in SENSOR_MODELS:
-                    self._readers[name] = SENSOR_MODELS[sensor.type](
+                if sensor.type in _SENSOR_MODELS:
+                    self._readers[name] = _SENSOR_MODELS[sensor.type](
                         scene, sensor, description.layout.joints[name]
                     )
+                elif sensor.type == "Goal":
+                    self._readers[name] = lambda: self._goal
                 elif name not in self._readers and not sensor.kind.optional:
                     raise ValueError(f"a {sensor.type} sensor cannot be simulated by MuJoCo")
         except ValueError as error:
@@ -76,20 +75,11 @@ class MujocoBackend:
     def reset(self, seed: int, level: int) -> Vector:
         if np.abs(self._data.qvel).max(initial=0) > SUSPECT_SPEED:
             look_ahead(self._model, self._data)
-        self._variations.draw(seed)
-        if self._keyframe is None:
-            mujoco.mj_resetData(self._model, self._data)
-        else:
-            mujoco.mj_resetDataKeyframe(self._model, self._data, self._keyframe)
-        random = np.random.default_rng(seed)
         try:
-            self._task.level = level
-            for joint, position in as_start_pose(self._task.start_pose(random)).items():
-                self._data.qpos[self._model.jnt_qposadr[self._scene.joint(joint)]] = position
-            for body, pose in as_scenery(self._task.scenery(random)).items():
-                self._scene.place(body, *pose)
+            self._set_the_scene(seed, level)
         except FAILURES as error:
-            raise RunError(f"task: start_pose or scenery failed: {describe_failure(error)}") from None
+            hooks = "draw_goal, start_pose or scenery" if self._goal_size else "start_pose or scenery"
+            raise RunError(f"task: {hooks} failed: {describe_failure(error)}") from None
         standing_still = self._drives.standing_still()
         self.command(standing_still)
         self._scene.moved()
@@ -99,11 +89,36 @@ class MujocoBackend:
             look_ahead(self._model, self._data)
         return standing_still
 
+    def _set_the_scene(self, seed: int, level: int) -> None:
+        task = self._task
+        scene = self._scene
+        random = np.random.default_rng(seed)
+        task.level = level
+        if self._goal_size:
+            self._goal = as_goal(task.draw_goal(random), self._goal_size)
+            task.goal = self._goal.copy()
+        pose = as_start_pose(task.start_pose(random))
+        scenery = as_scenery(task.scenery(random))
+        self._variations.draw(
+            seed, {scene.find("body", name): one.mass for name, one in scenery.items() if one.mass}
+        )
+        if self._keyframe is None:
+            mujoco.mj_resetData(self._model, self._data)
+        else:
+            mujoco.mj_resetDataKeyframe(self._model, self._data, self._keyframe)
+        for joint, position in pose.items():
+            self._data.qpos[self._model.jnt_qposadr[scene.joint(joint)]] = position
+        if self._goal_marker:
+            scene.place(self._goal_marker, self._goal.tolist(), None)
+        for body, placement in scenery.items():
+            if placement.position or placement.orientation:
+                scene.place(body, placement.position, placement.orientation)
+
     def command(self, values: Vector) -> None:
         self._drives.command(values)
 
     def step(self) -> None:
-        self._drives.apply_gains()
+        self._drives.before_step()
         checked_step(self._model, self._data)
         self._scene.moved()
         if self._viewer:

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rtcontrol.actions.command_types import TWISTS
 from rtcontrol.actions.part import ActionPart
 from rtcontrol.actions.servo import effort_law
 from rtcontrol.config.description import Description
 from rtcontrol.config.values import Vector
+from rtcontrol.simulation.cartesian_controller import CartesianController
 from rtcontrol.simulation.mujoco_actuators import joints_moved_by
 from rtcontrol.simulation.mujoco_sensors import Scene
 
@@ -35,7 +35,7 @@ class Drives:
         self._by_position: list[tuple[int, int]] = []
         for part in description.actions.parts:
             for place, name in enumerate(part.joints, part.place.start):
-                if part.spec.type not in TWISTS:
+                if not part.spec.is_base_twist:
                     shares = {name: 1.0}
                 elif wheels and name in ("linear.x", "angular.z"):
                     right = (1.0 if name == "linear.x" else wheels.separation / 2) / wheels.radius
@@ -66,22 +66,33 @@ class Drives:
         joints = [scene.joint(joint) for part in driven for joint in part.joints]
         self._positions = scene.model.jnt_qposadr[joints]
         self._velocities = scene.model.jnt_dofadr[joints]
+        self._controllers = [
+            (CartesianController(part, scene.model.opt.timestep), places)
+            for part, places in description.actions.cartesian.items()
+        ]
         self._setpoint = self.standing_still()
 
     def command(self, setpoint: Vector) -> None:
         self._setpoint = setpoint
-        if self._law is None:
+        for controller, places in self._controllers:
+            controller.take(setpoint[places])
+        if not (self._law or self._controllers):
             self._actuate(setpoint[: self._size])
 
-    def apply_gains(self) -> None:
-        """Call it before each physics step."""
+    def before_step(self) -> None:
+        """What the robot's own drivers and controllers do before each physics step."""
+        if not (self._law or self._controllers):
+            return
+        values = self._setpoint[: self._size].copy()
+        for controller, _ in self._controllers:
+            controller.step()
+            values[controller.part.place] = controller.joints
         if self._law:
             data = self._scene.data
-            values = self._setpoint[: self._size].copy()
             values[self._law.places] = self._law.efforts(
                 self._setpoint, data.qpos[self._positions], data.qvel[self._velocities]
             )
-            self._actuate(values)
+        self._actuate(values)
 
     def _actuate(self, values: Vector) -> None:
         for one, value in zip(self._inputs, (self._matrix @ values).tolist(), strict=True):
@@ -93,11 +104,15 @@ class Drives:
         self._matrix = self._nominal * factors
 
     def standing_still(self) -> Vector:
+        """The setpoint that keeps the joints where they are. Cartesian controllers start anew from there."""
         command = self._stop.copy()
         for place, address in self._by_position:
             command[place] = self._scene.data.qpos[address]
         command[self._served] = 0.0
-        return command if self._gains is None else np.concatenate((command, self._gains))
+        tools = [
+            controller.rest_at(command[controller.part.place].copy()) for controller, _ in self._controllers
+        ]
+        return np.concatenate((command, [] if self._gains is None else self._gains, *tools))
 
     def _input(self, joint: int, part: ActionPart) -> _Input:
         model = self._scene.model

@@ -46,19 +46,20 @@ class Scene:
             raise ValueError(f"the joint '{name}' is neither a hinge nor a slide")
         return joint
 
-    def place(self, name: str, x: float, y: float, yaw: float) -> None:
-        """Move a mocap or free body over the ground."""
+    def place(self, name: str, position: list[float] | None, orientation: list[float] | None) -> None:
+        """Move a mocap or free body. A position of two values keeps its height."""
         body = self.model.body(self.find("body", name))
-        turn = (math.cos(yaw / 2), 0, 0, math.sin(yaw / 2))
         if body.mocapid[0] >= 0:
-            self.data.mocap_pos[body.mocapid[0], :2] = (x, y)
-            self.data.mocap_quat[body.mocapid[0]] = turn
+            own_position = self.data.mocap_pos[body.mocapid[0]]
+            wxyz = self.data.mocap_quat[body.mocapid[0]]
         elif body.jntnum[0] and self.model.jnt_type[body.jntadr[0]] == int(mujoco.mjtJoint.mjJNT_FREE):
-            pose = self.data.joint(body.jntadr[0]).qpos
-            pose[:2] = (x, y)
-            pose[3:] = turn
+            own_position, wxyz = np.split(self.data.joint(body.jntadr[0]).qpos, [3])
         else:
             raise ValueError(f"the body '{name}' is neither mocap nor free")
+        if position:
+            own_position[: len(position)] = position
+        if orientation:
+            wxyz[:] = np.roll(orientation, 1) / math.hypot(*orientation)
 
     def moved(self) -> None:
         self._settled = False

@@ -11,7 +11,9 @@ from rtcontrol.config.schema import Robot
 from rtcontrol.config.values import Vector
 from rtcontrol.errors import UserError, unknown
 from rtcontrol.sensing.readings import UnknownReadingError
-from rtcontrol.tasks.answers import WrongAnswerError, as_flag, as_reward
+from rtcontrol.tasks.answers import WrongAnswerError, as_flag, as_goal, as_reward
+from rtcontrol.tasks.arm import ApproachGoal, LiftCube
+from rtcontrol.tasks.goal import GoalTask
 from rtcontrol.tasks.rover import DriveToGoal
 from rtcontrol.tasks.task import State, Task, sensor_of_type
 from rtcontrol.tasks.user_code import FAILURES, describe_failure, import_named
@@ -109,6 +111,9 @@ BUILTIN_TASKS: dict[str, type[Task]] = {
     "walk_forward": WalkForward,
     "walk_straight": WalkStraight,
     "drive_to_goal": DriveToGoal,
+    "reach_goal": GoalTask,
+    "approach_goal": ApproachGoal,
+    "lift_cube": LiftCube,
     "from_topics": FromTopics,
     "gymnasium": FromGymnasium,
 }
@@ -166,6 +171,8 @@ def rehearse_task(description: Description) -> None:
             "add max_action_seconds to the robot file"
         )
     _rehearse(task.reset)
+    if goal := description.layout.goal:
+        _rehearse(lambda: as_goal(task.draw_goal(np.random.default_rng(0)), goal.size))
     _rehearse(lambda: as_flag("terminated", task.terminated(state, command, state)))
     _rehearse(lambda: as_flag("truncated", task.truncated(state)))
     _rehearse(lambda: as_flag("succeeded", task.succeeded(state)))
@@ -186,5 +193,5 @@ def _tasks_in(module: ModuleType) -> dict[str, type[Task]]:
     return {
         name: value
         for name, value in vars(module).items()
-        if isinstance(value, type) and issubclass(value, Task) and value is not Task
+        if isinstance(value, type) and issubclass(value, Task) and value not in (Task, GoalTask)
     }

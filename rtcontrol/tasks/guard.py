@@ -7,7 +7,7 @@ import numpy as np
 
 from rtcontrol.config.values import Vector
 from rtcontrol.faults import CodeFault
-from rtcontrol.tasks.answers import as_flag, as_reward
+from rtcontrol.tasks.answers import as_flag, as_goal, as_reward
 from rtcontrol.tasks.task import State, Task
 from rtcontrol.tasks.user_code import FAILURES, describe_failure
 
@@ -32,6 +32,10 @@ class GuardedTask:
     def reset(self, level: int) -> None:
         self._task.level = level
         guarded("the task", self._task.reset)
+
+    def draw_goal(self, random: np.random.Generator, size: int) -> Vector:
+        value = guarded("the task", self._task.draw_goal, random)
+        return guarded("the task", as_goal, value, size)
 
     def reward(self, before: State, command: Vector, after: State) -> float:
         value = guarded("the task", self._task.reward, before, command.copy(), after)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -46,6 +47,8 @@ class Task:
     """Names for a curriculum, from the easiest. `succeeded` then decides how far training gets."""
     level = 0
     """The place in `levels` of this episode's. It is set before `reset`, `start_pose` and `scenery` are called."""
+    goal: Any
+    """With a sensor of type Goal, on the simulator's instance: what `draw_goal` gave for this episode."""
 
     def __init__(self, robot: Robot) -> None:
         self.robot = robot
@@ -76,9 +79,17 @@ class Task:
         """Joint positions for the simulator to start an episode from. It calls this on an instance of its own."""
         return {}
 
-    def scenery(self, rng: np.random.Generator) -> dict[str, Sequence[float]]:
-        """(x, y, yaw) for mocap and free bodies of the scene, as `start_pose` is for joints."""
+    def scenery(self, rng: np.random.Generator) -> dict[str, Any]:
+        """For bodies of the scene, as `start_pose` is for joints.
+
+        Each gets (x, y, yaw), or a dictionary with any of `position`, `orientation` (x, y, z, w) and `mass`.
+        """
         return {}
+
+    def draw_goal(self, rng: np.random.Generator) -> Sequence[float] | Vector:
+        """With a sensor of type Goal: the next episode's. `start_pose` and `scenery` find it in `self.goal`."""
+        sensor = self.robot.sensors[sensor_of_type(self.robot, "Goal")]
+        return rng.uniform(np.array(sensor.low), np.array(sensor.high))
 
 
 def sensor_of_type(robot: Robot, kind: str) -> str:

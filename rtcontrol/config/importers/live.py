@@ -11,7 +11,7 @@ from rtcontrol.actions.command_types import TWISTS
 from rtcontrol.config.importers.draft import INTERFACES, Draft, Joint
 from rtcontrol.config.importers.live_controllers import LiveControllers
 from rtcontrol.config.importers.urdf import Urdf
-from rtcontrol.config.importers.xml_text import parse_xml
+from rtcontrol.config.xml_text import parse_xml
 from rtcontrol.errors import UserError
 from rtcontrol.launcher.graph import CLOCK_TOPIC
 from rtcontrol.ros.survey import Survey

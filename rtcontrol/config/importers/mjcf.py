@@ -7,10 +7,10 @@ import mujoco
 import numpy as np
 
 from rtcontrol.config.importers.draft import Draft, Joint
-from rtcontrol.config.importers.xml_text import read_xml
+from rtcontrol.config.xml_text import read_xml
 from rtcontrol.errors import UserError
+from rtcontrol.kinematics.models import load_scene
 from rtcontrol.simulation.mujoco_actuators import Actuator, joints_moved_by
-from rtcontrol.simulation.mujoco_backend import load_model
 
 _ONE_AXIS = int(mujoco.mjtJoint.mjJNT_HINGE), int(mujoco.mjtJoint.mjJNT_SLIDE)
 
@@ -18,7 +18,7 @@ _ONE_AXIS = int(mujoco.mjtJoint.mjJNT_HINGE), int(mujoco.mjtJoint.mjJNT_SLIDE)
 def draft_from_scene(path: Path, stated_as: str) -> Draft:
     """`stated_as`: its path from the robot file."""
     read_xml(path)  # for its limits
-    model = load_model(path, "--mjcf")
+    model = load_scene(path, "--mjcf")
     keyframe = next((index for index in range(model.nkey) if model.key(index).name), None)
     pose = model.qpos0 if keyframe is None else model.key_qpos[keyframe]
     draft = Draft("a MuJoCo scene", sim={"scene": stated_as})

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, model_validator
 
-from rtcontrol.actions.command_types import COMMAND_TYPES, GRIPPERS
+from rtcontrol.actions.command_types import CARTESIAN, COMMAND_TYPES, GRIPPERS, TWISTS
 from rtcontrol.config.numbers import (
     Magnitudes,
     Numbers,
@@ -15,6 +15,7 @@ from rtcontrol.config.numbers import (
 from rtcontrol.config.schema.clips import ActionClip
 from rtcontrol.config.schema.keys import key, required, shortened
 from rtcontrol.config.schema.safety import CommandSafety
+from rtcontrol.config.schema.tools import ToolSteps
 from rtcontrol.config.values import Choices, Constant, Joints, Paths, RosName, message_type
 from rtcontrol.settings import Settings
 
@@ -56,7 +57,8 @@ class Action(Settings):
     topic: RosName = required("The topic to publish commands on, or the name of a gripper's action.")
     type: Annotated[str, message_type("command type", COMMAND_TYPES)] = key(
         "The message type: one of the short names, or any other as `package/Type`, with `fields`. "
-        "`GripperCommand` and `ParallelGripperCommand` are actions, which get a goal whenever the target changes.",
+        "`GripperCommand` and `ParallelGripperCommand` are actions, which get a goal whenever the target changes. "
+        "With a `tool`, a `PoseStamped`, a `TwistStamped` or a `Twist` carries the tool's pose or velocity.",
         "Float64MultiArray",
         examples=list(COMMAND_TYPES),
     )
@@ -84,6 +86,10 @@ class Action(Settings):
     joints: Joints = required(
         "The commanded joints, in the controller's order. For a twist they are axes, such as `[linear.x, "
         "angular.z]`."
+    )
+    tool: ToolSteps | None = key(
+        "Make each action a small step of the tool that these joints move. It needs `interface: position`. "
+        "`low`, `high` and the `safety` limits are still the joints'."
     )
     relative: bool = key(
         "For position control or `pd`: each action is a step of `scale` · action. `low` and `high` stay "
@@ -158,6 +164,33 @@ class Action(Settings):
             if getattr(self, name):
                 raise ValueError(f"`{name}` does not apply to a {self.type}, which takes goals")
         return self
+
+    @model_validator(mode="after")
+    def _suits_its_tool(self) -> "Action":
+        if not self.tool:
+            if self.type == "PoseStamped":
+                raise ValueError("a PoseStamped carries the pose of a `tool`, and this action has none")
+            return self
+        if self.interface != "position" or self.is_gripper:
+            raise ValueError(
+                "a `tool` needs `interface: position` and the arm's joints, whatever the `type` is"
+            )
+        for name in ("relative", "choices", "scale", "offset", "clip", "smoothing_seconds", "pd"):
+            if getattr(self, name):
+                raise ValueError(f"`{name}` does not apply to the steps of a `tool`. Set it to null")
+        if self.is_cartesian and self.gains:
+            raise ValueError(f"`gains` do not apply to a {self.type}, whose controller moves the joints")
+        return self
+
+    @property
+    def is_cartesian(self) -> bool:
+        """Whether its joints' command goes out as the tool's pose or twist."""
+        return bool(self.tool) and self.type in CARTESIAN
+
+    @property
+    def is_base_twist(self) -> bool:
+        """Whether its `joints` are the axes of a twist."""
+        return self.type in TWISTS and not self.tool
 
     @property
     def is_gripper(self) -> bool:

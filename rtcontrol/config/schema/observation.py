@@ -25,7 +25,18 @@ Order = Literal["oldest_first", "newest_first"]
 Stack = Literal["frame", "term"]
 Start = Literal["repeat", "zeros"]
 Phases = Annotated[list[Number], Field(min_length=1)]
-Form = Literal["cos_sin", "sin_cos", "cos", "sin", "projected_gravity", "distance_bearing", "gray"]
+Form = Literal[
+    "cos_sin",
+    "sin_cos",
+    "cos",
+    "sin",
+    "projected_gravity",
+    "distance_bearing",
+    "difference",
+    "relative",
+    "two_columns",
+    "gray",
+]
 
 
 class Hinge(Settings):
@@ -67,7 +78,7 @@ class TermHistory(Settings):
 
 class Term(Settings):
     source: str = required(
-        "Where the values come from: `SENSOR.FIELD`, `previous_action`, `constant` or `clock`. With a "
+        "Where the values come from: `SENSOR.FIELD`, `TOOL.FIELD`, `previous_action`, `constant` or `clock`. With a "
         "`motion`, there are also `motion.position`, `motion.velocity`, `motion.orientation` and `motion.phase`.",
         alias="from",
     )
@@ -95,12 +106,15 @@ class Term(Settings):
         "`cos` and `sin` give one half. "
         "`projected_gravity` turns an orientation into the unit vector of gravity in its frame. "
         "`distance_bearing` turns a position into its distance and bearing from the sensor `seen_from`. "
+        "`difference` subtracts the position of `seen_from`. `relative` gives a position or an orientation in "
+        "the frame of `seen_from`, the latter as `two_columns`. "
+        "`two_columns` turns an orientation into the six values of its matrix's first two columns, which never jump. "
         "`gray` gives an image one channel in place of three.",
         alias="as",
     )
     seen_from: str | None = key(
-        "For `distance_bearing`: the sensor from whose pose the position is seen. Both must be in the same "
-        "frame. For `motion.orientation`: the sensor that gives the robot's orientation."
+        "For `distance_bearing`, `difference` and `relative`: the sensor or tool that it is seen from. "
+        "Both must be in the same frame. For `motion.orientation`: the sensor that gives the robot's orientation."
     )
     offset: Pose = key("What is subtracted from the values.", 0)
     scale: Magnitudes = key("What the values are multiplied by, after the offset.", 1)

@@ -6,7 +6,6 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, model_validator
 
-from rtcontrol.actions.command_types import TWISTS
 from rtcontrol.config.numbers import (
     MillisecondRange,
     Numbers,
@@ -16,13 +15,14 @@ from rtcontrol.config.numbers import (
 from rtcontrol.config.schema.action import Action
 from rtcontrol.config.schema.bag import Bag
 from rtcontrol.config.schema.episodes import Curriculum, Operator, Reset
-from rtcontrol.config.schema.keys import key, required, section
+from rtcontrol.config.schema.keys import FieldName, key, required, section
 from rtcontrol.config.schema.modes import Modes
 from rtcontrol.config.schema.observation import History, MotionFile, Term
 from rtcontrol.config.schema.running import PolicyInterface, Realtime
 from rtcontrol.config.schema.safety import Safety
 from rtcontrol.config.schema.sensors import Sensor
 from rtcontrol.config.schema.sim import Sim
+from rtcontrol.config.schema.tools import Tool
 from rtcontrol.config.values import Joints, RosName
 from rtcontrol.settings import Settings
 
@@ -74,6 +74,10 @@ class Robot(Settings):
     )
     sensors: dict[str, Sensor] = required(
         "What the robot reads, each under a name of your choice.", min_length=1, max_length=64
+    )
+    tools: Annotated[dict[FieldName, Tool], Field(max_length=16)] | None = key(
+        "The tools of arms, each under a name of your choice. Like a sensor, each has the fields `position`, "
+        "`orientation`, `linear_velocity` and `angular_velocity`, which follow from its joints."
     )
     observation: list[Term] = required(
         "What the policy sees, as a list of terms. Each gives `scale` · (value − `offset`), within its `clip`.",
@@ -164,7 +168,7 @@ class Robot(Settings):
     @property
     def real_joints(self) -> list[str]:
         """Those of `joints` that are not the axes of a Twist."""
-        return [joint for part in self.parts.values() if part.type not in TWISTS for joint in part.joints]
+        return [joint for part in self.parts.values() if not part.is_base_twist for joint in part.joints]
 
     @property
     def period(self) -> float:
@@ -209,12 +213,19 @@ class Robot(Settings):
     def ticking_sensor(self) -> str:
         return self.tick_sensor or next(iter(self.sensors))
 
+    def sensors_of_type(self, kind: str) -> list[str]:
+        return [name for name, sensor in self.sensors.items() if sensor.type == kind]
+
+    @property
+    def goal_sensor(self) -> str | None:
+        return next(iter(self.sensors_of_type("Goal")), None)
+
     def sensor_period(self, name: str) -> float:
         return 1.0 / (self.sensors[name].rate_hz or self.rate_hz)
 
     def stale_after(self, sensor: str | None = None) -> float:
         """Seconds of silence that are a fault: of a sensor or, without one, of the control loop."""
-        if sensor and self.sensors[sensor].keep_last:
+        if sensor and (self.sensors[sensor].keep_last or self.sensors[sensor].type == "Goal"):
             return sys.float_info.max  # only a sensor that was never heard has been silent for longer
         stated = (self.sensors[sensor].stale_after_ms if sensor else None) or self.safety.stale_after_ms
         period = self.sensor_period(sensor) if sensor else self.period

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cached_property
+from operator import gt
 from typing import Annotated, Any
 
 from pydantic import Field, model_validator
@@ -15,8 +16,12 @@ from rtcontrol.config.numbers import (
 )
 from rtcontrol.config.schema.keys import FieldName, WidthAndHeight, key, required, shortened
 from rtcontrol.config.values import MAX_VECTOR_SIZE, Joints, Paths, RosName, message_type
-from rtcontrol.sensing.message_types import SENSOR_TYPES, SensorType, by_fields
+from rtcontrol.sensing.message_types import MOTION_FIELDS, PLAIN_ARRAYS, SENSOR_TYPES, SensorType, by_fields
 from rtcontrol.settings import Settings
+
+Bound = Annotated[list[Number], Field(min_length=1, max_length=256)]
+Pair = Annotated[list[str], Field(min_length=2, max_length=2)]
+_OWN_KEYS = {"Goal": ("achieved", "tolerance", "low", "high"), "Scene": ("bodies", "contacts")}
 
 
 class Sensor(Settings):
@@ -70,12 +75,26 @@ class Sensor(Settings):
         "The camera's `[width, height]`. The simulator renders this size, or else the term's `resize`. A "
         "real camera of another size is refused."
     )
+    achieved: str | None = key(
+        "Required for a `Goal`: the field that should come to the goal, such as `tool.position`."
+    )
+    tolerance: Positive | None = key("Required for a `Goal`: the distance within which it counts as reached.")
+    low: Bound | None = key("Required for a `Goal`: the lowest of each of its values that is drawn.")
+    high: Bound | None = key("Required for a `Goal`: the highest of each of its values that is drawn.")
+    bodies: Annotated[Joints, Field(max_length=256)] | None = key(
+        "For a `Scene`: the bodies whose `BODY.position`, `BODY.orientation`, `BODY.linear_velocity` and "
+        "`BODY.angular_velocity` a task may read, in the world's frame."
+    )
+    contacts: Annotated[dict[FieldName, Pair], Field(min_length=1, max_length=256)] | None = key(
+        "For a `Scene`: fields of your choice, each with two bodies. It reads the force with which they press "
+        "on each other, with all that they carry. The floor belongs to `world`."
+    )
 
     @model_validator(mode="before")
     @classmethod
     def _by_its_short_name(cls, values: Any) -> Any:
         return shortened(
-            values, {name: kind.ros_type for name, kind in SENSOR_TYPES.items() if name != "Gymnasium"}
+            values, {name: kind.ros_type for name, kind in SENSOR_TYPES.items() if name not in PLAIN_ARRAYS}
         )
 
     @model_validator(mode="after")
@@ -91,8 +110,31 @@ class Sensor(Settings):
                     )
         return self
 
+    @model_validator(mode="after")
+    def _has_the_keys_of_its_type(self) -> "Sensor":
+        for kind, names in _OWN_KEYS.items():
+            for name in names:
+                if self.type != kind and getattr(self, name) is not None:
+                    raise ValueError(f"`{name}` needs `type: {kind}`")
+                if self.type == kind == "Goal" and getattr(self, name) is None:
+                    raise ValueError(f"a Goal needs the key `{name}`")
+        if self.type == "Scene" and not (self.bodies or self.contacts):
+            raise ValueError("a Scene needs `bodies` or `contacts`")
+        low = self.low or []
+        high = self.high or []
+        if len(low) != len(high) or any(map(gt, low, high)):
+            raise ValueError("`low` and `high` need the same length, and no low may be above its high")
+        return self
+
     @cached_property
     def kind(self) -> SensorType:
+        if self.type == "Goal":
+            return replace(SENSOR_TYPES["Goal"], fields={"desired": len(self.low or [])})
+        if self.type == "Scene":
+            fields = {
+                f"{body}.{field}": size for body in self.bodies or [] for field, size in MOTION_FIELDS.items()
+            }
+            return replace(SENSOR_TYPES["Scene"], fields=fields | dict.fromkeys(self.contacts or {}, 1))
         if self.type in SENSOR_TYPES:
             return SENSOR_TYPES[self.type]
         return replace(

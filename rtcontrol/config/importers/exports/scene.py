@@ -7,13 +7,13 @@ import numpy as np
 
 from rtcontrol.config.importers.mjcf import draft_from_scene
 from rtcontrol.config.loading import Values
-from rtcontrol.simulation.mujoco_backend import load_model
+from rtcontrol.kinematics.models import load_scene
 
 
 class Scene:
     def __init__(self, path: Path) -> None:
         draft = draft_from_scene(path, str(path.resolve()))
-        self._model = model = load_model(path, "--mjcf")
+        self._model = model = load_scene(path, "--mjcf")
         self.path = path
         self.sim = draft.sim
         if mujoco.mj_name2id(model, mujoco.mjtObj.mjOBJ_KEY, "home") >= 0:

@@ -1,0 +1,53 @@
+"""A URDF or a MuJoCo scene, as a MuJoCo model."""
+
+from pathlib import Path
+from typing import Any
+from xml.etree.ElementTree import Element, SubElement, tostring
+
+import mujoco
+
+from rtcontrol.config.xml_text import read_xml
+from rtcontrol.errors import UserError, require_utf8
+
+_GEOMETRY_OF_A_JOINT = ("parent", "child", "origin", "axis")
+
+
+def load_scene(path: Path, key: str) -> Any:
+    if not path.is_file():
+        raise UserError(f"{key}: there is no file {path}")
+    require_utf8(str(path))
+    mujoco.set_mju_user_warning(
+        lambda text: None
+    )  # or it writes MUJOCO_LOG.TXT. A simulator notices divergence.
+    try:
+        return mujoco.MjModel.from_xml_path(str(path))
+    except ValueError as error:
+        raise UserError(f"{key}: MuJoCo cannot read {path}: {error}") from None
+
+
+def load_geometry(path: Path, key: str) -> Any:
+    """Of a URDF, only the links' names and the joints are read, so its meshes need not be there."""
+    if not path.is_file():
+        raise UserError(f"{key}: there is no file {path}")
+    root = read_xml(path)
+    for element in root.iter():
+        element.tag = element.tag.rpartition("}")[2]
+    if root.tag != "robot":
+        return load_scene(path, key)
+    try:
+        return mujoco.MjModel.from_xml_string(tostring(_skeleton(root), encoding="unicode"))
+    except ValueError as error:
+        raise UserError(f"{key}: MuJoCo cannot read the links and joints of {path}: {error}") from None
+
+
+def _skeleton(urdf: Element) -> Element:
+    robot = Element("robot", name="skeleton")
+    # Or MuJoCo would merge fixed links, as a tool's is, and refuse those without a mass.
+    options = {"fusestatic": "false", "boundmass": "0.001", "boundinertia": "0.001"}
+    SubElement(SubElement(robot, "mujoco"), "compiler", options)
+    for link in urdf.findall("link"):
+        SubElement(robot, "link", name=link.get("name", ""))
+    for joint in urdf.findall("joint"):
+        copy = SubElement(robot, "joint", name=joint.get("name", ""), type=joint.get("type", "").strip())
+        copy.extend(part for part in joint if part.tag in _GEOMETRY_OF_A_JOINT)
+    return robot

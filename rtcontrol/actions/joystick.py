@@ -6,7 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from rtcontrol.actions.action_map import ActionMap
+from rtcontrol.actions.kinds import ChoicePart
 from rtcontrol.config.schema import Joystick
+from rtcontrol.config.schema.episodes import TwistDevice
 from rtcontrol.config.values import Vector, Vector32
 from rtcontrol.errors import unknown
 
@@ -14,13 +16,15 @@ from rtcontrol.errors import unknown
 class JoystickMap:
     """An axis at rest keeps its joint still. It sets a speed or an effort, and moves a position from where it is."""
 
-    def __init__(self, joy: Joystick, actions: ActionMap, period: float) -> None:
+    def __init__(
+        self, joy: Joystick, actions: ActionMap, period: float, section: str = "operator.joy"
+    ) -> None:
         joints = actions.continuous_names
         for key, names, valid in (("axes", joy.axes, joints), ("reversed", joy.reversed, joy.axes)):
             for name in names:
                 if name not in valid:
                     raise ValueError(
-                        f"operator.joy.{key}: {unknown('axis' if actions.tools else 'joint', name, valid)}"
+                        f"{section}.{key}: {unknown('axis' if actions.tools else 'joint', name, valid)}"
                     )
         self._actions = actions
         by_position = actions.places(
@@ -37,7 +41,7 @@ class JoystickMap:
         ]
         self._sweep = 2 * period / joy.sweep_seconds
 
-        with_choices = [part for part in actions.parts if part.choices]
+        with_choices = [part for part in actions.parts if isinstance(part, ChoicePart)]
         choices = [
             (name, group, group.start + index)
             for part, (group, _, _) in zip(with_choices, actions.groups, strict=True)
@@ -45,9 +49,14 @@ class JoystickMap:
         ]
         for name in joy.choices:
             if name not in (known := [choice for choice, _, _ in choices]):
-                raise ValueError(f"operator.joy.choices: {unknown('choice', name, known)}")
+                raise ValueError(f"{section}.choices: {unknown('choice', name, known)}")
         self._buttons = [
             (joy.choices[name], group, place) for name, group, place in choices if name in joy.choices
+        ]
+        self._positioned = [
+            (part, group)
+            for part, (group, place, _) in zip(with_choices, actions.groups, strict=True)
+            if place.start in by_target
         ]
         self._takeover = joy.button
         self._least = max(joy.axes.values(), default=-1) + 1, max([joy.button, *joy.choices.values()]) + 1
@@ -99,4 +108,23 @@ class JoystickMap:
         for group, place, targets in self._momentary:
             rests = np.array([np.array_equal(target, standing_still[place]) for target in targets])
             action[group] = rests & (rests.cumsum() == 1)
+        # To leave a gripper open is to choose that. A group that picks nothing would teach a learner nothing.
+        for part, group in self._positioned:
+            if not action[group].any() and (choice := part.choice_at(standing_still[part.place])) is not None:
+                action[group] = part.nearest_action(choice)
         return action
+
+
+def twist_map(device: TwistDevice, actions: ActionMap, period: float) -> JoystickMap:
+    """A twist is a joystick of six axes."""
+    tools = {part.arm.name: part for part in actions.tools}
+    if not tools:
+        raise ValueError("operator.twist moves a tool, and no action has the key `tool`")
+    if device.tool is None and len(tools) > 1:
+        raise ValueError(f"operator.twist.tool: say which of {', '.join(tools)} it moves")
+    name = device.tool or next(iter(tools))
+    if name not in tools:
+        raise ValueError(f"operator.twist.tool: {unknown('tool', name, tools)}")
+    axes = dict(zip(tools[name].names, tools[name].twist_axes, strict=True))
+    joy = Joystick(button=0, axes=axes, reversed=device.reversed, choices=device.choices)
+    return JoystickMap(joy, actions, period, "operator.twist")

@@ -7,6 +7,7 @@ import numpy as np
 
 from rtcontrol.actions.action_map import ActionMap
 from rtcontrol.actions.command_limits import CommandLimits
+from rtcontrol.actions.kinds import ChoicePart
 from rtcontrol.actions.part import ActionPart
 from rtcontrol.config.values import Vector, spread
 from rtcontrol.sensing.readings import ReadingLayout
@@ -40,6 +41,13 @@ class Stance:
         self._measured = actions.places(lambda part: is_commanded_to_its_pose(part) or bool(part.pd_gains))
         self._positioned = actions.places(lambda part: part.spec.interface == "position")
         self._positions = layout.use_joints("position", actions.joints_at(self._measured), "position control")
+        self._unmeasured = [
+            (part, [layout.find_joint("position", joint) for joint in part.joints])
+            for part in actions.parts
+            if isinstance(part, ChoicePart) and part.spec.interface == "position"
+            if not is_commanded_to_its_pose(part)
+        ]
+        """Such grippers, with the places of their positions where a sensor reports those all the same."""
         self.reads_pose = bool(len(self._measured))
         self._all_measured = len(self._measured) == actions.command_size
         self.holds = bool(np.isnan(limits.stop).any())
@@ -62,8 +70,18 @@ class Stance:
 
     def command(self, target: Vector, stop: Vector) -> Vector:
         command = stop.copy()
-        command[self.by_position] = target[self.by_position]
+        command[self._positioned] = target[self._positioned]
         return command
+
+    def as_left(self, standing_still: Vector, last_command: Vector, readings: Vector | None) -> Vector:
+        """A gripper that need not be measured stays as it was last told to, unless it is seen at another choice."""
+        target = standing_still.copy()
+        for part, places in self._unmeasured:
+            seen = None
+            if readings is not None and None not in places:
+                seen = part.choice_at(readings[np.array(places)])
+            target[part.place] = last_command[part.place] if seen is None else seen
+        return target
 
     def resting(self, target: Vector, command: Vector, standing_still: Vector) -> Vector:
         """The target that keeps a driven robot where it was last told to be, and stops its speeds and efforts."""

@@ -12,13 +12,16 @@ from rtcontrol.config.importers.cautious import Caution
 from rtcontrol.config.importers.draft import MAX_JOINTS, Draft, Joint
 from rtcontrol.config.importers.robot_text import SCHEMA_FILE, RobotText
 from rtcontrol.config.importers.task_text import task_text
+from rtcontrol.config.importers.tool_text import ToolRobotText, tool_task_text
 from rtcontrol.config.importers.urdf import draft_from_urdf
 from rtcontrol.config.json_schema import robot_json_schema
-from rtcontrol.config.xml_text import read_xml
+from rtcontrol.config.xml_text import parse_xml, read_xml
 from rtcontrol.config.yaml_text import parse_yaml
 from rtcontrol.errors import UserError
 from rtcontrol.extras import require
 from rtcontrol.launcher.graph import given_namespace
+
+_URDF_FILE = "robot.urdf"
 
 
 def run(args: Namespace) -> None:
@@ -28,18 +31,24 @@ def run(args: Namespace) -> None:
     if not args.from_graph:
         refuse(args, "without --from-graph", "--namespace", "--controller")
     if args.export:
+        refuse(args, "with --export", "--tool")
         from rtcontrol.cli import init_export
 
         return init_export.run(args)
     refuse(args, "without --export", "--set")
     if args.mjcf:
         refuse(args, "with --mjcf, whose actuators decide it", "--interface")
-    for path in robot_file, task_file:
+    urdf_file = folder / _URDF_FILE
+    if args.tool is not None:
+        refuse(args, "with --tool, whose steps become positions", "--interface")
+    for path in robot_file, task_file, *[urdf_file] * bool(args.tool and args.from_graph):
         if os.path.lexists(path):
             raise UserError(f"{path} already exists, and is never overwritten: choose another NAME")
     draft = _draft(args, folder)
     if len(draft.joints) > MAX_JOINTS:
         raise UserError(f"it has {len(draft.joints):,} joints, and init writes up to {MAX_JOINTS}")
+    if args.tool is not None:
+        _add_tool(args, draft, folder)
     for joint in draft.joints:
         if args.interface and not joint.is_gripper:
             joint.interface = args.interface
@@ -48,13 +57,17 @@ def run(args: Namespace) -> None:
                 f"{joint.topic} does not say whether it takes positions, velocities or efforts: add --interface"
             )
     joints = [Caution(joint, simulated=bool(draft.sim)) for joint in draft.joints]
-    text = RobotText(folder.resolve().name, draft, joints).text()
+    text = (ToolRobotText if draft.tool else RobotText)(folder.resolve().name, draft, joints).text()
     Description(parse_yaml(text, str(robot_file)), f"the robot from {draft.source}")
     try:
         folder.mkdir(parents=True, exist_ok=True)
         (folder / SCHEMA_FILE).write_text(json.dumps(robot_json_schema(), indent=2) + "\n", encoding="utf-8")
         robot_file.write_text(text, encoding="utf-8")
-        task_file.write_text(task_text(draft, joints), encoding="utf-8")
+        task_file.write_text(
+            tool_task_text(draft) if draft.tool else task_text(draft, joints), encoding="utf-8"
+        )
+        if draft.tool and draft.urdf:
+            urdf_file.write_text(draft.urdf, encoding="utf-8")
     except OSError as error:
         raise UserError(f"cannot write into {folder}: {error.strerror}") from None
     say(f"wrote {robot_file} and {task_file}. Read the first, and put your reward into the second")
@@ -64,6 +77,27 @@ def run(args: Namespace) -> None:
     say(f"next: {command('train', robot_file) if draft.sim else command('doctor', robot_file, *where)}")
 
 
+def _from_folder(path: Path, folder: Path) -> str:
+    return Path(os.path.relpath(path.resolve(), folder.resolve())).as_posix()
+
+
+def _add_tool(args: Namespace, draft: Draft, folder: Path) -> None:
+    require("sim", "--tool", only="mujoco")
+    from rtcontrol.config.importers.tool_draft import add_tool
+    from rtcontrol.kinematics.models import load_geometry, urdf_geometry
+
+    if path := args.mjcf or args.urdf:
+        add_tool(draft, load_geometry(path, "--tool"), args.tool, args.urdf and _from_folder(path, folder))
+    elif draft.urdf:
+        source = "robot_description"
+        add_tool(draft, urdf_geometry(parse_xml(draft.urdf.encode(), source), source), args.tool, _URDF_FILE)
+    else:
+        raise UserError(
+            "--tool needs the arm's geometry: add --urdf or --mjcf, "
+            "or --from-graph while robot_description is published"
+        )
+
+
 def _draft(args: Namespace, folder: Path) -> Draft:
     if args.urdf:
         return draft_from_urdf(read_xml(args.urdf), str(args.urdf))
@@ -71,9 +105,7 @@ def _draft(args: Namespace, folder: Path) -> Draft:
         require("sim", "reading a scene", only="mujoco")
         from rtcontrol.config.importers.mjcf import draft_from_scene
 
-        return draft_from_scene(
-            args.mjcf, Path(os.path.relpath(args.mjcf.resolve(), folder.resolve())).as_posix()
-        )
+        return draft_from_scene(args.mjcf, _from_folder(args.mjcf, folder))
     if args.from_graph:
         require("ros", "--from-graph")
         from rtcontrol.config.importers.live import LiveRobot

@@ -97,6 +97,12 @@ def _add_setup_commands(commands: Any) -> None:
         "--from-graph", action="store_true", help="take sensors, controller and limits from the running robot"
     )
     init.add_argument(
+        "--tool",
+        metavar="SITE",
+        help="make the action a step of this site or body of the scene, or link of the URDF, and the task to "
+        "reach a goal with it",
+    )
+    init.add_argument(
         "--export",
         type=Path,
         metavar="PATH",

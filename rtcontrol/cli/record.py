@@ -101,7 +101,8 @@ def _record_in_real_time(args: RunOptions, demonstrator: str | None) -> RunFolde
         description = for_listening(args, description)
     elif not (demonstrator or description.robot.operator.can_drive):
         raise UserError(
-            "the robot file does not say how a person drives: add operator.joy or operator.override_topic. "
+            "the robot file does not say how a person drives: add operator.joy, operator.twist, "
+            "operator.leader or operator.override_topic. "
             "To record another controller, use --listen, and for a function of yours --policy FILE.py:NAME"
         )
     rehearse(description, args.sim, args.view, over_ros=True)

@@ -6,7 +6,8 @@ from typing import Any
 from rtcontrol.actions.action_map import ActionMap
 from rtcontrol.actions.command_limits import command_limits
 from rtcontrol.actions.homing import ResetMotion
-from rtcontrol.actions.joystick import JoystickMap
+from rtcontrol.actions.joystick import JoystickMap, twist_map
+from rtcontrol.actions.leader import LeaderMap
 from rtcontrol.actions.modes import ModeTable
 from rtcontrol.actions.stance import Stance
 from rtcontrol.config.loading import Values, with_assignments
@@ -43,6 +44,9 @@ class Description:
             self.reset = ResetMotion(robot, self.actions, self.command_limits, self.layout)
             # An override topic alone has no axes, but letting go of it means the same.
             self.joystick = JoystickMap(robot.operator.joy or Joystick(button=0), self.actions, robot.period)
+            operator = robot.operator
+            self.twist_device = operator.twist and twist_map(operator.twist, self.actions, robot.period)
+            self.leader = operator.leader and LeaderMap(operator.leader, self.actions)
             self.soft_limits = StateLimitCheck(robot, robot.safety.soft, self.layout, "safety.soft")
             self.hard_limits = StateLimitCheck(robot, robot.safety.hard, self.layout, "safety.hard")
             self.modes = ModeTable(robot, self.actions, self.command_limits) if robot.modes else None

@@ -30,6 +30,7 @@ def check_topics(description: Description, resolve: Callable[[str], str]) -> Non
     """ROS refuses one node two types on one topic, and would say so only once the run has begun."""
     robot = description.robot
     operator = robot.operator
+    twist = operator.twist
     uses = [(f"sensors.{name}", one.topic, one.kind.ros_type) for name, one in robot.sensors.items()]
     uses += [("the action", one.topic, one.ros_type) for one in description.actions.channels]
     uses += [
@@ -39,6 +40,9 @@ def check_topics(description: Description, resolve: Callable[[str], str]) -> Non
             ("safety.ready_topic", robot.safety.ready_topic, "std_msgs/Bool"),
             ("operator.override_topic", operator.override_topic, "std_msgs/Float64MultiArray"),
             ("operator.joy.topic", operator.joy and operator.joy.topic, "sensor_msgs/Joy"),
+            ("operator.leader.topic", operator.leader and operator.leader.topic, "sensor_msgs/JointState"),
+            ("operator.twist.topic", twist and twist.topic, f"geometry_msgs/{twist and twist.type}"),
+            ("operator.twist.buttons_topic", twist and twist.buttons_topic, "sensor_msgs/Joy"),
         )
         if topic
     ]

@@ -52,6 +52,8 @@ def _soft_limits(robot: Description) -> dict[str, Any]:
 def _check_sensors(other: Description, robot: Description) -> None:
     if other.images or robot.images:
         raise UserError("a robot that reads a camera can have only one policy")
+    if any(one.robot.tools or one.robot.goal_sensor for one in (other, robot)):
+        raise UserError("a robot with `tools` or a Goal can have only one policy")
     read = {other.layout.labels[place].partition(".")[0] for place in other.layout.used}
     for name, theirs in other.robot.sensors.items():
         ours = robot.robot.sensors.get(name)

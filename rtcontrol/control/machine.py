@@ -73,6 +73,7 @@ class StateMachine:
         """The time of the last event."""
         self._output = Output()
         self._measured_at = -math.inf
+        self._readings: Vector | None = None
         self._ending: str | None = None
         """Why the last episode ended, or None if there was none since arming."""
         self._stages: deque[State] = deque()
@@ -231,6 +232,7 @@ class StateMachine:
             if self._stance.holds:
                 self.limiter.hold_at(pose)
         self._measured_at = self.now
+        self._readings = readings
 
     def _drive(self, event: events.Drive) -> None:
         target = event.target
@@ -383,6 +385,10 @@ class StateMachine:
                 self.limiter.blend_in()  # it will start from wherever it is, perhaps in someone's hands
 
     def _anchor(self) -> None:
-        target = self.standing_still
+        # While a stop is held, a gripper may still be on its way there.
+        seen = None if self.hold.is_holding(self.now) else self._readings
+        target = self.standing_still = self._stance.as_left(
+            self.standing_still, self.limiter.last_command, seen
+        )
         self.limiter.start_from(target, self._stance.command(target, self.limiter.stop_command))
         self.transmitter.start_from(self.limiter.last_command)

@@ -17,6 +17,7 @@ from rtcontrol.doctor.controllers import check_controllers
 from rtcontrol.doctor.finding import Finding, error, ok, warning
 from rtcontrol.doctor.joystick import JoystickWatch
 from rtcontrol.doctor.sensors import SensorWatch
+from rtcontrol.doctor.tools import check_tools
 from rtcontrol.doctor.units import UnitWatch
 from rtcontrol.launcher.graph import CLOCK_TOPIC, NodeConfig
 from rtcontrol.ros.clock import clock_for
@@ -130,6 +131,7 @@ class Examination:
             yield warning("limits", outside, "no episode begins until it is moved back")
         else:
             yield ok("limits", "the robot is within its limits")
+        yield from check_tools(description, values)
         stop = np.nan_to_num(description.command_limits.stop)
         pose = description.stance.target(values, stop)
         command = description.stance.command(pose, stop)

@@ -85,7 +85,14 @@ class SensorWatch:
         serious = error if self._is_expected else warning
         types = {publisher.ros_type for publisher in publishers}
         missing = [joint for joint in self._description.layout.joints[self.name] if joint not in self._joints]
-        if not publishers:
+        if self.sensor.type == "Scene":
+            fix = (
+                f"on a real robot, add --set sensors.{self.name}=null, and give a task that does not read it"
+            )
+            yield error("scene", f"{what} reads the simulator's scene, which a real robot does not have", fix)
+        elif self.sensor.type == "Goal" and not publishers:
+            yield ok("presence", f"{what}: nothing publishes {self.topic}, so the task draws the goals")
+        elif not publishers:
             fix = absence(survey, self.topic, bool(self._robot.sim.scene or self._robot.sim.gymnasium))
             yield serious("presence", f"{what}: nothing publishes {self.topic}", fix)
         elif wanted not in types:

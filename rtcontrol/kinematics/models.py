@@ -26,18 +26,21 @@ def load_scene(path: Path, key: str) -> Any:
 
 
 def load_geometry(path: Path, key: str) -> Any:
-    """Of a URDF, only the links' names and the joints are read, so its meshes need not be there."""
+    """From a file of either kind."""
     if not path.is_file():
         raise UserError(f"{key}: there is no file {path}")
     root = read_xml(path)
-    for element in root.iter():
+    return load_scene(path, key) if root.tag == "mujoco" else urdf_geometry(root, f"{key}: {path}")
+
+
+def urdf_geometry(urdf: Element, source: str) -> Any:
+    """Only the links' names and the joints are read, so the meshes need not be there."""
+    for element in urdf.iter():
         element.tag = element.tag.rpartition("}")[2]
-    if root.tag != "robot":
-        return load_scene(path, key)
     try:
-        return mujoco.MjModel.from_xml_string(tostring(_skeleton(root), encoding="unicode"))
+        return mujoco.MjModel.from_xml_string(tostring(_skeleton(urdf), encoding="unicode"))
     except ValueError as error:
-        raise UserError(f"{key}: MuJoCo cannot read the links and joints of {path}: {error}") from None
+        raise UserError(f"{source}: MuJoCo cannot read its links and joints: {error}") from None
 
 
 def _skeleton(urdf: Element) -> Element:

@@ -1,4 +1,4 @@
-"""What a person is doing: with a joystick whose button is held, or on the override topic."""
+"""What a person is doing: with a joystick whose button is held, a SpaceMouse, a leader arm or the override topic."""
 
 import math
 from collections.abc import Sequence
@@ -8,6 +8,7 @@ import numpy as np
 
 from rtcontrol.config.description import Description
 from rtcontrol.config.values import Vector, all_finite
+from rtcontrol.policies.space_mouse import SpaceMouse
 
 AT_REST = 0.2
 """An axis within this of zero is at rest."""
@@ -18,7 +19,9 @@ _TRIGGER_SECONDS = 2.0
 
 class Device(Enum):
     JOYSTICK = auto()
+    SPACE_MOUSE = auto()
     OVERRIDE = auto()
+    """The override topic or a leader arm, which both give a target."""
 
 
 class OperatorInput:
@@ -36,6 +39,10 @@ class OperatorInput:
         self._at_its_end_since: dict[int, float] = {}
         self._joy_at: float | None = None
         self._override_at = -math.inf
+        self.mouse = SpaceMouse(self._settings.twist, self._limit) if self._settings.twist else None
+        self._leader = description.leader
+        self._leaders_button = self._settings.leader.button if self._settings.leader else None
+        self._leaders_button_held_at = -math.inf
 
     @property
     def axes(self) -> list[float]:
@@ -59,6 +66,15 @@ class OperatorInput:
         self.target = np.array(target, np.float64)
         self._override_at = now
 
+    def hear_leader(self, names: Sequence[str], positions: Sequence[float], now: float) -> None:
+        assert self._leader
+        self.hear_override(self._leader.target(names, positions).tolist(), now)
+
+    def hear_leaders_button(self, buttons: Sequence[int], now: float) -> None:
+        button = self._leaders_button
+        is_held = button is not None and button < len(buttons) and buttons[button]
+        self._leaders_button_held_at = now if is_held else -math.inf
+
     def problem(self, now: float) -> str | None:
         """Once a joystick has been heard, someone may be counting on it to take over."""
         if self._joy_at is not None and self._settings.joy:
@@ -68,14 +84,22 @@ class OperatorInput:
             if mismatch := self._joystick.mismatch(self._axes, self.buttons):
                 return f"{joystick} {mismatch}"
         if self._overrides(now) and not (len(self.target) == self._command_size and all_finite(self.target)):
+            if self._leader and self._settings.leader:
+                joint = self._leader.names[np.isfinite(self.target).argmin()]
+                return (
+                    f"the leader (topic {self._settings.leader.topic}) gives no finite position for '{joint}'"
+                )
             return f"a message on {self._settings.override_topic} is not {self._command_size} finite numbers"
-        return None
+        return self.mouse.problem if self.mouse else None
 
     def device(self, now: float) -> Device | None:
         """The one that is in use. The joystick comes first: it is in someone's hands. Ask only without a `problem`."""
         if self._joy_at is not None and self._joystick.is_held(self.buttons):
             return Device.JOYSTICK
+        if self.mouse and self.mouse.is_in_use(now):
+            return Device.SPACE_MOUSE
         return Device.OVERRIDE if self._overrides(now) else None
 
     def _overrides(self, now: float) -> bool:
-        return now - self._override_at <= self._limit
+        is_allowed = self._leaders_button is None or now - self._leaders_button_held_at <= self._limit
+        return is_allowed and now - self._override_at <= self._limit

@@ -24,6 +24,8 @@ class Takeover(SourceWrapper):
         robot = description.robot
         self._actions = description.actions
         self._joystick = description.joystick
+        self._twist_device = description.twist_device
+        self._delay = robot.delay
         self._operator = operator
         self._never_hands_back = never_hands_back
         self._notify = notify
@@ -69,7 +71,7 @@ class Takeover(SourceWrapper):
         # The policy runs all the same, so that its memory is whole when it gets the robot back.
         self._inner.interrupt()
         proposal = self._inner.propose(situation)
-        action = self._blended(self._persons_action(last) if by_person else proposal.action)
+        action = self._blended(self._persons_action(last, situation) if by_person else proposal.action)
         self._inner.amend(action)
         # Without `clip`, a person reaches further than a learner.
         learnable = bool(np.abs(action).max() <= 1)
@@ -98,15 +100,28 @@ class Takeover(SourceWrapper):
             for axis in sorted(self._operator.ignored_axes):
                 self._notify(f"joystick axis {axis} moves nothing until it has been at rest, near 0")
 
-    def _persons_action(self, last: Vector32) -> Vector32:
+    def _persons_action(self, last: Vector32, situation: Situation) -> Vector32:
         operator = self._operator
         if self._device is Device.JOYSTICK:
             share = min(1.0, (self._blended_ticks + 1) / max(1, self._blend_in_ticks))
             axes = share * np.clip(operator.axes, -1.0, 1.0)
             return self._joystick.action(axes.tolist(), operator.buttons, last, self._standing_still)
+        if self._device is Device.SPACE_MOUSE and (mouse := operator.mouse) and self._twist_device:
+            now = situation.now
+            return self._twist_device.action(mouse.axes(now), mouse.buttons(now), last, self._standing_still)
         if self._device is Device.OVERRIDE:
-            return self._actions.action_aiming_at(operator.target)
+            return self._towards(operator.target, situation.last_command)
         return self._joystick.released(last, self._standing_still)
+
+    def _towards(self, target: Vector, last_command: Vector) -> Vector32:
+        """A tool goes there in a straight line, by steps that add up to no more than the way, queue and all."""
+        action = self._actions.action_between(last_command, target)
+        for part in self._actions.tools:
+            steps = action[self._actions.shares[part]]
+            steps /= 2 * self._delay - 1 if self._delay else 1
+            for half in steps[:3], steps[3:]:
+                half /= np.abs(half).max(initial=1.0)
+        return action
 
     def _blended(self, action: Vector32) -> Vector32:
         """Part of the way to this action. Choices change only at the end."""

@@ -4,15 +4,13 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from sensor_msgs.msg import Joy
-from std_msgs.msg import Float64MultiArray
-
 from rtcontrol.actions.command_types import Channel
 from rtcontrol.config.description import Description
 from rtcontrol.config.field_paths import message_class
 from rtcontrol.control.loop import ControlLoop
 from rtcontrol.launcher.graph import NodeConfig
 from rtcontrol.ros import node as ros
+from rtcontrol.ros.operator_topics import listen_to_operator
 
 
 def listen(
@@ -22,21 +20,8 @@ def listen(
     loop: ControlLoop,
     now: Callable[[], float],
 ) -> None:
-    settings = description.robot.operator
     if operator := loop.sources.operator:
-
-        def on_joy(message: Any) -> None:
-            operator.hear_joy(message.axes, message.buttons, now())
-
-        def on_override(message: Any) -> None:
-            operator.hear_override(message.data, now())
-
-        if settings.joy:
-            spinner.subscribe(Joy, config.resolve(settings.joy.topic), ros.NEWEST_ONLY, on_joy)
-        if settings.override_topic:
-            spinner.subscribe(
-                Float64MultiArray, config.resolve(settings.override_topic), ros.NEWEST_ONLY, on_override
-            )
+        listen_to_operator(spinner, config, description.robot.operator, operator, now)
 
     if listener := loop.sources.listener:
 

@@ -1,6 +1,5 @@
 """The newest reading of every sensor, in one flat vector."""
 
-import contextlib
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
@@ -63,6 +62,7 @@ class ReadingLayout:
         self.fields: dict[str, slice] = {}
         self.sensors: dict[str, slice] = {}
         self.labels: list[str] = []
+        self.places: dict[str, int] = {}
         self.used: set[int] = set()
         for name, sensor in robot.sensors.items():
             if sensor.type == "JointState" and not self.joints[name]:
@@ -79,11 +79,11 @@ class ReadingLayout:
         """What follows from the sensors' readings, in the order in which it is worked out."""
         self.goal = self._add_goal(robot, robot.goal_sensor) if robot.goal_sensor else None
         self.derived += [self.goal] if self.goal else []
-        self.places = {label: index for index, label in enumerate(self.labels)}
 
     def _add(self, source: str, parts: Sequence[object]) -> slice:
         start = len(self.labels)
         self.labels += [f"{source}[{part}]" for part in parts]
+        self.places |= {label: place for place, label in enumerate(self.labels[start:], start)}
         self.fields[source] = slice(start, len(self.labels))
         return self.fields[source]
 
@@ -91,13 +91,16 @@ class ReadingLayout:
         if arm.name in self.sensors:
             raise ValueError(f"{arm.key}: a sensor has this name too")
         positions = self.use_joints("position", arm.joints, arm.key)
-        velocities = None
-        with contextlib.suppress(UnknownReadingError):  # its velocity is then absent too
-            velocities = self._find_joints("velocity", arm.joints, arm.key)
+        velocities = [self.find_joint("velocity", joint) for joint in arm.joints]
         start = len(self.labels)
         for field, size in MOTION_FIELDS.items():
             self._add(f"{arm.name}.{field}", range(size))
-        return ToolReading(arm, positions, velocities, slice(start, len(self.labels)))
+        return ToolReading(
+            arm,
+            positions,
+            None if None in velocities else np.array(velocities),
+            slice(start, len(self.labels)),
+        )
 
     def _add_goal(self, robot: Robot, name: str) -> GoalError:
         if len(robot.sensors_of_type("Goal")) > 1:
@@ -138,16 +141,18 @@ class ReadingLayout:
 
     def use_joints(self, field: str, joints: Sequence[str], purpose: str) -> Indices:
         """The places of these joints' `field`, whichever sensor reports each."""
-        return self.use(self._find_joints(field, joints, purpose))
-
-    def _find_joints(self, field: str, joints: Sequence[str], purpose: str) -> Indices:
         places = []
         for joint in joints:
             sensor = next((name for name, known in self.joints.items() if joint in known), None)
             if sensor is None:
                 raise ValueError(f"{purpose} needs the {field} of '{joint}': add a JointState sensor for it")
             places.append(self.find(f"{sensor}.{field}", [joint])[0])
-        return np.array(places, dtype=np.intp)
+        return self.use(np.array(places, dtype=np.intp))
+
+    def find_joint(self, field: str, joint: str) -> int | None:
+        """Its place, if any sensor reports it."""
+        places = (self.places.get(f"{sensor}.{field}[{joint}]") for sensor in self.joints)
+        return next((place for place in places if place is not None), None)
 
 
 class Screen(Protocol):

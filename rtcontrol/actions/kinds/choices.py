@@ -9,6 +9,9 @@ from rtcontrol.config.schema import Action, Robot
 from rtcontrol.config.values import Vector, Vector32, compact
 from rtcontrol.sensing.readings import ReadingLayout
 
+_NEAR = 0.1
+"""Of the range."""
+
 
 class ChoicePart(ActionPart):
     """The group picks by its largest value. One of all zeros picks nothing, and the part stands still."""
@@ -36,6 +39,11 @@ class ChoicePart(ActionPart):
         action = np.zeros(self.size, np.float32)
         action[np.abs(np.array(self._targets) - target).sum(1).argmin()] = 1
         return action
+
+    def choice_at(self, pose: Vector) -> Vector | None:
+        """The position that the joints have come to, if it is one of the choices."""
+        nearest = min(self._targets, key=lambda target: float(np.abs(target - pose).sum()))
+        return nearest if (np.abs(nearest - pose) <= _NEAR * (self.high - self.low)).all() else None
 
     def _own_contract(self) -> dict[str, Any]:
         return {"choices": [[name, compact(target)] for name, target in self.choices.items()]}

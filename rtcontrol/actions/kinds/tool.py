@@ -33,9 +33,9 @@ class ToolPart(ActionPart):
         self.choices = {}
         self.low, self.high = self._stated_range()
         turns = sorted(steps.turn.items())
-        self._places = [0, 1, 2, *(3 + _AXES.index(axis) for axis, _ in turns)]
-        """Of the action's values, among the three steps and the three turns."""
-        self.size = len(self._places)
+        self.twist_axes = [0, 1, 2, *(3 + _AXES.index(axis) for axis, _ in turns)]
+        """The places of the action's values among the three steps and the three turns."""
+        self.size = len(self.twist_axes)
         self.names = [f"{self.arm.name}.{axis}" for axis in (*_AXES, *(f"r{axis}" for axis, _ in turns))]
         self.scale = np.array([steps.step] * 3 + [angle for _, angle in turns])
         self.offset = np.zeros(self.size)
@@ -69,7 +69,7 @@ class ToolPart(ActionPart):
     def motion(self, action: Vector32, orientation: Quaternion) -> tuple[Vector, Vector]:
         """The step, and the turn as a rotation vector, in the base's frame, for a tool of this orientation."""
         both = np.zeros(6)
-        both[self._places] = self.scale * np.minimum(np.maximum(action, -1), 1)
+        both[self.twist_axes] = self.scale * np.minimum(np.maximum(action, -1), 1)
         if self.steps.frame == "tool":
             both[:3] = rotated(orientation, both[:3].tolist())
             both[3:] = rotated(orientation, both[3:].tolist())
@@ -85,7 +85,7 @@ class ToolPart(ActionPart):
         ]
         if self.steps.frame == "tool":
             halves = [rotated(inverse(first.orientation), half) for half in halves]
-        return (np.concatenate(halves)[self._places] / self.scale).astype(np.float32)
+        return (np.concatenate(halves)[self.twist_axes] / self.scale).astype(np.float32)
 
     def _own_contract(self) -> dict[str, Any]:
         turns = [[axis, angle] for axis, angle in sorted(self.steps.turn.items())]

@@ -35,7 +35,8 @@ class Caution:
         self.speed = max(-speeds[0], speeds[1])
         if joint.interface == "position":
             self.speed = self.speed if simulated else min(self.speed, unit)
-            self.command = self.near
+            is_gripper = joint.is_on_tendon and has_ends  # one that cannot shut is of no use
+            self.command = (low, high) if is_gripper else self.near
         elif joint.interface == "velocity":
             self.command = speeds
         else:

@@ -30,6 +30,11 @@ class Joint:
     """The one that has to be activated for it."""
     max_effort: float | None = None
     """Of a gripper's goals."""
+    is_finger: bool = False
+    """Whether it opens and shuts a gripper, by a plain topic or an action."""
+    opens_upwards: bool | None = None
+    """Whether a finger's position rises as it opens, if that is known."""
+    is_on_tendon: bool = False
 
     @property
     def is_gripper(self) -> bool:
@@ -46,6 +51,18 @@ class Joint:
 
     def allowed_for(self, interface: str) -> tuple[float, float]:
         return self.allowed.get(interface, (-math.inf, math.inf))
+
+
+@dataclass
+class ToolDraft:
+    site: str
+    model: str | None
+    """The path of its URDF from the robot file."""
+    middle: list[float]
+    half_side: float
+    """Of the workspace, which is a cube."""
+    starts_elsewhere: bool
+    """Whether the joints' poses are not the scene's own."""
 
 
 @dataclass
@@ -68,5 +85,8 @@ class Draft:
     ready_topic: str | None = None
     sim: dict[str, Any] = field(default_factory=dict)
     use_sim_time: bool = False
+    tool: ToolDraft | None = None
+    urdf: str | None = None
+    """The text of the one that a running robot publishes."""
     doubts: list[str] = field(default_factory=list)
     """What the user has to check."""

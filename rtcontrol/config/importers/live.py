@@ -148,6 +148,7 @@ class LiveRobot:
         draft.has_velocities = not self._lack_velocity.intersection(joint.name for joint in draft.joints)
         if urdf:
             _add_limits(draft, urdf)
+            draft.urdf = self._newest[self._description].data
         else:
             draft.doubts.append(
                 "No robot_description is published, so the ranges are guesses around the present pose."

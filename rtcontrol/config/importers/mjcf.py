@@ -91,6 +91,7 @@ def _joint(model: Any, index: int, actuator: Actuator | None, pose: Any) -> Join
     if actuator is None:
         return joint
     joint.interface = actuator.interface
+    joint.is_on_tendon = actuator.is_on_tendon
     if commands := actuator.command_range():
         if joint.interface != "position":
             joint.allow(joint.interface, *commands)

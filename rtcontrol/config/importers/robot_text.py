@@ -41,16 +41,22 @@ def _controller(joint: Joint) -> list[str]:
     return [line] if joint.controller else []
 
 
-def _gripper(joint: Joint) -> list[str]:
+def _gripper(joint: Joint, name: str) -> list[str]:
     assert joint.range
     lowest, highest = joint.allowed_for("position")
     low = max(joint.range[0], lowest)
     high = min(joint.range[1], highest)
     # A sliding finger's position is a gap, and a knuckle's angle grows as it bends.
-    choices = {"open": high, "shut": low} if joint.is_slide else {"open": low, "shut": high}
+    opens_upwards = joint.is_slide if joint.opens_upwards is None else joint.opens_upwards
+    choices = {"open": high, "shut": low} if opens_upwards else {"open": low, "shut": high}
+    stop = (
+        "leaves its last goal in force, and so keeps the grip"
+        if joint.is_gripper
+        else "holds the gap, and so lets go"
+    )
     return [
-        f"topic: {flow(joint.topic)}",
-        f"type: {joint.type}  # a stop leaves its last goal in force, and so keeps the grip",
+        f"topic: {flow(joint.topic or f'{name}_controller/commands')}",
+        f"type: {joint.type}  # a stop {stop}",
         *_controller(joint),
         "interface: position",
         f"joints: {flow([joint.name])}",
@@ -60,11 +66,13 @@ def _gripper(joint: Joint) -> list[str]:
 
 
 class RobotText:
+    episode_seconds = 10
+
     def __init__(self, name: str, draft: Draft, joints: list[Caution]) -> None:
         self._name = name
         self._draft = draft
         self._joints = joints
-        self._arm = [one for one in joints if not one.joint.is_gripper]
+        self._arm = [one for one in joints if not (one.joint.is_gripper or one.joint.is_finger)]
         """A gripper moves at its own speed, and stops short of its goal when it holds something."""
         self._is_real = not draft.sim
 
@@ -79,7 +87,7 @@ class RobotText:
             f"rate_hz: {flow(draft.rate_hz)}",
             "delay: 1  # an action is sent one tick after it is chosen, so that inference cannot jitter it",
             "latency_ms: 0  # lag that the robot adds to a command, as a number or [low, high]",
-            "episode_seconds: 10",
+            f"episode_seconds: {self.episode_seconds}",
             *["use_sim_time: true  # /clock is published"] * draft.use_sim_time,
             *[f"default_pose: {self._each(lambda joint: joint.pose)}"] * bool(self._joints),
         ]
@@ -147,7 +155,7 @@ class RobotText:
         groups: dict[str | None, list[Caution]] = {}
         for one in self._arm:
             groups.setdefault(one.joint.interface, []).append(one)
-        grippers = [one.joint for one in self._joints if one.joint.is_gripper]
+        grippers = [one.joint for one in self._joints if one not in self._arm]
         if len(groups) == 1 and not grippers:
             return ["action:", *(f"  {line}" for line in self._part(self._joints, "commands"))]
         lines = ["actions:"]
@@ -157,23 +165,14 @@ class RobotText:
                 *(f"    {line}" for line in self._part(joints, f"{interface}_commands")),
             ]
         for number, gripper in enumerate(grippers, 1):
-            lines += [
-                f"  gripper{f'_{number}' * (number > 1)}:",
-                *(f"    {line}" for line in _gripper(gripper)),
-            ]
+            name = f"gripper_{number}" if number > 1 else "gripper"
+            lines += [f"  {name}:", *(f"    {line}" for line in _gripper(gripper, name))]
         return lines
 
     def _part(self, joints: list[Caution], topic: str) -> list[str]:
         first = joints[0].joint
         if self._is_real:  # as ros2_control's examples name them
             topic = f"forward_{first.interface}_controller/commands"
-        why = (
-            "near default_pose, and short of each joint's ends. Widen it as trust grows"
-            if first.interface == "position"
-            else f"{SHARE:.0%} of what each joint is rated for, where that is known"
-            if self._is_real
-            else "the actuator's range, where it has one"
-        )
         stream_hz = self._draft.stream_hz or 0
         takes_steps = self._is_real and first.interface == "position" and first.type == "Float64MultiArray"
         streams = takes_steps and stream_hz >= 2 * self._draft.rate_hz
@@ -183,14 +182,27 @@ class RobotText:
             *_controller(first),
             f"interface: {first.interface}",
             f"joints: {flow([one.joint.name for one in joints])}  # in the controller's order",
-            f"# The range is {why}.",
-            f"low: {self._each(lambda one: one.command[0], joints)}",
-            f"high: {self._each(lambda one: one.command[1], joints)}",
-            "smoothing_seconds: 0.05  # keeps exploration from shaking a gearbox",
+            *self._motion(joints),
             *[
                 f"stream_hz: {flow(stream_hz)}  # small steps between ticks, since an arm may refuse a large one"
             ]
             * streams,
+        ]
+
+    def _motion(self, joints: list[Caution]) -> list[str]:
+        """What an action does to these joints."""
+        why = (
+            "near default_pose, and short of each joint's ends. Widen it as trust grows"
+            if joints[0].joint.interface == "position"
+            else f"{SHARE:.0%} of what each joint is rated for, where that is known"
+            if self._is_real
+            else "the actuator's range, where it has one"
+        )
+        return [
+            f"# The range is {why}.",
+            f"low: {self._each(lambda one: one.command[0], joints)}",
+            f"high: {self._each(lambda one: one.command[1], joints)}",
+            "smoothing_seconds: 0.05  # keeps exploration from shaking a gearbox",
         ]
 
     def _safety(self) -> list[str]:

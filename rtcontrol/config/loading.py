@@ -12,7 +12,7 @@ from rtcontrol.config.yaml_text import parse_yaml, read_yaml
 from rtcontrol.errors import UserError, unknown
 
 Values = dict[str, Any]
-FileKey = Literal["task", "extra_loss", "scene", "motion"]
+FileKey = Literal["task", "extra_loss", "scene", "motion", "model"]
 MAX_EXTENDS = 16
 TEXT_KEYS = ("name", "task", "sim.scene", "motion.file", "policy.file", "algo.extra_loss", "reset.prompt")
 """`--set` takes their values as they are, and not as YAML."""

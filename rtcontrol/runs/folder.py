@@ -125,6 +125,9 @@ class RunFolder:
                 section[key] = sources.keep(key, section[key])
             if "motion" in robot:
                 robot["motion"]["file"] = sources.keep("motion", robot["motion"]["file"])
+            for tool in robot.get("tools", {}).values():
+                if "model" in tool:
+                    tool["model"] = sources.keep("model", tool["model"])
             policy = Path(robot["policy"].get("file", ""))
             if policy.parent == self.path.resolve():  # so that the folder can be moved
                 robot["policy"]["file"] = policy.name

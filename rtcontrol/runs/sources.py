@@ -1,8 +1,9 @@
-"""A run's own copies of the user's task, extra loss, scene and motion, so that it works wherever it is moved."""
+"""A run's own copies of the user's task, extra loss, scene, motion and arms' models, so that it can be moved."""
 
 import contextlib
 import json
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -18,8 +19,9 @@ from rtcontrol.runs.files import unused, write_atomically, write_json
 from rtcontrol.settings import Settings, validate
 
 FORMAT = 1
-_DATA = ("scene", "motion")
+_DATA = ("scene", "motion", "model")
 """The kinds that are not code."""
+_URDF_ROOT = re.compile(rb"<robot[\s>]")
 
 
 class _Source(Settings):
@@ -177,6 +179,8 @@ class Sources:
     def _bundle(self, kind: FileKey, path: Path) -> Bundle:
         if kind == "scene":
             return scene_bundle(path)
+        if kind == "model":  # of a URDF, only the links and joints are read
+            return single_file(path) if _URDF_ROOT.search(path.read_bytes()) else scene_bundle(path)
         if kind == "motion":
             weights = external_files(path) if path.suffix.lower() == ".onnx" else []
             files = [file for file in (path, *weights) if file.is_file()]

@@ -17,6 +17,7 @@ PARTS_OF_OTHERS = {
     "learning_ours",
     "learning_peer",
     "learning_suites",
+    "panda_lift",
     "peer_node",
 }
 NAMES = sorted({path.stem for path in FOLDER.glob("*.py")} - PARTS_OF_OTHERS)

@@ -36,7 +36,8 @@ class CommandLimits:
     """NaN for the joints that hold their measured pose."""
     blend_ticks: int
     blends: NDArray[np.bool_] | bool = True
-    """False for the joints of a part with choices: half of one is no command that its file allows."""
+    """False for the joints of a part with choices: half of one is no command that its file allows. Nor
+    does a tool blend, as part of the way for each joint is off the straight line, and may be outside the box."""
     inertia: Vector | None = None
     """Smoothing: the share of the last command that stays in the next."""
     stop_gains: Vector | None = None
@@ -56,7 +57,7 @@ def command_limits(robot: Robot, actions: ActionMap) -> CommandLimits:
         max_change if np.isfinite(max_change).any() else None,
         stop,
         round(robot.safety.blend_seconds * robot.rate_hz),
-        np.array([not part.choices for part in actions.parts for _ in part.joints]),
+        np.array([not (part.choices or part.spec.tool) for part in actions.parts for _ in part.joints]),
         inertia if inertia.any() else None,
         None if actions.gains is None else np.hstack([part.stop_gains() for part in parts]).ravel(),
         _stream_limits(

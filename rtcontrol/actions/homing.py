@@ -6,7 +6,7 @@ import numpy as np
 
 from rtcontrol.actions.action_map import ActionMap
 from rtcontrol.actions.command_limits import CommandLimits
-from rtcontrol.actions.part import default_pose
+from rtcontrol.actions.part import ActionPart, default_pose
 from rtcontrol.config.schema import Home, Robot
 from rtcontrol.config.values import Vector, spread
 from rtcontrol.sensing.geometry import rotation_between
@@ -16,6 +16,17 @@ _APPROACH_SECONDS = 0.25
 """A velocity-controlled joint slows down so as to cover what is left in this long."""
 _LEVER_METRES = 0.3
 """A tool that is this far from its home counts as a joint that is a radian from its own."""
+
+
+def _is_a_tools_gripper(robot: Robot, part: ActionPart, joint: str) -> bool:
+    """Other choices, such as gears, are left out of a home that does not name them."""
+    has_a_pose = not isinstance(robot.default_pose, dict) or joint in robot.default_pose
+    is_a_gripper = part.spec.interface == "position" and not part.spec.relative
+    return (
+        bool(robot.tools and robot.reset.home and robot.reset.home.pose == "default_pose")
+        and has_a_pose
+        and is_a_gripper
+    )
 
 
 class HomeMove:
@@ -33,7 +44,7 @@ class HomeMove:
             for part in actions.parts
             for joint in part.joints
             if not part.spec.is_base_twist and part.spec.interface != "effort"
-            if isinstance(home.pose, dict) or not part.choices
+            if isinstance(home.pose, dict) or not part.choices or _is_a_tools_gripper(robot, part, joint)
         }
         for joint in home.pose if isinstance(home.pose, dict) else ():
             if joint in actions.joints and joint not in parts:
@@ -51,6 +62,11 @@ class HomeMove:
         self._places = np.array([actions.joints.index(joint) for joint in self.joints])
         self._positions = layout.use_joints("position", self.joints, "reset.home")
         self._by_speed = np.array([parts[joint].spec.interface == "velocity" for joint in self.joints])
+        self.is_choice = np.array(
+            [bool(parts[joint].choices) and not parts[joint].spec.relative for joint in self.joints]
+        )
+        self.is_choice &= ~self._by_speed
+        """A gripper with choices is told its pose at once, as what lies between them is no command of its."""
         self._cartesian = []
         for part in actions.cartesian:
             places = [self.joints.index(joint) for joint in part.joints if joint in self.joints]
@@ -85,7 +101,9 @@ class HomeMove:
         speed = self._settings.speed
         speeds = np.clip((waypoint - readings[self._positions]) / self._approach_seconds, -speed, speed)
         target = standing_still.copy()
-        target[self._places] = np.where(self._by_speed, speeds, waypoint)
+        target[self._places] = np.where(
+            self._by_speed, speeds, np.where(self.is_choice, self._pose, waypoint)
+        )
         return target
 
     def away(self, readings: Vector) -> str | None:

@@ -37,6 +37,7 @@ class ResetWatch:
         self._waypoint = home.start(self._earlier) if home else self._earlier
         self._standing_still = self._machine.standing_still
         self._moved_at = now
+        self._has_driven = False
         # One who is being recorded has not yet let go of the last episode.
         self._is_still_held = self._options.records == "person"
 
@@ -52,6 +53,8 @@ class ResetWatch:
         if is_held and not self._is_still_held:
             raise Fault("a person took over on the way home")
         away = home.away(values)
+        if away is None and home.is_choice.any() and not self._has_driven:
+            away = "the gripper has not been told its home"  # it may be there only because its stop is so new
         if away is None:
             return [events.Done(State.HOMING)]
         period = description.robot.period
@@ -59,6 +62,7 @@ class ResetWatch:
             return [events.Waiting(away)]
         self._waypoint = home.advance(self._waypoint, min(now - self._moved_at, 2 * period))
         self._moved_at = now
+        self._has_driven = True
         target = home.target(self._waypoint, values, self._standing_still)
         return [events.Waiting(away), events.Drive(target, values)]
 

@@ -51,8 +51,7 @@ class ToolTarget:
         high = np.clip(last_command + self._max_change, self._low, self._high)
         # A controller that takes poses places the elbow by itself, and we follow it.
         posture = measured_joints if part.spec.is_cartesian else self._posture
-        start = measured_joints if part.spec.is_cartesian else last_command
-        target = solve(self._chain, start, position, self._orientation, posture, (low, high))
+        target = solve(self._chain, last_command, position, self._orientation, posture, (low, high))
 
         # Where the aim is out of reach, the nearest pose may lie outside the box.
         allowed = max(self._outside(commanded.position), BOX_TOLERANCE)

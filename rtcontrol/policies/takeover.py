@@ -25,7 +25,9 @@ class Takeover(SourceWrapper):
         self._actions = description.actions
         self._joystick = description.joystick
         self._twist_device = description.twist_device
-        self._delay = robot.delay
+        queued = max(0, robot.delay - 1)
+        self._share_of_the_way = queued**queued / (queued + 1) ** (queued + 1)
+        """The largest that does not overshoot, with so many steps still in the queue."""
         self._operator = operator
         self._never_hands_back = never_hands_back
         self._notify = notify
@@ -114,11 +116,11 @@ class Takeover(SourceWrapper):
         return self._joystick.released(last, self._standing_still)
 
     def _towards(self, target: Vector, last_command: Vector) -> Vector32:
-        """A tool goes there in a straight line, by steps that add up to no more than the way, queue and all."""
+        """A tool goes there in a straight line, by steps."""
         action = self._actions.action_between(last_command, target)
         for part in self._actions.tools:
             steps = action[self._actions.shares[part]]
-            steps /= 2 * self._delay - 1 if self._delay else 1
+            steps *= self._share_of_the_way
             for half in steps[:3], steps[3:]:
                 half /= np.abs(half).max(initial=1.0)
         return action

@@ -22,6 +22,4 @@ actions:
     joints: [finger]
     choices: {open: 0.04, shut: 0}
 task: lift_cube
-reset:
-  home: {pose: {pan: 0, shoulder: 0.4, elbow: 1.5, wrist_pitch: 1.2416, wrist_roll: 0, wrist_yaw: 0, finger: 0.04}}
 sim: {scene: "package://rtcontrol/sim/arm-lift/scene.xml"}

@@ -29,6 +29,7 @@ actions:
     tool:
       step: 0.025
       box: {low: [0.3, -0.17, 0.015], high: [0.6, 0.17, 0.32]}
+safety: {blend_seconds: 0}  # steps begin at the measured pose
 task: approach_goal
 reset:
   home: {pose: default_pose, speed: 0.5}

@@ -7,7 +7,7 @@ import pytest
 from support.robots import URDF
 
 from rtcontrol.catalog import find_robot
-from rtcontrol.config.importers import xml_text
+from rtcontrol.config import xml_text
 from rtcontrol.config.yaml_text import parse_yaml
 from rtcontrol.tasks.built_in import load_task, rehearse_task
 

@@ -109,7 +109,7 @@ def test_one_value_may_come_in_any_wrapping():
     answers = None, 0, np.False_, np.array([False]), 1.0, np.True_, np.array([[True]]), [np.True_]
     assert [as_flag("terminated", answer) for answer in answers] == [False] * 4 + [True] * 4
     assert [as_reward(answer) for answer in (2, np.float32(2), np.array([2.0]), [np.int64(2)])] == [2] * 4
-    assert as_scenery({"goal": (np.float32(1), 2, np.array(3))}) == {"goal": [1, 2, 3]}
+    assert as_scenery({"goal": (np.float32(1), 2, np.array(0))}) == {"goal": ([1, 2], [0, 0, 0, 1], None)}
 
 
 def test_a_task_cannot_edit_the_robot_in_use(folder):

@@ -41,6 +41,16 @@ class Joint:
         """Whether it is a gripper's action."""
         return self.type in GRIPPERS
 
+    def finger_ends(self) -> dict[str, float]:
+        """Where it is open and where it is shut."""
+        assert self.range
+        lowest, highest = self.allowed_for("position")
+        low = max(self.range[0], lowest)
+        high = min(self.range[1], highest)
+        # A sliding finger's position is a gap, and a knuckle's angle grows as it bends.
+        opens_upwards = self.is_slide if self.opens_upwards is None else self.opens_upwards
+        return {"open": high, "shut": low} if opens_upwards else {"open": low, "shut": high}
+
     def allow(self, interface: str, low: float, high: float) -> None:
         """The narrowest of all that is stated holds. A speed or an effort may always be 0, which is the stop."""
         if interface != "position":
@@ -58,9 +68,9 @@ class ToolDraft:
     site: str
     model: str | None
     """The path of its URDF from the robot file."""
-    middle: list[float]
-    half_side: float
-    """Of the workspace, which is a cube."""
+    low: list[float]
+    high: list[float]
+    """The corners of the workspace."""
     starts_elsewhere: bool
     """Whether the joints' poses are not the scene's own."""
 

@@ -42,13 +42,6 @@ def _controller(joint: Joint) -> list[str]:
 
 
 def _gripper(joint: Joint, name: str) -> list[str]:
-    assert joint.range
-    lowest, highest = joint.allowed_for("position")
-    low = max(joint.range[0], lowest)
-    high = min(joint.range[1], highest)
-    # A sliding finger's position is a gap, and a knuckle's angle grows as it bends.
-    opens_upwards = joint.is_slide if joint.opens_upwards is None else joint.opens_upwards
-    choices = {"open": high, "shut": low} if opens_upwards else {"open": low, "shut": high}
     stop = (
         "leaves its last goal in force, and so keeps the grip"
         if joint.is_gripper
@@ -60,13 +53,14 @@ def _gripper(joint: Joint, name: str) -> list[str]:
         *_controller(joint),
         "interface: position",
         f"joints: {flow([joint.name])}",
-        f"choices: {flow(choices)}  # its ends. Swap the names if it moves the other way",
+        f"choices: {flow(joint.finger_ends())}  # its ends. Swap the names if it moves the other way",
         *([f"max_effort: {flow(joint.max_effort)}"] if joint.max_effort else []),
     ]
 
 
 class RobotText:
     episode_seconds = 10
+    blend = "blend_seconds: 1"
 
     def __init__(self, name: str, draft: Draft, joints: list[Caution]) -> None:
         self._name = name
@@ -209,7 +203,7 @@ class RobotText:
         by_position = [one for one in self._arm if one.joint.interface == "position"]
         lines = [
             "safety:  # a stop holds the measured pose under position control, and is zero otherwise",
-            "  blend_seconds: 1",
+            f"  {self.blend}",
         ]
         if topic := self._draft.ready_topic:
             lines.append(f"  ready_topic: {flow(topic)}  # false in a protective stop")

@@ -16,7 +16,7 @@ from rtcontrol.kinematics.chain import Chain
 from rtcontrol.kinematics.inverse import solve
 
 _LARGEST_HALF_SIDE = 0.15
-_SMALLEST_HALF_SIDE = 0.02
+_LEAST_ROOM = 0.02
 _CLEARANCE = 0.02
 _SHARE_OF_REACH = 0.2
 _LEAST_AGILITY = 0.08
@@ -68,6 +68,7 @@ def add_tool(draft: Draft, model: Any, site: str, stated_model: str | None) -> N
     for joint in grippers:
         joint.is_finger = True
         joint.opens_upwards = geometry.opens_upwards(joint) if draft.sim else None
+        joint.pose = joint.finger_ends()["open"]
     draft.joints = arm + grippers
     draft.rate_hz = min(draft.rate_hz, 10)
     draft.tool = ToolDraft(site, stated_model, *geometry.workspace(pose), starts_elsewhere=is_chosen)
@@ -145,19 +146,26 @@ class _Geometry:
                 lowest = value
         return best
 
-    def workspace(self, pose: Vector) -> tuple[list[float], float]:
-        """The middle and half the side of a cube around the tool, whose corners it reaches without a collision."""
+    def workspace(self, pose: Vector) -> tuple[list[float], list[float]]:
+        """The low and the high corner of a box around the tool, all of which it reaches without a collision."""
         position = self._chain.at(pose).position
         half = min(_LARGEST_HALF_SIDE, _SHARE_OF_REACH * self._reach)
-        corners = np.array(list(itertools.product((-1, 1), repeat=3)))
+        corners = np.array([position - half, position + half])
+        if position[2] > _CLEARANCE:  # a model seldom has the table that the arm stands on
+            corners[:, 2] += max(0.0, _CLEARANCE - corners[0, 2])
+        marks = np.array(list(itertools.product((0, 0.5, 1), repeat=3)))
         while True:
-            middle = position.copy()
-            if position[2] > _CLEARANCE:  # a model seldom has the table that the arm stands on
-                middle[2] = max(position[2], _CLEARANCE + half)
-            if half < _SMALLEST_HALF_SIDE or all(self._reaches(pose, middle + half * one) for one in corners):
-                break
-            half *= 0.9
-        return middle.round(3).tolist(), round(half, 3)
+            missed = marks[
+                [not self._reaches(pose, corners[0] + mark * np.ptp(corners, axis=0)) for mark in marks]
+            ]
+            # The side with the most misses moves in, unless it has come to the tool.
+            misses = np.array([(missed == end).sum(0) for end in (0, 1)]) * (
+                abs(corners - position) > _LEAST_ROOM
+            )
+            if not misses.any():
+                return corners[0].round(3).tolist(), corners[1].round(3).tolist()
+            side, axis = np.unravel_index(misses.argmax(), misses.shape)
+            corners[side, axis] += 0.15 * (position[axis] - corners[side, axis])
 
     def opens_upwards(self, finger: Joint) -> bool:
         """Whether it is further from the tool at the high end of its range."""

@@ -1,5 +1,7 @@
 """The robot file and the task of an arm whose action moves its tool."""
 
+import numpy as np
+
 from rtcontrol.config.importers.cautious import Caution
 from rtcontrol.config.importers.draft import Draft
 from rtcontrol.config.importers.robot_text import RobotText, flow
@@ -7,7 +9,7 @@ from rtcontrol.config.importers.robot_text import RobotText, flow
 _REAL_STEP = 0.01
 _TURN = 6.2832
 """The furthest that a joint without ends may go."""
-_TASK = '''"""What the arm is to learn. docs/arms.md explains goals, and docs/tasks.md lists every method."""
+_TASK = '''"""What the arm is to learn. docs/tasks.md explains goals, and lists every method."""
 
 import math
 
@@ -37,17 +39,20 @@ def tool_task_text(draft: Draft) -> str:
 
 class ToolRobotText(RobotText):
     episode_seconds = 4
+    blend = "blend_seconds: 0  # steps begin at the measured pose. A tool would stand still for this long"
 
     def __init__(self, name: str, draft: Draft, joints: list[Caution]) -> None:
         super().__init__(name, draft, joints)
         assert draft.tool
         self._tool = draft.tool
+        self._middle = np.add(draft.tool.low, draft.tool.high) / 2
+        self._sides = np.subtract(draft.tool.high, draft.tool.low)
 
     def _corners(self, share: float) -> dict[str, list[float]]:
-        half = share * self._tool.half_side
+        half = share * self._sides / 2
         return {
-            "low": [round(value - half, 3) for value in self._tool.middle],
-            "high": [round(value + half, 3) for value in self._tool.middle],
+            "low": (self._middle - half).round(3).tolist(),
+            "high": (self._middle + half).round(3).tolist(),
         }
 
     def _sensors(self) -> list[str]:
@@ -66,7 +71,7 @@ class ToolRobotText(RobotText):
         has_velocities = self._draft.has_velocities
         fingers = [one.joint.name for one in self._joints if one not in self._arm]
         terms = [
-            f"tool.position, offset: {flow(self._tool.middle)}, scale: 10",
+            f"tool.position, offset: {flow(self._middle.round(3).tolist())}, scale: 10",
             *["tool.linear_velocity, scale: 5"] * has_velocities,
             "goal.error, scale: 10",
             *[f"joints.position, joints: {flow(fingers)}"] * bool(fingers),
@@ -80,7 +85,7 @@ class ToolRobotText(RobotText):
         ]
 
     def _motion(self, joints: list[Caution]) -> list[str]:
-        step = round(self._tool.half_side / 6, 3)
+        step = round(float(self._sides.max()) / 12, 3)
         step = min(step, _REAL_STEP) if self._is_real else step
         return [
             "# The range is short of each joint's ends. It is the box that keeps the arm near its work.",
@@ -96,7 +101,7 @@ class ToolRobotText(RobotText):
     def _force(self) -> list[str]:
         if "wrench" not in self._draft.sensors:
             return []
-        return ["  force: {sensor: wrench, limit: 20}  # check its `frame` and `reversed`: see docs/arms.md"]
+        return ["  force: {sensor: wrench, limit: 20}  # check its `frame` and `reversed`: see docs/tools.md"]
 
     def _safety(self) -> list[str]:
         # In the simulator, the tool's own max_joint_speed is limit enough.

@@ -57,7 +57,8 @@ class Safety(CommandSafety):
     )
     blend_seconds: SecondsOrZero = key(
         "How long the command takes to move from the measured pose, or from the stop command, to the "
-        "policy's after arming. A person's taking over blends in over the same time.",
+        "policy's after arming. A person's taking over blends in over the same time. A `tool` and `choices` "
+        "stand still meanwhile.",
         1.0,
     )
     soft: StateLimits = section(

@@ -23,6 +23,9 @@ ROS = [
 SIM = ["av>=12", "mujoco>=3.2", "gymnasium[mujoco]>=1.0"]
 LEARN = ["torch>=2.6", "safetensors>=0.4", "tensorboard>=2.16"]
 DATA = ["minari[hdf5]>=0.5.3"]
+BAGS = ["rosbags>=0.11"]
+LEROBOT = ["av>=12", "pyarrow>=14"]
+VISION = ["huggingface-hub>=0.24", "safetensors>=0.4", "transformers>=4.45"]
 REPORT = ["matplotlib>=3.6"]
 DEV = [
     "hypothesis",
@@ -80,8 +83,11 @@ setup(
         "sim": SIM,
         "learn": LEARN,
         "data": DATA,
+        "bags": BAGS,
+        "lerobot": LEROBOT,
+        "vision": VISION,
         "report": REPORT,
-        "all": ROS + SIM + LEARN + DATA + REPORT,
+        "all": ROS + SIM + LEARN + DATA + BAGS + LEROBOT + VISION + REPORT,
         "dev": DEV,
         "bench": BENCH,
     },

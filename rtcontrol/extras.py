@@ -11,6 +11,9 @@ _MODULES = {
     "ros": ("rclpy",),
     "sim": ("mujoco", "gymnasium"),
     "data": ("minari", "h5py"),
+    "bags": ("rosbags",),
+    "lerobot": ("pyarrow", "av"),
+    "vision": ("huggingface_hub", "safetensors", "transformers"),
     "report": ("matplotlib",),
     "learn": ("torch", "safetensors", "tensorboard"),
 }

@@ -96,7 +96,9 @@ def _key_tables() -> Iterator[str]:
 
 def _inner_section(key: Schema) -> tuple[str | None, str]:
     """The section that a key holds, and what stands between the key and that section's keys."""
-    for holder, between in ((key, ""), (key.get("items"), ".N"), (key.get("additionalProperties"), ".NAME")):
+    key = next((form for form in key.get("anyOf", ()) if "items" in form or "patternProperties" in form), key)
+    by_name = key.get("additionalProperties") or next(iter(key.get("patternProperties", {}).values()), None)
+    for holder, between in ((key, ""), (key.get("items"), ".N"), (by_name, ".NAME")):
         for form in holder.get("anyOf", [holder]) if isinstance(holder, dict) else ():
             if "$ref" in form:
                 return form["$ref"].rpartition("/")[2], between

@@ -15,7 +15,7 @@
   <worldbody>
     <light pos="0.4 -0.4 1.5" dir="0 0.3 -1" castshadow="false"/>
     <geom name="table" type="plane" size="1 1 0.1" rgba="0.62 0.56 0.46 1"/>
-    <camera name="side" pos="0.95 -0.3 0.42" xyaxes="0.5 0.866 0 -0.48 0.277 0.832" fovy="38"/>
+    <camera name="side" pos="0.9 -0.26 0.33" xyaxes="0.5 0.866 0 -0.35 0.2 0.914" fovy="38"/>
     <body name="base">
       <geom class="link" type="cylinder" size="0.07 0.05" pos="0 0 0.05" rgba="0.2 0.22 0.26 1"/>
       <body name="turret" pos="0 0 0.1" gravcomp="1">

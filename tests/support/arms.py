@@ -87,7 +87,7 @@ class Played(FixedPolicy):
     def reset(self):
         pass
 
-    def act(self, observation):
+    def act(self, observation, image=None):
         self.observation = observation
         return self.action.copy()
 

@@ -26,7 +26,7 @@ class Sources:
         notify: Callable[[str], None],
     ) -> None:
         robot = description.robot
-        self.listener = CommandListener(description.actions) if options.records == "controller" else None
+        self.listener = CommandListener(description) if options.records == "controller" else None
         self.operator = (
             OperatorInput(description) if robot.operator.can_drive and not options.shadow else None
         )

@@ -182,7 +182,7 @@ class Stepper:
         """Its second half: send the command, and choose the action."""
         episode = self._episode
         assert episode is not None
-        now, _, sensors, observation, _, _ = moment
+        now, values, sensors, observation, _, _ = moment
         options = self._options
         learnable = self._machine.state is State.RUNNING and (not options.shadow or bool(options.records))
         delayed = episode.delayed_action()
@@ -190,7 +190,7 @@ class Stepper:
             command = self._send(episode, delayed, moment)
         frame = self._readings.frame
         situation = Situation(
-            now, observation, frame, sensors, episode.last_action, self._limiter.last_command
+            now, observation, frame, sensors, values, episode.last_action, self._limiter.last_command
         )
         if not learnable and self._machine.state is State.BLENDING:
             situation.blended_to = self._machine.blended_to

@@ -16,6 +16,8 @@ class Situation:
     """The state x."""
     frame: Pixels | None
     sensors: State
+    readings: Vector
+    """The same, as one vector."""
     last_action: Vector32
     last_command: Vector
     blended_to: Vector | None = None

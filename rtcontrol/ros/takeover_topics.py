@@ -26,15 +26,9 @@ def listen(
     if listener := loop.sources.listener:
 
         def on_command(channel: Channel, message: Any) -> None:
-            count = len(channel.joints)  # gains may follow
-            values = channel.read(message)
-            listener.hear(
-                channel.places[:count], values[:count] if count < len(channel.places) else values, now()
-            )
+            listener.hear_message(channel, message, now())
 
-        for channel in description.actions.channels:
-            if channel.places[0] >= description.actions.command_size:
-                continue  # a topic of gains alone
+        for channel in listener.channels:
             kind = message_class(channel.ros_type)
             spinner.subscribe(
                 kind, config.resolve(channel.topic), ros.BEST_EFFORT, partial(on_command, channel)

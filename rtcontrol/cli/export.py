@@ -22,7 +22,7 @@ from rtcontrol.runs.folder import RunFolder
 
 def run(args: Namespace) -> None:
     if args.format:
-        return _minari(RunFolder.existing(args.run), args.out)
+        return _dataset(RunFolder.existing(args.run), args.out, args.format)
     exporters = {".onnx": _onnx, ".pt": _torchscript}
     ending = args.out.suffix.lower()
     if ending not in exporters:
@@ -35,12 +35,16 @@ def run(args: Namespace) -> None:
     say(f"wrote {args.out}")
 
 
-def _minari(folder: RunFolder, out: Path) -> None:
-    require("data", "a Minari dataset")
-    from rtcontrol.runs.datasets.minari_files import write_minari
+def _dataset(folder: RunFolder, out: Path, kind: str) -> None:
+    if kind == "lerobot":
+        require("lerobot", "a LeRobot dataset")
+        from rtcontrol.runs.datasets.lerobot.writing import write_lerobot as write
+    else:
+        require("data", "a Minari dataset")
+        from rtcontrol.runs.datasets.minari_files import write_minari as write
 
     try:
-        steps = write_minari(folder, robot_of_run(folder, {}), RunFolder.fresh(out, "").path.resolve(), warn)
+        steps = write(folder, robot_of_run(folder, {}), RunFolder.fresh(out, "").path.resolve(), warn)
     except OSError as error:
         raise UserError(
             f"cannot write {out}: {error.strerror or error}. Make room, or choose another --out"

@@ -137,7 +137,11 @@ def _add_run_folder_commands(commands: Any) -> None:
     add = _add_command(commands, "export", job, "runs/first --out policy.onnx").add_argument
     add("run", type=Path, metavar="RUN", help="a run folder")
     add("--out", type=Path, required=True, metavar="FILE", help="ending in .onnx, or in .pt for TorchScript")
-    add("--format", choices=["minari"], help="write the steps as a Minari dataset, into the folder --out")
+    add(
+        "--format",
+        choices=["minari", "lerobot"],
+        help="write the steps as a Minari or a LeRobot dataset, into the folder --out",
+    )
 
     job = "finish the logs that a kill or damage left unreadable to other tools"
     add = _add_command(commands, "repair", job, "runs/trip").add_argument

@@ -15,7 +15,7 @@ from rtcontrol.notices import Level
 
 _UNBOUNDED = 2**53
 _FASTEST_TWIST = 1000
-_DATA = "run folders, Minari datasets, or HDF5 or .npz files"
+_DATA = "run folders, ROS 2 bags, LeRobot or Minari datasets, or HDF5 or .npz files"
 
 
 class Takes(Enum):

@@ -18,7 +18,7 @@ from rtcontrol.config.relative import state_origins
 from rtcontrol.config.yaml_text import dump_yaml
 from rtcontrol.errors import UserError
 from rtcontrol.runs.files import MIN_FREE_BYTES, write_atomically, write_json
-from rtcontrol.runs.sources import Sources
+from rtcontrol.runs.sources import Sources, task_identity
 from rtcontrol.settings import Settings, validate
 
 FORMAT = 1
@@ -186,6 +186,14 @@ class RunFolder:
     def stored_task(self) -> str | None:
         task = read_robot_file(self.robot_file).get("task")
         return task if isinstance(task, str) else None
+
+    def task_identity(self) -> str | None:
+        """Of the task that rewarded its steps. None if damage has taken that, which need not cost the steps."""
+        try:
+            task = self.stored_task()
+            return task_identity(task and Sources(self.path).task_to_use(task))
+        except UserError:
+            return None
 
     def summary(self) -> dict[str, Any]:
         try:

@@ -219,6 +219,12 @@ class Sources:
         return validate(_Record, values, str(self.file))
 
 
+def task_identity(setting: str | None) -> str:
+    """The same for the same code, wherever its files lie. Nothing is run."""
+    path, name = _split("task", setting or "")
+    return code_bundle(path).code_digest() + name if path and _is_readable(path) else setting or ""
+
+
 def _is_readable(path: Path) -> bool:
     """On another computer, even asking about the original's path may be forbidden."""
     return os.access(path, os.R_OK) and path.is_file()

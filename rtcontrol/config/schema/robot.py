@@ -14,6 +14,7 @@ from rtcontrol.config.numbers import (
 )
 from rtcontrol.config.schema.action import Action
 from rtcontrol.config.schema.bag import Bag
+from rtcontrol.config.schema.dataset import Dataset
 from rtcontrol.config.schema.episodes import Curriculum, Operator, Reset
 from rtcontrol.config.schema.keys import FieldName, key, required, section
 from rtcontrol.config.schema.modes import Modes
@@ -122,6 +123,7 @@ class Robot(Settings):
     )
     realtime: Realtime = section("How the run's processes are scheduled.", Realtime)
     bag: Bag = section("A recording of the robot's own messages, beside the log of steps.", Bag)
+    dataset: Dataset | None = key("How to read this robot's steps from a LeRobot dataset or a bag.")
     algo: dict[str, Any] = key(
         "The learner's settings. `name` chooses the default algorithm, and a section such as `sac: {alpha: "
         "1}` applies to that algorithm alone.",

@@ -1,4 +1,4 @@
-"""Steps from elsewhere: other runs, Minari datasets, and D4RL-style files. All become step records."""
+"""Steps from elsewhere: other runs, bags, LeRobot and Minari datasets, and arrays. All become step records."""
 
 import contextlib
 import re
@@ -10,7 +10,10 @@ from rtcontrol.control.step import Session
 from rtcontrol.errors import UserError
 from rtcontrol.extras import require
 from rtcontrol.runs.datasets.array_files import read_arrays
+from rtcontrol.runs.datasets.bags import is_bag
 from rtcontrol.runs.datasets.blocks import Blocks
+from rtcontrol.runs.datasets.lerobot import is_lerobot
+from rtcontrol.runs.datasets.rewards import with_rewards_for
 from rtcontrol.runs.datasets.run_folders import read_run
 from rtcontrol.runs.folder import RunFolder
 from rtcontrol.runs.journal import Journal
@@ -23,11 +26,28 @@ def read_dataset(name: str, description: Description, notify: Callable[[str], No
     """It raises UserError, as it goes, for whatever does not fit the robot."""
     path = Path(name).expanduser()
     if RunFolder(path).settings_file.is_file():
-        return read_run(RunFolder(path), description, notify)
+        run = RunFolder(path)
+        return with_rewards_for(
+            description, read_run(run, description, notify), run.task_identity(), path, notify
+        )
+    if is_lerobot(path):
+        require("lerobot", f"the LeRobot dataset {name}")
+        from rtcontrol.runs.datasets.lerobot.reading import read_lerobot
+
+        return read_lerobot(path, description, notify)
+    if is_bag(path):
+        require("bags", f"the bag {name}")
+        from rtcontrol.runs.datasets.bags.reading import read_bag
+
+        return read_bag(path, description, notify)
+    if path.suffix == ".bag":
+        raise UserError(f"{name} is a ROS 1 bag: convert it with `rosbags-convert --src {name} --dst FOLDER`")
     if path.is_file():
         return read_arrays(path, description)
     if not (path.is_dir() or re.fullmatch(r"[\w/-]+-v\d+", name)):
-        raise UserError(f"there is no {name}: name a run folder, a Minari dataset, or an HDF5 or .npz file")
+        raise UserError(
+            f"there is no {name}: name a run folder, a ROS 2 bag, a LeRobot or Minari dataset, or an HDF5 or .npz file"
+        )
     require("data", f"{name} is no run folder, and a Minari dataset")
     from rtcontrol.runs.datasets.minari_files import read_minari
 

@@ -71,7 +71,7 @@ class Rows:
         actions = self._actions
         values = (continuous - actions.offset) / actions.scale
         for column, (joint, scale, offset) in enumerate(
-            zip(actions.joints_at(actions.continuous), np.abs(actions.scale), actions.offset, strict=True)
+            zip(actions.continuous_names, np.abs(actions.scale), actions.offset, strict=True)
         ):
             bounds = f"is outside {offset - scale:g}..{offset + scale:g} for '{joint}'"
             self.refuse_where(np.abs(values[:, column]) > 1 + TOLERANCE, field, bounds)
@@ -84,6 +84,11 @@ class Rows:
 
     def actions_from_targets(self, field: str, values: Any) -> np.ndarray:
         """From one value for each joint."""
+        if self._actions.tools:
+            raise UserError(
+                f"{self._source}: '{field}' has a value for each joint, but the robot's action moves a tool. "
+                "Give the data as a bag, a LeRobot dataset or a Minari dataset"
+            )
         targets = self.numbers(field, values, self._actions.command_size)
         picks = []
         for _, place, choices in self._actions.groups:
@@ -102,3 +107,10 @@ def new_records(session: Session, **fields: np.ndarray) -> Records:
     for name, values in fields.items():
         records[name] = values
     return records
+
+
+def unbroken(records: Records) -> Iterator[Records]:
+    """The runs of learnable steps, none of which goes past an episode's end."""
+    ends = records["terminated"] | records["truncated"] | ~records["learnable"]
+    ends[:-1] |= ~records["learnable"][1:]
+    return (piece for piece in np.split(records, np.flatnonzero(ends) + 1) if piece["learnable"].any())

@@ -2,9 +2,9 @@
 
 import json
 import re
-import shutil
 import tempfile
 from collections.abc import Callable, Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +20,7 @@ from rtcontrol.config.description import Description
 from rtcontrol.control.step import Outcome, Records, Session
 from rtcontrol.errors import UserError
 from rtcontrol.runs.datasets.blocks import Blocks, Rows, check_contract, new_records
-from rtcontrol.runs.datasets.run_folders import read_run
+from rtcontrol.runs.datasets.exporting import episodes_of, whole_folder
 from rtcontrol.runs.folder import RunFolder
 
 FORMAT = 1
@@ -38,8 +38,8 @@ def read_minari(name: str, description: Description) -> Blocks:
     data = path if (path / "metadata.json").is_file() else path / "data"
     if not (data / "metadata.json").is_file():
         raise UserError(
-            f"{name} is neither a run folder nor a Minari dataset: there is no {data / 'metadata.json'}. "
-            "`minari download ID` fetches a public one"
+            f"{name} is neither a run folder nor a Minari dataset, nor a bag or a LeRobot dataset: "
+            f"there is no {data / 'metadata.json'}. `minari download ID` fetches a public one"
         )
     try:
         metadata = MinariStorage.read_raw_metadata(data)
@@ -147,10 +147,7 @@ def write_minari(
     seen: Any = spaces.Box(-np.inf, np.inf, (size,))
     if description.images:
         seen = spaces.Dict(state=seen, frame=spaces.Box(0, 255, description.images.shape, np.uint8))
-    partial = folder.with_name(f".{folder.name}.partial")
-    shutil.rmtree(partial, ignore_errors=True)
-    partial.mkdir(parents=True)
-    try:
+    with whole_folder(folder) as partial:
         action_space = parts[0] if len(parts) == 1 else spaces.Tuple(parts)
         _prove_room(partial, [])
         storage = MinariStorage.new(partial / "data", seen, action_space, jpeg_encoding=False)
@@ -162,23 +159,11 @@ def write_minari(
                 _KEY: json.dumps({"format": FORMAT, "contract": contract_of(description)}),
             }
         )
-        left_out = 0
-        for _, records, _ in read_run(run, description, notify):
-            left_out += int((~records["learnable"]).sum())
-            episodes = list(_unbroken(records))
-            for start in range(0, len(episodes), _EPISODES_AT_ONCE):
-                batch = episodes[start : start + _EPISODES_AT_ONCE]
-                _prove_room(partial, batch)
-                storage.update_episodes(_episode(piece, description) for piece in batch)
-        steps = int(storage.total_steps)
-        if not steps:
-            raise UserError(f"{run.path} holds no step that can be learned from")
-        partial.replace(folder)
-        if left_out:
-            notify(f"left out {left_out:,} of the steps, which cannot be learned from, as while blending in")
-    finally:
-        shutil.rmtree(partial, ignore_errors=True)
-    return steps
+        episodes = episodes_of(run, description, notify)
+        while batch := list(islice(episodes, _EPISODES_AT_ONCE)):
+            _prove_room(partial, batch)
+            storage.update_episodes(_episode(piece, description) for piece in batch)
+        return int(storage.total_steps)
 
 
 def _prove_room(folder: Path, episodes: list[Records]) -> None:
@@ -189,12 +174,6 @@ def _prove_room(folder: Path, episodes: list[Records]) -> None:
         probe.seek(written)  # a limit on the size of one file counts too
         probe.write(bytes(needed))
         probe.flush()
-
-
-def _unbroken(records: Records) -> Iterator[Records]:
-    ends = records["terminated"] | records["truncated"] | ~records["learnable"]
-    ends[:-1] |= ~records["learnable"][1:]
-    return (piece for piece in np.split(records, np.flatnonzero(ends) + 1) if piece["learnable"].any())
 
 
 def _episode(steps: Records, description: Description) -> EpisodeBuffer:

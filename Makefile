@@ -51,7 +51,7 @@ test-robot:
 	.venv-robot/bin/pip install --requirement tests/oldest-requirements.txt --editable . hypothesis psutil pytest pytest-xdist
 	.venv-robot/bin/pytest $(PYTEST_FLAGS)
 
-BENCHMARKS ?= startup tick latency deadlines stream learner training replay log_size inference offline report gentleness link stop_time endurance
+BENCHMARKS ?= startup tick latency deadlines stream learner training replay log_size inference offline datasets report gentleness link stop_time endurance
 
 bench: setup
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[$(EXTRAS),bench]' $(NUMPY)

@@ -17,7 +17,7 @@ NOISE = 0.2
 
 def lift(state: State, rng: np.random.Generator) -> dict[str, Any]:
     # Steps that are already on their way will carry the tool on for about this long.
-    gap = state["cube.position"] - state["tool.position"] - 0.1 * state["tool.linear_velocity"]
+    gap = state["scene.cube.position"] - state["tool.position"] - 0.1 * state["tool.linear_velocity"]
     sideways = np.linalg.norm(gap[:2])
     is_around_the_cube = sideways < 0.015 and gap[2] > -0.012
     finger = state["joints.position"][-1]

@@ -25,7 +25,7 @@ from rtcontrol.sensing.images import FrameStack
 from rtcontrol.sensing.readings import Readings
 from rtcontrol.simulation.periods import simulate_period
 from rtcontrol.simulation.simulated_robot import SimulatedRobot
-from rtcontrol.tasks.built_in import load_task
+from rtcontrol.tasks.built_in import load_judge
 from rtcontrol.tasks.guard import GuardedTask
 
 _LARGEST = float(np.finfo(np.float32).max)
@@ -48,7 +48,7 @@ class RobotEnv(gymnasium.Env[Any, Any]):
         self._description = description.changed({"safety.blend_seconds": 0})
         self._spaces = description.spaces
         self._simulator = SimulatedRobot(self._description, 0, films=bool(render_mode))
-        self._task = GuardedTask(load_task(description.robot))
+        self._task = GuardedTask(load_judge(description.robot))
         self._given = _Given()
         self._source = LastingActions(self._given, description, self._task)
         self._moment: Moment | None = None
@@ -185,6 +185,6 @@ class RobotEnv(gymnasium.Env[Any, Any]):
 
     def _observation(self, moment: Moment) -> Any:
         frame = self._readings.frame
-        if frame is None:
+        if frame is None or self._spaces.frame is None:
             return moment.observation.copy()
         return {"observation": moment.observation.copy(), "image": self._frames.push(frame)}

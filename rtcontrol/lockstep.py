@@ -15,7 +15,7 @@ from rtcontrol.errors import RunError
 from rtcontrol.policies.runtime import PolicyRuntime
 from rtcontrol.simulation.periods import simulate_period
 from rtcontrol.simulation.simulated_robot import SimulatedRobot
-from rtcontrol.tasks.built_in import load_task
+from rtcontrol.tasks.built_in import load_judge
 
 Notify = Callable[[str], None]
 
@@ -35,7 +35,7 @@ class Lockstep:
         films: bool = False,
     ) -> None:
         self.simulator = SimulatedRobot(description, seed, view, films)
-        task = load_task(description.robot)
+        task = load_judge(description.robot)
         self.levels = task.levels
         self.loop = ControlLoop(description, task, policy, recorder, options, self)
         self._between_ticks = (

@@ -14,6 +14,7 @@ if os.environ.get("ROS_DISTRO") == "humble":
     os.environ["ROS_LOCALHOST_ONLY"] = "1"
 os.environ["ROS_DOMAIN_ID"] = str(20 + os.getpid() % 80)
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # the tests start hundreds of processes
@@ -38,6 +39,14 @@ def pytest_runtest_setup():
         _frozen_modules = len(sys.modules)
         gc.collect()
         gc.freeze()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    """No encoder comes from the user's cache, or stays there. The hub's downloads keep their place."""
+    usual = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    os.environ.setdefault("HF_HOME", str(usual / "huggingface"))
+    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
 
 
 @pytest.fixture
@@ -117,7 +126,10 @@ def needs_opengl():
 
 
 _IS_BASE_INSTALL = not find_spec("torch")
-_EXTRAS = "torch|safetensors|tensorboard|mujoco|gymnasium|minari|h5py|mcap_ros2|rosbags|matplotlib|av"
+_EXTRAS = (
+    "torch|safetensors|tensorboard|mujoco|gymnasium|minari|h5py|mcap_ros2|rosbags|matplotlib|av|pyarrow"
+    "|huggingface_hub|transformers"
+)
 _LACKS_AN_EXTRA = re.compile(f"No module named '({_EXTRAS})|needs ({_EXTRAS}), which is not installed")
 
 

@@ -10,8 +10,8 @@ from defusedxml import ElementTree
 from packaging.requirements import Requirement
 
 from rtcontrol.errors import UserError
+from rtcontrol.onnx_session import check_provider
 from rtcontrol.policies.onnx_policy import open_file
-from rtcontrol.policies.onnx_session import check_provider
 
 ROOT = Path(__file__).parents[1]
 CUDA = "CUDAExecutionProvider"

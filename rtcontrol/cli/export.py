@@ -9,15 +9,17 @@ from pathlib import Path
 from rtcontrol.catalog import find_policy, robot_of_run
 from rtcontrol.cli.printing import say, warn
 from rtcontrol.config.contract import contract_of
+from rtcontrol.config.description import Description
 from rtcontrol.errors import UserError, unknown
 from rtcontrol.extras import require
 from rtcontrol.policies import checksum
-from rtcontrol.policies.freeze import freeze, with_checksum
+from rtcontrol.policies.freeze import freeze, with_entries
 from rtcontrol.policies.onnx_files import external_files
 from rtcontrol.policies.policy_file import LABEL_KEY, Seen, load_policy, read_label
 from rtcontrol.policies.update import PolicyUpdate
 from rtcontrol.runs.files import write_output
 from rtcontrol.runs.folder import RunFolder
+from rtcontrol.vision import carried
 
 
 def run(args: Namespace) -> None:
@@ -59,7 +61,11 @@ def _onnx(folder: RunFolder) -> bytes:
             f"{path} is not an ONNX model in one file: copy it as it is, with any weights that lie beside it"
         )
     load_policy(path, description)
-    return with_checksum(path.read_bytes())
+    return with_entries(path.read_bytes(), _encoders(description))
+
+
+def _encoders(description: Description) -> dict[str, str]:
+    return carried.entries_for(description.images.encoders if description.images else [])
 
 
 def _torchscript(folder: RunFolder) -> bytes:
@@ -84,7 +90,9 @@ def _torchscript(folder: RunFolder) -> bytes:
     file = io.BytesIO()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # torch calls TorchScript deprecated
-        torch.jit.save(trainer.torchscript(), file, {LABEL_KEY: label.model_dump_json()})
+        torch.jit.save(
+            trainer.torchscript(), file, {LABEL_KEY: label.model_dump_json()} | _encoders(description)
+        )
     return _repacked(file)
 
 

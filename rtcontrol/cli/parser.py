@@ -1,7 +1,7 @@
 """Every command's arguments. It imports nothing heavy, so that `--help` answers at once."""
 
 import re
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
 from typing import Any
 
@@ -127,6 +127,12 @@ def _add_setup_commands(commands: Any) -> None:
     add("--robot", default="robot", metavar="NAME", help="add another robot's keys to DIR under this name")
 
 
+def _seconds(text: str) -> float:
+    if not 0 <= float(text) <= 3600:
+        raise ArgumentTypeError(f"should be from 0 to 3600 seconds, not '{text}'")
+    return float(text)
+
+
 def _add_run_folder_commands(commands: Any) -> None:
     job = "write one HTML page about runs"
     add = _add_command(commands, "report", job, "runs/first runs/second --out both.html").add_argument
@@ -141,6 +147,19 @@ def _add_run_folder_commands(commands: Any) -> None:
         "--format",
         choices=["minari", "lerobot"],
         help="write the steps as a Minari or a LeRobot dataset, into the folder --out",
+    )
+
+    job = "learn to see success, from episodes that were marked or that the task judged"
+    add = _add_command(commands, "detector", job, "runs/demos runs/misses --out lifted.onnx").add_argument
+    add("runs", type=Path, nargs="+", metavar="RUN", help="a run folder with camera frames")
+    add("--out", type=Path, required=True, metavar="FILE", help="ending in .onnx")
+    add("--camera", action="append", metavar="NAME", help="look only through this camera (repeatable)")
+    add(
+        "--unsure",
+        type=_seconds,
+        metavar="SECONDS",
+        help="for how long before its end a success may already look like one (default: 0.3 where a task "
+        "ended it, and otherwise 1)",
     )
 
     job = "finish the logs that a kill or damage left unreadable to other tools"

@@ -9,8 +9,9 @@ from rtcontrol.config.message_check import check_messages
 from rtcontrol.config.schema import Robot
 from rtcontrol.errors import RunError, UserError
 from rtcontrol.launcher.confinement import refuse_unconfinable, visibility_warning
-from rtcontrol.policies.onnx_session import check_provider
+from rtcontrol.onnx_session import check_provider
 from rtcontrol.sensing.readings import Readings
+from rtcontrol.sensing.sight import Sight
 from rtcontrol.simulation.simulated_robot import SimulatedRobot
 from rtcontrol.simulation.viewer import require_display
 from rtcontrol.tasks.built_in import load_task, rehearse_task
@@ -26,6 +27,8 @@ def rehearse(description: Description, simulated: bool, view: bool, over_ros: bo
         description.motion.load()
     for arm in description.layout.arms.values():
         arm.load()
+    if description.images:
+        Sight(description.robot, description.images)
     if not simulated:
         refuse_the_scene(description.robot)
     rehearse_task(description)

@@ -28,14 +28,14 @@ class Description:
         self.robot = robot = validate(Robot, values, source)
         try:
             _check_sensors(robot)
-            self.layout = ReadingLayout(robot)
             self.images = FrameLayout(robot) if cameras(robot) else None
+            self.layout = ReadingLayout(robot, self.images)
             self.actions = ActionMap(robot, self.layout)
             if robot.operator.override_topic and len(self.actions.relative):
                 raise ValueError(
                     "operator.override_topic gives poses, and a `relative` action would take them for displacements"
                 )
-            self.observation = ObservationLayout(robot, self.layout, self.actions)
+            self.observation = ObservationLayout(robot, self.layout, self.actions, self.images)
             self.motion = self.observation.motion
             self.command_limits = command_limits(robot, self.actions)
             self.stance = Stance(
@@ -72,7 +72,7 @@ class Description:
             plan.action_copies,
             actions.choices,
             holds_actions=robot.max_action_ticks > 1,
-            frame=self.images.shape if self.images else None,
+            frame=self.images.shape if self.images and self.images.gives_pixels else None,
             frames=self.images.frames if self.images else 1,
             lag=robot.unaffected_steps - robot.delay,
         )

@@ -14,7 +14,16 @@ from rtcontrol.errors import UserError, unknown
 Values = dict[str, Any]
 FileKey = Literal["task", "extra_loss", "scene", "motion", "model"]
 MAX_EXTENDS = 16
-TEXT_KEYS = ("name", "task", "sim.scene", "motion.file", "policy.file", "algo.extra_loss", "reset.prompt")
+TEXT_KEYS = (
+    "name",
+    "task",
+    "sim.scene",
+    "motion.file",
+    "policy.file",
+    "detector.file",
+    "algo.extra_loss",
+    "reset.prompt",
+)
 """`--set` takes their values as they are, and not as YAML."""
 
 
@@ -75,6 +84,17 @@ def anchor_paths(values: Values, folder: Path) -> None:
     for tool in tools.values() if isinstance(tools := values.get("tools"), dict) else ():
         if isinstance(tool, dict) and isinstance(tool.get("model"), str):
             tool["model"] = anchored(tool["model"])
+    for term in terms if isinstance(terms := values.get("observation"), list) else ():
+        encoder = term.get("encoder") if isinstance(term, dict) else None
+        # Any other is an id on the hub.
+        if (
+            encoder
+            and isinstance(encoder, str)
+            and (encoder.endswith(".onnx") or Path(anchored(encoder)).is_dir())
+        ):
+            term["encoder"] = anchored(encoder)
+    if isinstance(detector := values.get("detector"), dict) and isinstance(detector.get("file"), str):
+        detector["file"] = anchored(detector["file"])
     for section, key in file_settings(values):
         if key == "scene":
             section[key] = anchored(section[key])

@@ -20,7 +20,7 @@ Pixels = NDArray[np.uint8]
 
 MAX_VECTOR_SIZE = 65_536
 """The longest observation or action."""
-MAX_FRAME_BYTES = 262_144
+MAX_FRAME_BYTES = 1_048_576
 """Of all the images of one tick."""
 MAX_CHOICES = 1024
 """In one discrete part of an action."""

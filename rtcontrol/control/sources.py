@@ -30,7 +30,7 @@ class Sources:
         self.operator = (
             OperatorInput(description) if robot.operator.can_drive and not options.shadow else None
         )
-        source: ActionSource = self.listener or FromRuntime(runtime, description.spaces.frames)
+        source: ActionSource = self.listener or FromRuntime(runtime, description.spaces)
         if options.demonstrator:
             source = Demonstrator(options.demonstrator, description, options.seed)
         if robot.max_action_ticks > 1:

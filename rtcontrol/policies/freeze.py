@@ -5,8 +5,8 @@ import onnx
 from onnx import numpy_helper
 
 from rtcontrol.config.values import Vector32
+from rtcontrol.onnx_session import Arrays, open_session
 from rtcontrol.policies import checksum
-from rtcontrol.policies.onnx_session import Arrays, open_session
 from rtcontrol.policies.policy_file import LABEL_KEY, Example, Label, Seen, example_image
 from rtcontrol.policies.update import ACTION, IMAGE, NEXT_PAST, NOISE, OBSERVATION, PAST, PolicyUpdate
 
@@ -48,6 +48,16 @@ def with_checksum(model: bytes) -> bytes:
     ending = onnx.ModelProto()
     ending.metadata_props.add(key=checksum.ONNX_KEY, value=checksum.BLANK.decode())
     return checksum.filled_in(model + ending.SerializeToString())
+
+
+def with_entries(model: bytes, entries: dict[str, str]) -> bytes:
+    """With more metadata, and a checksum over all of it."""
+    if not entries:
+        return with_checksum(model)
+    parsed = onnx.ModelProto.FromString(model)
+    kept = {entry.key: entry.value for entry in parsed.metadata_props if entry.key != checksum.ONNX_KEY}
+    onnx.helper.set_model_props(parsed, kept | entries)
+    return with_checksum(parsed.SerializeToString())
 
 
 def _keep_only_what_acts(graph: onnx.GraphProto) -> set[str]:

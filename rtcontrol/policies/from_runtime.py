@@ -2,6 +2,7 @@
 
 import contextlib
 
+from rtcontrol.config.spaces import Spaces
 from rtcontrol.config.values import Vector, Vector32, all_finite
 from rtcontrol.faults import CodeFault
 from rtcontrol.policies.action_source import ActionSource, Proposal, Situation
@@ -11,10 +12,11 @@ from rtcontrol.tasks.guard import guarded
 
 
 class FromRuntime(ActionSource):
-    def __init__(self, runtime: PolicyRuntime, frames: int) -> None:
+    def __init__(self, runtime: PolicyRuntime, spaces: Spaces) -> None:
         self._runtime = runtime
-        self._frame_count = frames
-        self._frames = FrameStack(frames)
+        self._sees_pixels = spaces.frame is not None
+        self._frame_count = spaces.frames
+        self._frames = FrameStack(spaces.frames)
         """It gets one frame for each action that is chosen."""
 
     def reset(self, standing_still: Vector) -> None:
@@ -23,7 +25,8 @@ class FromRuntime(ActionSource):
 
     def propose(self, situation: Situation) -> Proposal:
         runtime = self._runtime
-        image = () if situation.frame is None else (self._frames.push(situation.frame),)
+        frame = situation.frame
+        image = (self._frames.push(frame),) if self._sees_pixels and frame is not None else ()
         action = guarded("the policy", runtime.act, situation.observation, *image)
         if not all_finite(action):
             raise CodeFault("the policy's output is NaN or infinite")

@@ -10,9 +10,9 @@ from rtcontrol.config.schema import PolicyInterface
 from rtcontrol.config.spaces import Spaces
 from rtcontrol.config.values import Pixels, Vector32
 from rtcontrol.errors import UserError, unknown
+from rtcontrol.onnx_session import CPU, BoundCall, open_session
 from rtcontrol.policies.named_inputs import NamedInputs
 from rtcontrol.policies.onnx_files import external_files
-from rtcontrol.policies.onnx_session import CPU, BoundCall, open_session
 from rtcontrol.policies.runtime import FixedPolicy, amend_past
 from rtcontrol.policies.update import NEXT_PAST, PAST
 

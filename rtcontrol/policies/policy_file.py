@@ -3,7 +3,7 @@
 import json
 import math
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -15,14 +15,15 @@ from rtcontrol.config.description import Description
 from rtcontrol.config.schema import PolicyInterface
 from rtcontrol.config.values import MAX_VECTOR_SIZE, Pixels
 from rtcontrol.errors import UserError
+from rtcontrol.onnx_session import check_provider
 from rtcontrol.policies import checksum
 from rtcontrol.policies.named_inputs import named_inputs
 from rtcontrol.policies.onnx_policy import OnnxPolicy, open_file
-from rtcontrol.policies.onnx_session import check_provider
 from rtcontrol.policies.runtime import PolicyRuntime
 from rtcontrol.policies.torchscript_policy import TorchScriptPolicy
 from rtcontrol.policies.update import NEXT_PAST, PAST
 from rtcontrol.settings import Settings, validate
+from rtcontrol.vision import carried
 
 FORMAT = 1
 LABEL_KEY = "rtcontrol"
@@ -80,7 +81,7 @@ def read_label(path: Path) -> Label | None:
     """None for a policy that others trained. A file that does not match its checksum is refused."""
     _verify_checksum(path)
     try:
-        text = _torchscript_label(path) if is_torchscript(path) else _onnx_label(path)
+        text = _entries(path).get(LABEL_KEY)
         if text is None:
             return None
         values: Any = json.loads(text)
@@ -103,24 +104,41 @@ def _verify_checksum(path: Path) -> None:
         )
 
 
-def _onnx_label(path: Path) -> str | None:
-    return open_file(path).get_modelmeta().custom_metadata_map.get(LABEL_KEY)
+def with_its_encoders(description: Description, path: Path, label: Label) -> Description:
+    """The robot with the encoders that an exported policy carries, which then need no download."""
+    views = description.images.views if description.images else []
+    if not any(view.encoder for view in views):
+        return description
+    files = carried.unpack(_entries(path), path)
+    return description.changed(
+        {
+            f"observation.{view.number}.encoder": str(file)
+            for number, view in enumerate(views)
+            if view.encoder and (file := files.get(str(label.contract.get(f"images.{number}.encoder"))))
+        }
+    )
 
 
-def _torchscript_label(path: Path) -> bytes | None:
+def _entries(path: Path) -> Mapping[str, str | bytes]:
+    """An ONNX file's metadata, or a TorchScript file's extra files."""
+    return _extra_files(path) if is_torchscript(path) else open_file(path).get_modelmeta().custom_metadata_map
+
+
+def _extra_files(path: Path) -> dict[str, bytes]:
     """Torch ignores the checksums of the archive's members, which guard older files and those of others."""
-    label = None
+    extras = {}
     try:
         with zipfile.ZipFile(path) as archive:
             for member in archive.infolist():
                 if member.CRC == 0:  # torch can be told to write none
                     continue
                 content = archive.read(member)
-                if member.filename.endswith(f"/extra/{LABEL_KEY}"):
-                    label = content
+                folder, _, name = member.filename.rpartition("/")
+                if folder.endswith("/extra"):
+                    extras[name] = content
     except Exception as error:  # the library raises whatever the bytes lead it to
         raise ValueError(error) from None
-    return label
+    return extras
 
 
 def load_policy(path: Path, description: Description) -> PolicyRuntime:

@@ -7,7 +7,7 @@ import numpy as np
 from rtcontrol.config.description import Description
 from rtcontrol.config.spaces import Spaces
 from rtcontrol.config.values import Pixels, Vector32
-from rtcontrol.policies.onnx_session import CPU, Arrays, BoundCall, open_session
+from rtcontrol.onnx_session import CPU, Arrays, BoundCall, open_session
 from rtcontrol.policies.runtime import amend_past
 from rtcontrol.policies.update import (
     ACTION,

@@ -1,4 +1,4 @@
-"""The camera node: decodes, crops and resizes images in a process of its own, so that none of that delays a tick."""
+"""The camera node: decodes, resizes and encodes images in a process of its own, so that none of that delays a tick."""
 
 import time
 from array import array
@@ -15,6 +15,7 @@ from rtcontrol.ros import node as ros
 from rtcontrol.ros.image_subscription import ImageSubscription
 from rtcontrol.ros.realtime import raise_priority, wake_promptly
 from rtcontrol.sensing.images import pack_frame
+from rtcontrol.sensing.sight import Sight
 
 
 def main(values: dict[str, Any], reporter: Reporter, stop: StopRequest) -> None:
@@ -23,6 +24,7 @@ def main(values: dict[str, Any], reporter: Reporter, stop: StopRequest) -> None:
     robot = description.robot
     images = description.images
     assert images
+    sight = Sight(robot, images)
     complaints: dict[str, str] = {}
 
     def pass_on(name: str, publisher: Any, message: Any) -> None:
@@ -36,7 +38,9 @@ def main(values: dict[str, Any], reporter: Reporter, stop: StopRequest) -> None:
                 complaints[name] = str(error)
                 reporter.notify(f"cannot use an image of '{name}': {error}")
         else:
-            publisher.publish(UInt8MultiArray(data=array("B", pack_frame(pixels, taken_at))))
+            publisher.publish(
+                UInt8MultiArray(data=array("B", pack_frame(pixels, sight.see(name, pixels), taken_at)))
+            )
 
     wake_promptly()
     with ros.open_node(config.own(CAMERA_NODE), config.namespace) as node:

@@ -35,7 +35,7 @@ from rtcontrol.ros.readiness import Readiness
 from rtcontrol.ros.realtime import prepare_control_process, wake_promptly
 from rtcontrol.ros.robot_port import RobotPort
 from rtcontrol.ros.sensor_topics import SensorTopics
-from rtcontrol.tasks.built_in import load_task
+from rtcontrol.tasks.built_in import load_judge, load_task
 
 _STATUS_SECONDS = 0.5
 
@@ -60,7 +60,7 @@ class PolicyNode:
                 else TrainingPolicy(description, config.seed)
             )
         others = {name: _load(policy, name) for name, policy in config.mode_policies.items()}
-        task = load_task(robot)
+        task = load_judge(robot)
         self._clock = clock_for(node, config, robot.period)
         self._port = RobotPort(
             node,

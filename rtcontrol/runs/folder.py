@@ -15,11 +15,14 @@ from pydantic import Field
 from rtcontrol.config.description import Description
 from rtcontrol.config.loading import Values, anchor_paths, file_settings, read_robot_file
 from rtcontrol.config.relative import state_origins
+from rtcontrol.config.schema.detector import SuccessDetector
 from rtcontrol.config.yaml_text import dump_yaml
 from rtcontrol.errors import UserError
 from rtcontrol.runs.files import MIN_FREE_BYTES, write_atomically, write_json
 from rtcontrol.runs.sources import Sources, task_identity
 from rtcontrol.settings import Settings, validate
+from rtcontrol.vision.detector import read_detector
+from rtcontrol.vision.encoder import digest_of
 
 FORMAT = 1
 DEFAULT_PARENT = Path("runs")
@@ -128,6 +131,13 @@ class RunFolder:
             for tool in robot.get("tools", {}).values():
                 if "model" in tool:
                     tool["model"] = sources.keep("model", tool["model"])
+            for view in description.images.views if description.images else ():
+                if view.encoder:
+                    robot["observation"][view.number]["encoder"] = self._keep("encoder", view.encoder.graph())
+            if "detector" in robot:
+                robot["detector"]["file"] = self._keep(
+                    "detector", read_detector(Path(robot["detector"]["file"]))
+                )
             policy = Path(robot["policy"].get("file", ""))
             if policy.parent == self.path.resolve():  # so that the folder can be moved
                 robot["policy"]["file"] = policy.name
@@ -137,6 +147,13 @@ class RunFolder:
         except OSError as error:
             fix = "Choose another" if self._is_fresh else "Make it writable, or resume a copy of it"
             raise UserError(f"cannot write the run folder {self.path}: {error.strerror}. {fix}") from None
+
+    def _keep(self, kind: str, graph: bytes) -> str:
+        """An ONNX file, under a name that no other content has."""
+        name = f"{kind}-{digest_of(graph)}.onnx"
+        if not (self.path / name).exists():
+            write_atomically(self.path / name, graph)
+        return name
 
     def lock(self, role: str, wait: float = 0.0) -> None:
         """Held until this process ends, however it ends."""
@@ -191,7 +208,9 @@ class RunFolder:
         """Of the task that rewarded its steps. None if damage has taken that, which need not cost the steps."""
         try:
             task = self.stored_task()
-            return task_identity(task and Sources(self.path).task_to_use(task))
+            stated = read_robot_file(self.robot_file).get("detector")
+            detector = validate(SuccessDetector, stated, str(self.robot_file)) if stated else None
+            return task_identity(task and Sources(self.path).task_to_use(task), detector)
         except UserError:
             return None
 

@@ -12,11 +12,13 @@ from pydantic import Field
 
 from rtcontrol.config.assets import PACKAGE_URL
 from rtcontrol.config.loading import FileKey
+from rtcontrol.config.schema.detector import SuccessDetector
 from rtcontrol.errors import UserError
 from rtcontrol.policies.onnx_files import external_files
 from rtcontrol.runs.bundles import Bundle, code_bundle, scene_bundle, single_file
 from rtcontrol.runs.files import unused, write_atomically, write_json
 from rtcontrol.settings import Settings, validate
+from rtcontrol.vision.encoder import digest_of
 
 FORMAT = 1
 _DATA = ("scene", "motion", "model")
@@ -219,8 +221,12 @@ class Sources:
         return validate(_Record, values, str(self.file))
 
 
-def task_identity(setting: str | None) -> str:
-    """The same for the same code, wherever its files lie. Nothing is run."""
+def task_identity(setting: str | None, detector: SuccessDetector | None = None) -> str:
+    """The same for the same code, wherever its files lie. Nothing is run. A detector judges in the task's place."""
+    if detector:
+        file = Path(detector.file)
+        content = digest_of(file.read_bytes()) if _is_readable(file) else ""
+        return f"detector {content} {detector.model_dump_json(exclude={'file'})}"
     path, name = _split("task", setting or "")
     return code_bundle(path).code_digest() + name if path and _is_readable(path) else setting or ""
 

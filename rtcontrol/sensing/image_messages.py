@@ -70,10 +70,10 @@ def _read_file(data: Any, stated_format: str) -> Picture:
         ) from None
 
 
-def fill_image(message: Any, picture: Pixels, joints: list[str]) -> None:
+def fill_image(message: Any, picture: Picture, joints: list[str]) -> None:
     message.height, message.width = picture.shape[:2]
-    message.encoding = "mono8" if picture.ndim == 2 else "rgb8"
-    message.step = picture[0].size
+    message.encoding = "32FC1" if picture.dtype == np.float32 else "mono8" if picture.ndim == 2 else "rgb8"
+    message.step = picture[0].nbytes
     message.data = array("B", picture.tobytes())
 
 

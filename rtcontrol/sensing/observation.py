@@ -11,28 +11,36 @@ from rtcontrol.config.schema import Robot, Term
 from rtcontrol.config.spaces import ActionCopy
 from rtcontrol.config.values import MAX_VECTOR_SIZE, Indices, Vector, Vector32
 from rtcontrol.sensing.history import robot_ticks, stacked
-from rtcontrol.sensing.images import is_image_term
+from rtcontrol.sensing.images import FrameLayout
 from rtcontrol.sensing.motion import Motion
 from rtcontrol.sensing.readings import ReadingLayout
-from rtcontrol.sensing.terms import PREVIOUS_ACTION, CompiledTerm, compile_term
+from rtcontrol.sensing.terms import PREVIOUS_ACTION, CompiledTerm, compile_features, compile_term
 
 _ZERO = {"from": "constant", "value": [0]}
 _MAX_KEPT_VALUES = 4 * MAX_VECTOR_SIZE
 
 
 class ObservationLayout:
-    def __init__(self, robot: Robot, layout: ReadingLayout, actions: ActionMap) -> None:
+    def __init__(
+        self, robot: Robot, layout: ReadingLayout, actions: ActionMap, images: FrameLayout | None
+    ) -> None:
         self.motion = Motion(robot) if robot.motion else None
         self.terms: list[CompiledTerm] = []
+        self.feature_terms: dict[int, int] = {}
+        """For each image term with an encoder, by its place in the file: its place in `terms`."""
+        views = {view.number: view for view in images.views} if images else {}
         for number, term in enumerate(robot.observation):
-            if is_image_term(robot, term):
-                continue
             try:
-                self.terms.append(compile_term(robot, term, layout, actions, self.motion))
+                if number not in views:
+                    self.terms.append(compile_term(robot, term, layout, actions, self.motion))
+                elif views[number].encoder:
+                    self.feature_terms[number] = len(self.terms)
+                    self.terms.append(compile_features(robot, term, layout, actions, layout.features[number]))
             except ValueError as error:
                 raise ValueError(f"observation.{number}: {error}") from None
         if not self.terms:  # an array of no values has no place in a message or a graph
             self.terms.append(compile_term(robot, Term.model_validate(_ZERO), layout, actions, None))
+        self.plain_terms = sorted(set(range(len(self.terms))) - set(self.feature_terms.values()))
         edges = [0, *accumulate(len(term.scale) for term in self.terms)]
         self.frame_size = edges[-1]
         """A frame is all the terms of one tick."""

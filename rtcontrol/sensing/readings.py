@@ -2,20 +2,22 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
 
 from rtcontrol.config.schema import Robot, Sensor
-from rtcontrol.config.values import Indices, Pixels, Vector
+from rtcontrol.config.values import Indices, Pixels, Vector, Vector32
 from rtcontrol.errors import UserError, unknown
 from rtcontrol.kinematics.arm import Arm
 from rtcontrol.sensing.derived import GoalError, ToolReading
-from rtcontrol.sensing.images import FrameLayout, unpack_frame
+from rtcontrol.sensing.images import DETECTOR_FIELD, FrameLayout, unpack_frame
 from rtcontrol.sensing.joint_states import JointGatherer
 from rtcontrol.sensing.laser_scan import Sectors
 from rtcontrol.sensing.message_types import FROM_FILE, MOTION_FIELDS, PER_JOINT, PER_SECTOR
 from rtcontrol.sensing.picking import picker
+from rtcontrol.sensing.sight import Sight
 
 
 class UnknownReadingError(ValueError):
@@ -57,12 +59,14 @@ def _stated_size(name: str, sensor: Sensor, kind: int) -> int:
 class ReadingLayout:
     """Where each `sensor.field` lies in the vector of readings, and which of its values anything reads."""
 
-    def __init__(self, robot: Robot) -> None:
+    def __init__(self, robot: Robot, images: FrameLayout | None) -> None:
         self.joints = {name: sensor_joints(robot, name) for name in robot.sensors}
         self.fields: dict[str, slice] = {}
         self.sensors: dict[str, slice] = {}
         self.labels: list[str] = []
         self.places: dict[str, int] = {}
+        self.features: dict[int, range] = {}
+        """By an image term's place in the observation: its own among its camera's features."""
         self.used: set[int] = set()
         for name, sensor in robot.sensors.items():
             if sensor.type == "JointState" and not self.joints[name]:
@@ -73,7 +77,10 @@ class ReadingLayout:
             for field, size in sensor.kind.fields.items():
                 count = _stated_size(name, sensor, size) if size in (FROM_FILE, PER_SECTOR) else size
                 self._add(f"{name}.{field}", self.joints[name] if size == PER_JOINT else range(count))
+            if images and name in images.channels:
+                self._add_features(name, images)
             self.sensors[name] = slice(sensor_start, len(self.labels))
+        self.detector = self._add_detector(robot, images) if robot.detector else None
         self.arms = {name: Arm(robot, name) for name in robot.tools or {}}
         self.derived: list[ToolReading | GoalError] = [self._add_tool(arm) for arm in self.arms.values()]
         """What follows from the sensors' readings, in the order in which it is worked out."""
@@ -86,6 +93,21 @@ class ReadingLayout:
         self.places |= {label: place for place, label in enumerate(self.labels[start:], start)}
         self.fields[source] = slice(start, len(self.labels))
         return self.fields[source]
+
+    def _add_features(self, camera: str, images: FrameLayout) -> None:
+        count = 0
+        for view in images.views:
+            if view.camera == camera and view.encoder:
+                self.features[view.number] = range(count, count := count + view.encoder.recipe.size)
+        if count:
+            self._add(f"{camera}.features", range(count))
+
+    def _add_detector(self, robot: Robot, images: FrameLayout | None) -> slice:
+        if not images:
+            raise ValueError("detector: it needs the cameras and the image terms that it was trained on")
+        if DETECTOR_FIELD.partition(".")[0] in (*robot.sensors, *(robot.tools or ())):
+            raise ValueError("detector: a sensor or a tool has this name too")
+        return self._add(DETECTOR_FIELD, range(1))
 
     def _add_tool(self, arm: Arm) -> ToolReading:
         if arm.name in self.sensors:
@@ -246,8 +268,11 @@ class Readings:
         else:
             self.store(sensor, self._digests[sensor](sensed) if sensor in self._digests else sensed, now)
 
-    def store_frame(self, camera: str, pixels: Pixels, now: float) -> bool:
-        """Take a camera's channels of the frame, processed and flat. False if they are not that."""
+    def store_frame(self, camera: str, pixels: Pixels, now: float, seen: Vector32 | None = None) -> bool:
+        """Take a camera's channels of the frame, processed and flat. False if they are not that.
+
+        `seen` is what `Sight` made of them. Without it, that is done here, which takes too long for a real tick.
+        """
         assert self._images and self.frame is not None
         frame = self.frame.copy()
         place = frame[self._images.channels[camera]].reshape(-1)
@@ -256,7 +281,22 @@ class Readings:
         place[:] = pixels
         self.frame = frame
         self._heard_at[camera] = now
+        if self._seen_size(camera):
+            if seen is None:
+                seen = self._sight.see(camera, frame[self._images.channels[camera]])
+            if self._layout.detector:
+                self.values[self._layout.detector] = seen[-1]
+            self.store(camera, seen[: self._images.feature_count(camera)].astype(np.float64), now)
         return True
+
+    @cached_property
+    def _sight(self) -> Sight:
+        assert self._images
+        return Sight(self._robot, self._images)
+
+    def _seen_size(self, camera: str) -> int:
+        place = self._layout.sensors[camera]
+        return place.stop - place.start + bool(self._layout.detector)
 
     def receive(self, sensor: str, message: Any, now: float, ahead: float = 0.0) -> bool:
         """Take a ROS message. True if it completed a reading.
@@ -264,10 +304,12 @@ class Readings:
         A camera's comes from the camera node, with a time on time.monotonic(). `now` is `ahead` of that clock.
         """
         if self._images and sensor in self._images.channels:
-            pixels, taken_at = unpack_frame(message.data)
+            pixels, seen, taken_at = unpack_frame(message.data, self._seen_size(sensor))
             taken_at += ahead
             # One that was being decoded during a reset shows the last episode.
-            return taken_at >= self._forgotten_at and self.store_frame(sensor, pixels, min(now, taken_at))
+            return taken_at >= self._forgotten_at and self.store_frame(
+                sensor, pixels, min(now, taken_at), seen
+            )
         reading = self.read(sensor, message, now)
         return reading is not None and self.offer(sensor, reading, now)
 

@@ -1,7 +1,7 @@
 """One observation term of a robot file, checked and compiled."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -88,6 +88,16 @@ def compile_term(
     if term.history:
         contract["history"] = {"ages": ticks.ages, "start": "repeat" if ticks.repeats else "zeros"}
     return CompiledTerm(term.source, term.name, values.begin, offset, scale, low, high, ticks, contract)
+
+
+def compile_features(
+    robot: Robot, term: Term, layout: ReadingLayout, actions: ActionMap, places: range
+) -> CompiledTerm:
+    """An image term with an encoder reads these of its camera's features. The frames' contract says what they are."""
+    source = f"{term.source.partition('.')[0]}.features"
+    plain = Term.model_validate({"from": source, "select": list(places), "history": term.history})
+    compiled = compile_term(robot, plain, layout, actions, None)
+    return replace(compiled, contract={key: one for key, one in compiled.contract.items() if key != "select"})
 
 
 def _own_values(robot: Robot, term: Term, layout: ReadingLayout, actions: ActionMap) -> Values:

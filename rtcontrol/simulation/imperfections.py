@@ -29,6 +29,8 @@ class Imperfections:
                 if source.startswith(f"{name}.")
                 and (field := source.partition(".")[2]) not in GYMNASIUM_OUTCOME
             }
+            if sensors[name].kind.picture:  # its features are not simulated
+                places = {}
             if sensors[name].type == "LaserScan":  # it is simulated beam by beam
                 places = {"nearest": slice(None)}
             for field in deviations.keys() - places.keys():

@@ -9,6 +9,7 @@ import numpy as np
 
 from rtcontrol.config.description import Description
 from rtcontrol.config.values import Pixels
+from rtcontrol.sensing.encodings import Picture
 from rtcontrol.simulation.mujoco_sensors import Scene
 from rtcontrol.simulation.opengl import open_context
 
@@ -20,7 +21,7 @@ class Cameras:
         self._scene = scene
         model = scene.model
         images = description.images
-        self.readers: dict[str, Callable[[], Pixels]] = {}
+        self.readers: dict[str, Callable[[], Picture]] = {}
         widest, highest = FILM_SIZE if films else (1, 1)
         for name in images.channels if images else ():
             assert images
@@ -28,9 +29,12 @@ class Cameras:
             if not model.ncam:
                 raise ValueError(f"it has no <camera> for the sensor '{name}'")
             camera = self._camera(scene.find("camera", sensor.camera) if sensor.camera else 0)
-            width, height = sensor.resolution or images.shape[:0:-1]
+            width, height = sensor.resolution or max(
+                (view.width, view.height) for view in images.views if view.camera == name
+            )
             widest, highest = max(widest, width), max(highest, height)
-            self.readers[name] = partial(self._render, camera, mujoco.MjrRect(0, 0, width, height))
+            render = self._render_depth if sensor.depth else self._render
+            self.readers[name] = partial(render, camera, mujoco.MjrRect(0, 0, width, height))
         model.vis.global_.offwidth = widest
         model.vis.global_.offheight = highest
         # Without a graphics card, multisampling, shadows and reflections cost more than all the rest.
@@ -64,13 +68,26 @@ class Cameras:
         return camera
 
     def _render(self, camera: Any, area: Any) -> Pixels:
-        scene = self._scene
         picture = np.empty((area.height, area.width, 3), np.uint8)
+        self._draw(camera, area)
+        mujoco.mjr_readPixels(picture, None, area, self._context)
+        return picture[::-1]  # OpenGL's rows go upwards
+
+    def _render_depth(self, camera: Any, area: Any) -> Picture:
+        """Along the camera's axis. It is NaN where nothing is in range, as a real camera's."""
+        buffer = np.empty((area.height, area.width), np.float32)
+        self._draw(camera, area)
+        mujoco.mjr_readPixels(None, buffer, area, self._context)
+        model = self._scene.model
+        near, far = model.stat.extent * np.array([model.vis.map.znear, model.vis.map.zfar])
+        depth = near / (1 - buffer * (1 - near / far))
+        return np.where(buffer < 1, depth, np.nan).astype(np.float32)[::-1]
+
+    def _draw(self, camera: Any, area: Any) -> None:
+        scene = self._scene
         scene.settle()
         self._gl.make_current()
         mujoco.mjv_updateScene(
             scene.model, scene.data, self._options, None, camera, mujoco.mjtCatBit.mjCAT_ALL, self._shapes
         )
         mujoco.mjr_render(area, self._shapes, self._context)
-        mujoco.mjr_readPixels(picture, None, area, self._context)
-        return picture[::-1]  # OpenGL's rows go upwards

@@ -13,6 +13,7 @@ from rtcontrol.errors import UserError, unknown
 from rtcontrol.sensing.readings import UnknownReadingError
 from rtcontrol.tasks.answers import WrongAnswerError, as_flag, as_goal, as_reward
 from rtcontrol.tasks.arm import ApproachGoal, LiftCube
+from rtcontrol.tasks.detected import DetectedTask
 from rtcontrol.tasks.goal import GoalTask
 from rtcontrol.tasks.rover import DriveToGoal
 from rtcontrol.tasks.task import State, Task, sensor_of_type
@@ -140,6 +141,12 @@ def load_task(robot: Robot) -> Task:
     return task
 
 
+def load_judge(robot: Robot) -> Task:
+    """What the control loop asks for rewards and endings: the task, under the detector if there is one."""
+    task = load_task(robot)
+    return DetectedTask(robot.model_copy(deep=True), task) if robot.detector else task
+
+
 def _make_task(robot: Robot) -> Task:
     if robot.task is None:
         return Task(robot)
@@ -154,7 +161,7 @@ def _make_task(robot: Robot) -> Task:
 
 def judges_success(robot: Robot) -> bool:
     """Whether the task itself can call an episode a success, so that a rate of 0% says something."""
-    judge = type(load_task(robot)).succeeded
+    judge = type(load_judge(robot)).succeeded
     if judge is FromTopics.succeeded:
         return "success" in robot.sensors
     return judge not in (Task.succeeded, FromGymnasium.succeeded)
@@ -163,6 +170,11 @@ def judges_success(robot: Robot) -> bool:
 def rehearse_task(description: Description) -> None:
     """Call each method on made-up readings, so that a wrong name or type shows before the robot moves."""
     task = load_task(description.robot)
+    for number, check in enumerate(description.robot.detector.checks if description.robot.detector else ()):
+        try:
+            description.layout.find(check.source)[check.select or slice(None)]
+        except (UnknownReadingError, IndexError) as error:
+            raise UserError(f"detector.checks.{number}: {error}") from None
     command = np.zeros(description.actions.command_size)
     state = State(description.layout, np.full(len(description.layout.labels), 0.5))
     if type(task).action_done is not Task.action_done and description.robot.max_action_seconds is None:

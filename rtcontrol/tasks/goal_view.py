@@ -64,7 +64,7 @@ def task_goal_view(description: Description) -> TaskGoalView | None:
     """None where the reward or x cannot be worked out for another goal."""
     robot = description.robot
     name = robot.goal_sensor
-    if name is None or robot.max_action_ticks > 1:
+    if name is None or robot.detector or robot.max_action_ticks > 1:
         return None
     task = load_task(robot)
     if not isinstance(task, GoalTask):

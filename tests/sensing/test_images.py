@@ -224,7 +224,7 @@ def test_the_contract_holds_the_preprocessing():
         ([{"resize": [4, 4], "scale": 2}], "`scale` does not apply"),
         ([{"resize": [4, 4], "from": "eye.depth"}], "only field is eye.image"),
         ([{"resize": [4, 4]}, {"resize": [4, 4], "frames": 2}], "the same `resize` and `frames`"),
-        ([{"resize": [640, 480]}], "the limit is 262,144"),
+        ([{"resize": [1280, 720]}], "the limit is 1,048,576"),
         ([{"resize": [4, 4], "value_range": 2}], "with high above low"),
         ([{"crop": [0, 0, 0, 4]}], "a width and a height above 0"),
         (

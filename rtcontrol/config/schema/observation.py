@@ -137,6 +137,18 @@ class Term(Settings):
         "For an image: the policy sees the images of this many of its last decisions, or else one. An "
         "episode's first image is repeated."
     )
+    encoder: Annotated[str, Field(min_length=1, max_length=4096)] | None = key(
+        "For an image: the policy sees the features of this frozen, pretrained model in place of the pixels. It "
+        "is `default`, an id on the Hugging Face hub, a model's folder, or an ONNX file that was made of one."
+    )
+    stage: Annotated[int, Field(ge=1, le=4)] | None = key(
+        "With an `encoder`: how many quarters of the model are used, or else one. Later features say more of "
+        "what a thing is, and less of where."
+    )
+    keypoints: Annotated[int, Field(ge=1, le=2048)] | None = key(
+        "With an `encoder`: how many of its channels are used, or else 64. Each gives an x, a y and a strength."
+    )
+    observed: bool | None = key("For an image: `false` only logs it, for a `detector`.")
     value_range: Range | None = key(
         "Required for an image of over 8 bits a pixel: the `[low, high]` values that become black and white. "
         "Depth is in metres, and `mono16` in the camera's counts."

@@ -15,6 +15,7 @@ from rtcontrol.config.numbers import (
 from rtcontrol.config.schema.action import Action
 from rtcontrol.config.schema.bag import Bag
 from rtcontrol.config.schema.dataset import Dataset
+from rtcontrol.config.schema.detector import SuccessDetector
 from rtcontrol.config.schema.episodes import Curriculum, Operator, Reset
 from rtcontrol.config.schema.keys import FieldName, key, required, section
 from rtcontrol.config.schema.modes import Modes
@@ -101,6 +102,10 @@ class Robot(Settings):
     task: str | None = key(
         "What gives the reward: a built-in task, or your class as `my_task.py:Reach` or `my.module:Reach`. "
         "Without it, the reward is 0."
+    )
+    detector: SuccessDetector | None = key(
+        "Let a learned detector judge the cameras' frames. A success then pays 1 and ends the episode, in place "
+        "of the task's own reward and endings. The task still sets up the simulator's episodes."
     )
     reward_reads_command: bool | None = key(
         "False lets `dcac` count the lowest latency as delay. Without it, a task of your own is taken to "

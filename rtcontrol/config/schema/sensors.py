@@ -71,6 +71,7 @@ class Sensor(Settings):
         "How many beams a simulated `LaserScan` has, all the way round. Without it there are 360."
     )
     camera: str | None = key("The scene's camera that the simulator renders. Without it, that is the first.")
+    depth: bool | None = key("For an `Image`: the simulator renders each pixel's depth, in metres.")
     resolution: WidthAndHeight | None = key(
         "The camera's `[width, height]`. The simulator renders this size, or else the term's `resize`. A "
         "real camera of another size is refused."
@@ -118,6 +119,8 @@ class Sensor(Settings):
                     raise ValueError(f"`{name}` needs `type: {kind}`")
                 if self.type == kind == "Goal" and getattr(self, name) is None:
                     raise ValueError(f"a Goal needs the key `{name}`")
+        if self.depth and self.type != "Image":
+            raise ValueError("`depth` needs `type: Image`")
         if self.type == "Scene" and not (self.bodies or self.contacts):
             raise ValueError("a Scene needs `bodies` or `contacts`")
         low = self.low or []

@@ -17,7 +17,8 @@ from rtcontrol.runs.datasets.blocks import Blocks
 from rtcontrol.runs.datasets.logged_readings import readings_in
 from rtcontrol.runs.sources import task_identity
 from rtcontrol.sensing.readings import ReadingLayout, UnknownReadingError
-from rtcontrol.tasks.built_in import BUILTIN_TASKS, load_task
+from rtcontrol.sensing.sight import Sight
+from rtcontrol.tasks.built_in import BUILTIN_TASKS, load_judge
 from rtcontrol.tasks.guard import GuardedTask
 from rtcontrol.tasks.task import State, Task
 
@@ -31,7 +32,10 @@ def with_rewards_for(
 ) -> Blocks:
     """`blocks` hold whole episodes, which the task of this `task_identity` rewarded."""
     robot = description.robot
-    has_changed = robot.task is not None and their_task not in (None, task_identity(robot.task))
+    has_changed = bool(robot.task or robot.detector) and their_task not in (
+        None,
+        task_identity(robot.task, robot.detector),
+    )
     if ((robot.dataset or Dataset()).rewards or ("task" if has_changed else "recorded")) == "recorded":
         yield from blocks
         return
@@ -73,7 +77,8 @@ class _Judge:
         robot = description.robot
         self._description = description
         self._source = source
-        self._task = GuardedTask(load_task(robot))
+        self._task = GuardedTask(load_judge(robot))
+        self._sight = Sight(robot, description.images) if robot.detector and description.images else None
         self._lacked: list[str] = []
         self._has_soft_limits = robot.safety.soft != StateLimits()
         stated = robot.operator.success_reward
@@ -86,12 +91,18 @@ class _Judge:
         """One episode, up to where the task ends it."""
         x = np.concatenate((steps["observation"], steps["next_observation"][-1:]))
         layout = self._description.layout
-        states = [_LoggedState(layout, row, self._lacked) for row in readings_in(self._description, x)]
+        readings = readings_in(self._description, x)
+        if self._sight and layout.detector:
+            frames = (*steps["frame"], steps["next_frame"][-1])
+            readings[:, layout.detector] = [[self._sight.probability(frame)] for frame in frames]
+        states = [_LoggedState(layout, row, self._lacked) for row in readings]
         task = self._task
         row = 0
         try:
             task.reset(min(int(steps["level"][0]), max(0, len(task.levels) - 1)))
             for row, (before, after) in enumerate(pairwise(states)):
+                if row == len(steps) - 1 and steps["outcome"][row] == Outcome.SUCCESS:
+                    after = self._after_a_wait(readings[-1], after)
                 terminated = task.terminated(before, steps["command"][row], after)
                 is_over = task.truncated(after) or terminated or row == len(steps) - 1
                 outcome = Outcome(is_over and task.succeeded(after))
@@ -104,6 +115,14 @@ class _Judge:
             raise self._refusal(f"episode {steps['episode'][0] + 1}", None)
         self._end(steps[row], terminated, outcome)
         return steps[: row + 1]
+
+    def _after_a_wait(self, readings: Vector, last: _LoggedState) -> _LoggedState:
+        """A success ended its episode at once, so a detector that wants several frames gets the last one again."""
+        detector = self._description.robot.detector
+        for _ in range(detector.frames - 1 if detector else 0):
+            self._task.succeeded(last)
+            last = _LoggedState(self._description.layout, readings, self._lacked)
+        return last
 
     def _end(self, step: np.void, terminated: bool, outcome: Outcome) -> None:
         """What a person or a soft limit said of this step still holds. What the old task said does not."""

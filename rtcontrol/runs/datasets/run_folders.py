@@ -8,14 +8,31 @@ from rtcontrol.config.description import Description
 from rtcontrol.control.step import Outcome, Records, Session
 from rtcontrol.errors import UserError
 from rtcontrol.runs.datasets.blocks import BLOCK_BYTES, TOLERANCE, Blocks, Rows, check_contract
+from rtcontrol.runs.datasets.encoding import differs_only_in_encoders, encoded_anew
 from rtcontrol.runs.folder import RunFolder
 from rtcontrol.runs.stored_steps import StoredSteps
 
 
 def read_run(run: RunFolder, description: Description, notify: Callable[[str], None]) -> Blocks:
     """Each block holds whole episodes, and none that was discarded."""
+    try:
+        own = Description(run.robot_values())
+    except UserError:
+        if not any(run.log_folder().rglob("*.mcap")):
+            raise
+        own = description  # the logs state their own contracts
+    if differs_only_in_encoders(own, description):
+        notify(f"the frames of {run.path} are encoded anew, as the robot's image terms say")
+        yield from encoded_anew(_episodes(run, own, own, notify), own, description)
+    else:
+        yield from _episodes(run, own, description, notify)
+
+
+def _episodes(
+    run: RunFolder, own: Description, description: Description, notify: Callable[[str], None]
+) -> Blocks:
     open_episodes: dict[int, tuple[Session, list[Records]]] = {}
-    for session, records, share in _stored(run, description, notify):
+    for session, records, share in _stored(run, own, description, notify):
         rows = Rows(f"{run.path}, session {session.id:016x}", int(records["sequence"][0]), description)
         for field in ("observation", "action", "reward", "next_observation"):
             rows.refuse_where(~np.isfinite(records[field]), field, "is NaN or infinite")
@@ -63,13 +80,9 @@ def _ended_at_gaps(records: Records) -> Records:
     return records
 
 
-def _stored(run: RunFolder, description: Description, notify: Callable[[str], None]) -> Blocks:
-    try:
-        own = Description(run.robot_values())
-    except UserError:
-        if not any(run.log_folder().rglob("*.mcap")):
-            raise
-        own = description  # the logs state their own contracts
+def _stored(
+    run: RunFolder, own: Description, description: Description, notify: Callable[[str], None]
+) -> Blocks:
     steps = StoredSteps(run, own, notify)
     for stored in steps.sessions:
         check_contract(run.path, stored.contract, description)

@@ -1,0 +1,1 @@
+"""Frozen networks that run on camera frames, outside the tick: pretrained encoders, and the detector of success."""

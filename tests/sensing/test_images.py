@@ -174,7 +174,9 @@ def test_a_frame_from_before_a_reset_is_dropped_and_its_age_includes_decoding():
     readings = Readings(description.robot, description.layout, description.images)
     readings.forget(10)
     for value, taken_at in ((1, 9.9), (2, 10.5)):
-        message = SimpleNamespace(data=pack_frame(np.full(3, value, np.uint8), taken_at))
+        message = SimpleNamespace(
+            data=pack_frame(np.full(3, value, np.uint8), np.empty(0, np.float32), taken_at)
+        )
         assert readings.receive("eye", message, 11) == (value == 2)
     assert (readings.frame.ravel().tolist(), readings.ages(11)[1]) == ([2, 2, 2], 0.5)
 
@@ -223,7 +225,7 @@ def test_the_contract_holds_the_preprocessing():
         ([{}], "observation.1: eye.image needs `resize"),
         ([{"resize": [4, 4], "scale": 2}], "`scale` does not apply"),
         ([{"resize": [4, 4], "from": "eye.depth"}], "only field is eye.image"),
-        ([{"resize": [4, 4]}, {"resize": [4, 4], "frames": 2}], "the same `resize` and `frames`"),
+        ([{"resize": [4, 4]}, {"resize": [4, 4], "frames": 2}], "the same `frames`"),
         ([{"resize": [1280, 720]}], "the limit is 1,048,576"),
         ([{"resize": [4, 4], "value_range": 2}], "with high above low"),
         ([{"crop": [0, 0, 0, 4]}], "a width and a height above 0"),

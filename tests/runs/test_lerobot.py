@@ -8,11 +8,12 @@ import numpy as np
 import pytest
 from cli.test_manual import keys
 from PIL import Image
-from support.datasets import read
+from support.datasets import read, write_mean_encoder
 from support.robots import ARM_AND_GRIPPER, two_joints
 
 from rtcontrol.control.step import Outcome
 from rtcontrol.errors import UserError
+from rtcontrol.vision.detector import detector_file
 
 pytest.importorskip("pyarrow")
 from support.lerobot_files import write_lerobot
@@ -205,6 +206,17 @@ def test_each_step_gets_its_rows_picture(write, version):
     for field, rows in (("frame", ROWS[:-1]), ("next_frame", ROWS[1:])):
         wanted = [shade(index, row)[0, 0] for index in (0, 1) for row in rows]
         np.testing.assert_allclose(steps[field].reshape(20, 3, 12)[:, :, 0], wanted, atol=8)
+
+
+def test_pictures_pass_through_the_encoder_and_the_detector(write, folder):
+    term = {"from": "eye.image"} | write_mean_encoder(folder / "mean.onnx", 4, 3)
+    changes = CAMERA | {"observation": [term]}
+    (view,) = arm(changes).images.views
+    is_red = detector_file([(view.picture_keys, view.encoder)], np.array([1.0, 0, 0]), -90.0)
+    (folder / "red.onnx").write_bytes(is_red)
+    steps = read(write([episode()], videos={"top": shade}), arm(changes | {"detector.file": "red.onnx"}))
+    np.testing.assert_allclose(steps["observation"][:, 0], 20 * ROWS[:6], atol=8)
+    assert steps["reward"].tolist() == [0, 0, 0, 0, 0, 1] and steps["terminated"][-1]
 
 
 def test_the_only_camera_needs_no_name_and_may_be_kept_as_images(write):

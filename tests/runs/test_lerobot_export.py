@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from support.datasets import read, write_run
+from support.datasets import read, write_mean_encoder, write_run
 from support.robots import make_records, session_of, two_joints
 
 from rtcontrol.control.step import Outcome
@@ -75,6 +75,23 @@ def test_an_export_has_what_lerobot_reads(export):
     for name, function in {"mean": np.mean, "std": np.std, "max": np.max, "q50": np.median}.items():
         np.testing.assert_allclose(statistics["action"][name], function(rows["action"], axis=0))
     assert np.shape(statistics["observation.images.eye"]["q99"]) == (3, 1, 1)
+
+
+def test_each_video_has_its_own_size_and_an_encoders_features_are_made_anew(export, folder):
+    small = {"from": "eye.image"} | write_mean_encoder(folder / "small.onnx", 8, 6)
+    large = {"from": "eye.image"} | write_mean_encoder(folder / "large.onnx", 16, 12)
+    description = two_joints(CAMERAS | {"observation": [small, {"from": "joints.position"}, large]})
+    path = export(description)
+    features = json.loads((path / "meta/info.json").read_text())["features"]
+    assert features["observation.state"]["names"] == ["joints_position.0", "joints_position.1"]
+    assert [features[f"observation.images.{name}"]["shape"] for name in ("eye", "eye_2")] == [
+        [6, 8, 3],
+        [12, 16, 3],
+    ]
+    back = read(path, description)
+    steps = read("run", description)
+    for field in "observation", "next_observation":  # each logged value and shade is the step's number
+        np.testing.assert_allclose(back[field], steps[field], atol=1)
 
 
 def test_an_export_fits_only_its_own_contract(export):

@@ -16,7 +16,7 @@ from rtcontrol.runs.datasets.bags.run_episodes import RunEpisodes
 from rtcontrol.runs.datasets.bags.topics import BagTopics
 from rtcontrol.runs.datasets.blocks import Blocks
 from rtcontrol.runs.datasets.playback import Playback, must_be_recorded
-from rtcontrol.tasks.built_in import load_task
+from rtcontrol.tasks.built_in import load_judge
 
 _LEAP_NS = 3600 * 10**9
 
@@ -24,7 +24,7 @@ _LEAP_NS = 3600 * 10**9
 def read_bag(path: Path, description: Description, notify: Callable[[str], None]) -> Blocks:
     if reason := why_not_audible(description):
         raise UserError(f"{path} is a bag, whose actions are worked out from its commands, but {reason}")
-    playback = Playback(description, load_task(description.robot), time_limit=True)
+    playback = Playback(description, load_judge(description.robot), time_limit=True)
     recording = _Recording(description, playback, notify)
     parts = storage.parts_of(path)
     for number, part in enumerate(parts):

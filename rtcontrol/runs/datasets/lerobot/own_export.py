@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -12,12 +13,14 @@ from rtcontrol.config.description import Description
 from rtcontrol.control.step import Outcome, Records, Session
 from rtcontrol.errors import UserError
 from rtcontrol.runs.datasets.blocks import TOLERANCE, Blocks, check_contract, new_records
+from rtcontrol.runs.datasets.encoding import _blind, encoded_anew
 from rtcontrol.runs.datasets.lerobot import OWN_FILE
 from rtcontrol.runs.datasets.lerobot.features import ACTION, IMAGES, STATE
 from rtcontrol.runs.datasets.lerobot.frames import Frames, frames_of
 from rtcontrol.runs.datasets.lerobot.metadata import Metadata, refusing_damage
 from rtcontrol.runs.datasets.lerobot.videos import VideoReader
 from rtcontrol.runs.datasets.rewards import with_rewards_for
+from rtcontrol.sensing.images import FrameLayout, View
 
 FORMAT = 1
 OWN_KEY = b"rtcontrol"
@@ -33,17 +36,20 @@ COLUMNS = {
 """The field of a step that each holds."""
 
 
-def video_channels(description: Description) -> dict[str, slice]:
-    """A video for each image term, with its one or three channels of the frame."""
+def video_views(description: Description) -> dict[str, View]:
+    """A video for each image term."""
     videos = {}
-    for camera, channels in description.images.channels.items() if description.images else ():
-        start = channels.start
-        terms = [term for term in description.robot.observation if term.source == f"{camera}.image"]
-        for number, term in enumerate(terms, 1):
-            stop = start + (1 if term.form else 3)
-            videos[IMAGES + camera + f"_{number}" * (number > 1)] = slice(start, stop)
-            start = stop
+    counts: Counter[str] = Counter()
+    for view in description.images.views if description.images else ():
+        counts[view.camera] += 1
+        number = counts[view.camera]
+        videos[IMAGES + view.camera + f"_{number}" * (number > 1)] = view
     return videos
+
+
+def as_exported(description: Description) -> Description:
+    """Its x has no encoder's features, since LeRobot's policies look at the pictures themselves."""
+    return _blind(description) if description.images else description
 
 
 def read_own_export(metadata: Metadata, description: Description, notify: Callable[[str], None]) -> Blocks:
@@ -53,26 +59,29 @@ def read_own_export(metadata: Metadata, description: Description, notify: Callab
         contract = dict(ours.get("contract", {}))
     if ours.get("format") != FORMAT or not contract:
         raise UserError(f"{file} has dataset format {ours.get('format')}, not {FORMAT}: upgrade rtcontrol")
-    check_contract(metadata.folder, contract, description)
-    blocks = _episodes(metadata, description)
+    exported = as_exported(description)
+    check_contract(metadata.folder, contract, exported)
+    blocks = _episodes(metadata, exported)
+    if description.observation.feature_terms:
+        blocks = encoded_anew(blocks, exported, description)
     return with_rewards_for(description, blocks, str(ours.get("task", "")), metadata.folder, notify)
 
 
 def _episodes(metadata: Metadata, description: Description) -> Blocks:
     session = Session.begin(description, 0, "data")
-    channels = video_channels(description)
-    episodes = metadata.episodes(list(channels))
+    keys = list(video_views(description))
+    episodes = metadata.episodes(keys)
     file = metadata.folder / OWN_FILE
     endings = _endings(metadata)
     with contextlib.ExitStack() as stack:
         videos = {
-            key: stack.enter_context(contextlib.closing(VideoReader(metadata.info.fps))) for key in channels
+            key: stack.enter_context(contextlib.closing(VideoReader(metadata.info.fps))) for key in keys
         }
         for number, frames in enumerate(frames_of(episodes, ["timestamp", *COLUMNS], description)):
             records = _records(frames, session)
             records["episode"] = number
-            for key, video in videos.items():
-                _add_pictures(records, session, frames, key, video, channels[key])
+            if description.images:
+                _add_pictures(records, description.images, frames, videos)
             index = frames.episode.index
             ending = next((row for row in endings if row.get("episode_index") == index), {})
             if ending.get("length") != len(frames):
@@ -103,15 +112,14 @@ def _records(frames: Frames, session: Session) -> Records:
 
 
 def _add_pictures(
-    records: Records, session: Session, frames: Frames, key: str, video: VideoReader, channels: slice
+    records: Records, images: FrameLayout, frames: Frames, videos: dict[str, VideoReader]
 ) -> None:
-    assert session.frame
     for row, seconds in enumerate(frames.numbers("timestamp")[:, 0].tolist()):
-        picture = video.picture(frames.episode.clips[key], seconds, frames.place(row))
-        if list(picture.shape[:2]) != session.frame[1:]:
-            raise UserError(f"{frames.place(row)}: '{key}' does not have the size of the robot's images")
-        planes = picture.transpose(2, 0, 1)[: channels.stop - channels.start]
-        records["frame"][row].reshape(session.frame)[channels] = planes
+        for (key, video), place in zip(videos.items(), images.pictures(records["frame"][row]), strict=True):
+            picture = video.picture(frames.episode.clips[key], seconds, frames.place(row))
+            if picture.shape[:2] != place.shape[1:]:
+                raise UserError(f"{frames.place(row)}: '{key}' does not have the size of the robot's images")
+            place[:] = picture.transpose(2, 0, 1)[: len(place)]
 
 
 def _end(records: Records, ending: dict[str, Any]) -> None:

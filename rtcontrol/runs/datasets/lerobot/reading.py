@@ -23,7 +23,7 @@ from rtcontrol.runs.datasets.lerobot.own_export import read_own_export
 from rtcontrol.runs.datasets.lerobot.videos import VideoReader
 from rtcontrol.runs.datasets.playback import Playback
 from rtcontrol.sensing.image_messages import read_compressed
-from rtcontrol.tasks.built_in import load_task
+from rtcontrol.tasks.built_in import load_judge
 from rtcontrol.tasks.task import State, Task
 
 _REWARD = "next.reward"
@@ -86,10 +86,10 @@ class _Player:
         self.columns = ["timestamp", *self.features.numeric_features, *self._outcomes]
         self.columns += [key for key in pictures if key not in self.videos]
         self._recorded = _RecordedRewards(robot)
-        rewards = self._settings.rewards or ("task" if robot.task else "recorded")
+        rewards = self._settings.rewards or ("task" if robot.task or robot.detector else "recorded")
         if rewards == "task":
             advice = "If the dataset lacks what the task reads, add `dataset: {rewards: recorded}`"
-            self.playback = Playback(description, load_task(robot), time_limit=False, task_advice=advice)
+            self.playback = Playback(description, load_judge(robot), time_limit=False, task_advice=advice)
         else:
             changes = {"task": None} | ({"operator.success_reward": 0} if _REWARD in known else {})
             self.playback = Playback(description.changed(changes), self._recorded, time_limit=False)

@@ -16,11 +16,13 @@ import pyarrow.parquet as pq
 from rtcontrol.config.contract import contract_of
 from rtcontrol.config.description import Description
 from rtcontrol.config.schema.dataset import Dataset
-from rtcontrol.control.step import Outcome, Records
+from rtcontrol.control.step import Outcome, Records, Session
+from rtcontrol.runs.datasets.blocks import Blocks
+from rtcontrol.runs.datasets.encoding import encoded_anew
 from rtcontrol.runs.datasets.exporting import episodes_of, whole_folder
 from rtcontrol.runs.datasets.lerobot import INFO_FILE, OWN_FILE
 from rtcontrol.runs.datasets.lerobot.features import ACTION, STATE
-from rtcontrol.runs.datasets.lerobot.own_export import COLUMNS, FORMAT, OWN_KEY, video_channels
+from rtcontrol.runs.datasets.lerobot.own_export import COLUMNS, FORMAT, OWN_KEY, as_exported, video_views
 from rtcontrol.runs.datasets.lerobot.statistics import Statistics
 from rtcontrol.runs.folder import RunFolder
 from rtcontrol.runs.sources import task_identity
@@ -41,8 +43,13 @@ def write_lerobot(
     run: RunFolder, description: Description, folder: Path, notify: Callable[[str], None]
 ) -> int:
     """Every unbroken run of learnable steps becomes an episode. Returns the number of steps."""
-    with whole_folder(folder) as partial, contextlib.closing(_Writer(partial, description)) as writer:
-        for steps in episodes_of(run, description, notify):
+    exported = as_exported(description)
+    session = Session.begin(description, 0, description.robot.name)
+    blocks: Blocks = ((session, steps, 0.0) for steps in episodes_of(run, description, notify))
+    if description.observation.feature_terms:
+        blocks = encoded_anew(blocks, description, exported)
+    with whole_folder(folder) as partial, contextlib.closing(_Writer(partial, exported)) as writer:
+        for _, steps, _ in blocks:
             writer.add(steps)
         writer.finish()
     if writer.fps != description.robot.rate_hz:
@@ -58,7 +65,7 @@ class _Writer:
         self._folder = folder
         self._description = description
         self._instruction = (robot.dataset or Dataset()).instruction or _in_words(robot.task or robot.name)
-        self._channels = video_channels(description)
+        self._views = video_views(description)
         self.fps = max(1, round(robot.rate_hz))
         self.frames = 0
         self._episodes = 0
@@ -83,13 +90,13 @@ class _Writer:
             "dataset_from_index": self.frames,
             "dataset_to_index": self.frames + len(steps),
         }
-        for prefix in ("data", "meta/episodes", *(f"videos/{key}" for key in self._channels)):
+        for prefix in ("data", "meta/episodes", *(f"videos/{key}" for key in self._views)):
             row |= {f"{prefix}/{name}": number for name, number in files.numbers.items()}
         for key, values in columns.items():
             shape = values.shape[1:] or (1,)
             self._features[key] = {"dtype": values.dtype.name, "shape": shape, "names": self._names(key)}
             row |= self._count(key, shape, values, len(steps))
-        for key in self._channels:
+        for key in self._views:
             row[f"videos/{key}/from_timestamp"] = files.frames / self.fps
             row[f"videos/{key}/to_timestamp"] = (files.frames + len(steps)) / self.fps
             row |= self._film(files, key, steps)
@@ -111,7 +118,7 @@ class _Writer:
             "fps": self.fps,
             "splits": {"train": f"0:{self._episodes}"},
             "data_path": _DATA_PATH,
-            "video_path": _VIDEO_PATH if self._channels else None,
+            "video_path": _VIDEO_PATH if self._views else None,
             "features": self._features,
         }
         statistics = {key: one.values() for key, one in self._statistics.items()}
@@ -172,9 +179,11 @@ class _Writer:
         return {f"stats/{key}/{name}": value for name, value in own.values().items()}
 
     def _film(self, files: "_Files", key: str, steps: Records) -> dict[str, list]:
-        assert self._description.images
-        _, height, width = shape = self._description.images.shape
-        planes = steps["frame"].reshape(-1, *shape)[:, self._channels[key]]
+        images = self._description.images
+        assert images
+        place = images.views.index(self._views[key])
+        planes = np.array([images.pictures(frame)[place] for frame in steps["frame"]])
+        height, width = planes.shape[2:]
         pictures = np.broadcast_to(planes.transpose(0, 2, 3, 1), (len(steps), height, width, 3))
         files.film(key, pictures)
         video = {"height": height, "width": width, "codec": "h264", "pix_fmt": _PIXEL_FORMAT}
@@ -201,7 +210,7 @@ class _Writer:
         }
         table = pa.Table.from_pylist([ending])
         if self._endings is None:
-            task = task_identity(self._description.robot.task)
+            task = task_identity(self._description.robot.task, self._description.robot.detector)
             ours = {"format": FORMAT, "contract": contract_of(self._description), "task": task}
             schema = table.schema.with_metadata({OWN_KEY: json.dumps(ours)})
             self._endings = pq.ParquetWriter(_with_folder(self._folder / OWN_FILE), schema)

@@ -3,8 +3,8 @@
 import argparse
 import json
 import os
-import re
 import runpy
+from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -13,9 +13,15 @@ import common
 
 import numpy as np
 from reaching import rtcontrol
-from support.commands import logged
 
 from rtcontrol import State
+from rtcontrol.catalog import find_robot
+from rtcontrol.control.options import LoopOptions
+from rtcontrol.control.recorder import Recorder
+from rtcontrol.control.step import Session
+from rtcontrol.lockstep import Lockstep
+from rtcontrol.policies.runtime import NoPolicy
+from rtcontrol.tasks.arm import LiftCube
 
 _ROBOT = "arm-lift-cameras"
 _EXAMPLE = common.ROOT / "examples" / "lift_demonstrator.py"
@@ -51,26 +57,45 @@ class Clumsy:
         return action
 
 
-def record(out: Path, policy: str, episodes: int, seed: int, *more: str) -> int:
-    """Returns how many succeeded."""
-    words = "--lockstep", "--policy", policy, "--episodes", episodes, "--seed", seed, "--out", out
-    said = re.search(r"(\d+) of them succeeded", rtcontrol("record", _ROBOT, *words, *more))
-    assert said
-    return int(said[1])
+def record(out: Path, policy: str, episodes: int, seed: int) -> None:
+    rtcontrol(
+        "record",
+        _ROBOT,
+        "--lockstep",
+        "--policy",
+        policy,
+        "--episodes",
+        episodes,
+        "--seed",
+        seed,
+        "--out",
+        out,
+    )
 
 
-def judge_detector(folder: Path, detector: Path, episodes: int, seed: int) -> tuple[float, float]:
-    """Fresh episodes are played twice from the same starts: judged by the truth, and by the detector with its default keys."""
-    truths = []
-    calls = []
-    for name, policy in ("lifts", _LIFT), ("misses", _MISS):
-        for verdicts, changes in (truths, []), (calls, [f"--set=detector.file={detector}"]):
-            out = folder / f"fresh-{name}-{len(changes)}"
-            record(out, policy, episodes, seed, *changes)
-            steps = logged(out)
-            verdicts += (steps["outcome"][steps["terminated"] | steps["truncated"]] == 1).tolist()
-    found = np.logical_and(truths, calls).sum()
-    return found / max(1, sum(calls)), found / max(1, sum(truths))
+def verdicts(detector: Path, demonstrator: str, episodes: int, seed: int) -> Iterator[tuple[bool, bool]]:
+    """For fresh episodes under the detector: whether it called a success, and whether there had been one by then."""
+    description = find_robot(_ROBOT, {"detector.file": str(detector)})
+    truth = LiftCube(description.robot)
+    recorder = Recorder(Session.begin(description, 0, _ROBOT), 0, None)
+    options = LoopOptions(time_limit=True, arm=True, simulated=True, seed=seed, demonstrator=demonstrator)
+    lockstep = Lockstep(description, NoPolicy(description.actions.size), recorder, options, seed, print)
+    for episode in range(episodes):
+        was_lifted = False
+        while recorder.episodes == episode:
+            lockstep.advance()
+            was_lifted |= truth.succeeded(State(description.layout, lockstep.loop.readings.values))
+        yield recorder.last_success, was_lifted
+    lockstep.simulator.close()
+
+
+def judge_detector(detector: Path, episodes: int, seed: int) -> tuple[float, float]:
+    """Precision and recall."""
+    calls, truths = np.array(
+        [*verdicts(detector, _LIFT, episodes, seed), *verdicts(detector, _MISS, episodes, seed + 100)]
+    ).T
+    found = (calls & truths).sum()
+    return float(found / max(1, calls.sum())), float(found / max(1, truths.sum()))
 
 
 def learn(folder: Path, name: str, seed: int, args: argparse.Namespace, *changes: str) -> tuple[float, float]:
@@ -91,7 +116,7 @@ def measure(folder: Path, seed: int, args: argparse.Namespace) -> dict[str, floa
     rtcontrol("detector", folder / "lifts", folder / "misses", "--out", detector)
     figures = {}
     if "detector" in args.only:
-        fresh = judge_detector(folder, detector, args.fresh, 1000 * seed + 700)
+        fresh = judge_detector(detector, args.fresh, 1000 * seed + 700)
         figures["The detector's precision"], figures["The detector's recall"] = fresh
     if "truth" in args.only:
         figures["Successes, by the true reward"], figures["Times real time, on one core"] = learn(

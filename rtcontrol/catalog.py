@@ -16,6 +16,7 @@ from rtcontrol.runs.folder import RunFolder
 from rtcontrol.runs.sources import Sources
 
 _GYMNASIUM_ID = re.compile(r"([\w.]+:)?([\w.-]+/)?[\w.-]+-v\d+|[\w.]+:[\w./-]+")
+_OPTIONS = "gymnasium_options"
 
 
 def find_robot(name: str, assignments: Values) -> Description:
@@ -37,7 +38,7 @@ def find_robot(name: str, assignments: Values) -> Description:
     elif in_folder.is_file():
         values = read_robot_file(in_folder)
     elif _GYMNASIUM_ID.fullmatch(name) or _is_registered(name):
-        values = _describe_gymnasium(name)
+        values = _describe_gymnasium(name, assignments)
     elif Path(name).suffix in (".yaml", ".yml"):
         raise UserError(
             f"there is no robot file {name}. Built-in robots: {', '.join(sorted(builtin_robots()))}"
@@ -147,7 +148,7 @@ def _robot_named_in(label: Label | None, path: Path, assignments: Values) -> Des
         values = read_robot_file(builtin_robots()[label.robot])
     elif label and ":" not in label.robot and _is_registered(label.robot):
         inputs = label.contract.get("observation_size")
-        values = _describe_gymnasium(label.robot, inputs if isinstance(inputs, int) else 0)
+        values = _describe_gymnasium(label.robot, assignments, inputs if isinstance(inputs, int) else 0)
     else:
         raise UserError(
             f"{path} is not for a built-in robot or a registered Gymnasium id: name its robot with --robot"
@@ -164,8 +165,13 @@ def _is_registered(name: str) -> bool:
     return is_registered(name)
 
 
-def _describe_gymnasium(name: str, policy_inputs: int = 0) -> Values:
+def _describe_gymnasium(name: str, assignments: Values, policy_inputs: int = 0) -> Values:
+    """Its options apply already, since they can change its spaces."""
     require("sim", f"the Gymnasium environment '{name}'", only="gymnasium")
     from rtcontrol.simulation.gymnasium_backend import describe
 
-    return describe(name, policy_inputs)
+    own = {key: value for key, value in assignments.items() if key.split(".")[:2] == ["sim", _OPTIONS]}
+    options = with_assignments({"sim": {}}, own)["sim"].get(_OPTIONS, {})
+    if not isinstance(options, dict):
+        raise UserError(f"sim.{_OPTIONS}: expected keys and values, as in --set sim.{_OPTIONS}.KEY=VALUE")
+    return describe(name, policy_inputs, options)

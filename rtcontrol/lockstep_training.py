@@ -64,6 +64,12 @@ class LockstepTraining:
         loop = self._lockstep.loop
         next_report = 0.0
         try:
+            while self._learner.is_cloning:
+                if stop:
+                    return
+                self._learner.train(_REPORT_SECONDS)
+                self._learner.upkeep()
+                report(self._status())
             while self._remaining > 0 and not loop.finished and not stop:
                 self._exchange(watch)
                 until = self._recorder.steps + _STEPS_BETWEEN_UPDATES

@@ -1,14 +1,26 @@
 """The algorithm of a run and its settings, from the flags, the robot file and what the run had before."""
 
+from pathlib import Path
 from typing import Any
 
+from rtcontrol.cli.printing import say
 from rtcontrol.config.description import Description
 from rtcontrol.config.loading import Values
 from rtcontrol.errors import UserError
 from rtcontrol.extras import require
 from rtcontrol.launcher.run_options import RunOptions
 from rtcontrol.learn import algorithms
-from rtcontrol.runs.folder import RunSettings
+from rtcontrol.runs.folder import RunFolder, RunSettings
+
+_OF_A_CLONES_NETWORKS = (
+    "hidden",
+    "normalize_observations",
+    "conv_channels",
+    "conv_strides",
+    "features",
+    "crop_share",
+)
+_HINDSIGHT_COPIES = 4
 
 
 def with_algorithm(
@@ -18,32 +30,26 @@ def with_algorithm(
     from rtcontrol.learn.accelerate.machine import pick_device
 
     device = pick_device(args.device or "auto")
-    stated: dict[str, Any] = dict(description.robot.algo)
-    offline = bool(args.offline)
-    name = (
-        settings.algorithm or args.algo or algorithms.default(description.spaces, stated.get("name"), offline)
-    )
-    files_own = stated.pop("name", None)
-    sections = {other: stated.pop(other, {}) for other in algorithms.names()}
-    for other, section in sections.items():
-        if not isinstance(section, dict):
-            raise UserError(f"algo.{other}: expected the keys and values that only {other} uses")
-    algorithm = algorithms.find(str(name))
+    offline = bool(args.offline or settings.offline_updates)
+    has_goal = not (offline or args.resume) and _has_a_usable_goal(description)
+    name = settings.algorithm or args.algo or _default(description, offline, has_goal or bool(settings.data))
+    algorithm = algorithms.find(name)
     known = algorithm.settings_type.model_fields
-    if (
-        isinstance(files_own, str) and files_own in sections
-    ):  # what only the file's own algorithm knows was meant for that one
-        theirs = algorithms.find(files_own).settings_type.model_fields
-        stated = {key: value for key, value in stated.items() if key in known or key not in theirs}
+    stated = _stated_in_file(description, name)
     if settings.algo:
-        values = algorithms.as_stored(str(name), settings.algo)
+        values = algorithms.as_stored(name, settings.algo)
         if "size" in values and changes.get("size", values["size"]) != values["size"]:
             raise UserError(f"algo.size: the networks of this run are {values['size']}. Start a new run")
     else:
         for_device = {"size": "large"} if device.type == "cuda" and "size" in known else {}
-        values = for_device | stated | sections.get(str(name), {})
-    if settings.data and algorithm.on_policy:
+        values = for_device | stated
+    if (args.demos or args.offline) and algorithm.on_policy:
         raise UserError(f"{name} learns only from its own draws, so it cannot use --demos or --offline")
+    if algorithm.only_clones and not offline:
+        raise UserError(
+            f"{name} only copies demonstrations, and needs no robot: use `rtcontrol learn ROBOT --offline DATA "
+            f"--algo {name}`. Without --algo, --demos starts from such a clone and improves on it"
+        )
     if not offline and (settings.data or description.robot.operator.can_drive):
         if settings.init_from and not args.resume:  # a run stores every setting, chosen or not
             values = {
@@ -52,5 +58,66 @@ def with_algorithm(
                 if key not in algorithm.defaults_for_demonstrations or value != known[key].default
             }
         values = algorithm.defaults_for_demonstrations | values
-    resolved = algorithms.configure(str(name), values | changes, description.spaces)
+    if not args.resume:
+        settings, values = _with_cloning(name, settings, values, offline)
+    if has_goal and "hindsight" in known and "hindsight" not in values | changes:
+        say("the robot has a goal, so it learns with hindsight replay. --set algo.hindsight=0 turns that off")
+        values = values | {"hindsight": _HINDSIGHT_COPIES}
+    resolved = algorithms.configure(name, values | changes, description.spaces)
     return settings.model_copy(update={"algorithm": name, "algo": resolved.model_dump()})
+
+
+def _default(description: Description, offline: bool, guided: bool) -> str:
+    spaces = description.spaces
+    name = algorithms.default(spaces, description.robot.algo.get("name"), offline, guided)
+    if offline:
+        say(f"learning with {name}, {algorithms.why_offline(spaces)}. --algo chooses another")
+    return str(name)
+
+
+def _stated_in_file(description: Description, name: str) -> dict[str, Any]:
+    """What the robot file's `algo` section says to this algorithm."""
+    stated: dict[str, Any] = dict(description.robot.algo)
+    files_own = stated.pop("name", None)
+    sections = {other: stated.pop(other, {}) for other in algorithms.names()}
+    for other, section in sections.items():
+        if not isinstance(section, dict):
+            raise UserError(f"algo.{other}: expected the keys and values that only {other} uses")
+    meant_for = [files_own] if isinstance(files_own, str) and files_own in sections else []
+    if algorithms.find(name).only_clones:  # it has no use for what any other knows about rewards and critics
+        meant_for = algorithms.names()
+    theirs = {key for other in meant_for for key in algorithms.find(other).settings_type.model_fields}
+    known = algorithms.find(name).settings_type.model_fields
+    return {key: value for key, value in stated.items() if key in known or key not in theirs} | sections[name]
+
+
+def _with_cloning(
+    name: str, settings: RunSettings, values: dict[str, Any], offline: bool
+) -> tuple[RunSettings, dict[str, Any]]:
+    """How a new run comes by its first policy: from a `bc` run, from another run, or by cloning its data."""
+    algorithm = algorithms.find(name)
+    if not settings.init_from:
+        return settings, (algorithm.defaults_for_cloning if settings.data and not offline else {}) | values
+    source = RunFolder(Path(settings.init_from)).settings()
+    if source.algorithm == name:
+        return settings, values | ({"clone_updates": 0} if "clone_updates" in values else {})
+    if not algorithm.defaults_for_cloning:
+        fitting = [other for other in algorithms.names() if algorithms.find(other).defaults_for_cloning]
+        raise UserError(f"--init-from: {name} cannot start from a clone. These can: {', '.join(fitting)}")
+    values = algorithm.defaults_for_cloning | values
+    if not algorithm.has_the_actor_of_bc:
+        say(f"{name} has another kind of policy than bc, so it clones the demonstrations again")
+        return settings.model_copy(update={"init_from": None}), values
+    networks = {key: source.algo[key] for key in _OF_A_CLONES_NETWORKS if key in source.algo}
+    plain = {"batch_norm": False} if "batch_norm" in values else {}
+    return settings, values | networks | plain | {"clone_updates": 0}
+
+
+def _has_a_usable_goal(description: Description) -> bool:
+    from rtcontrol.learn.goals import NoHindsightError, goal_view
+
+    try:
+        return goal_view(description) is not None
+    except NoHindsightError as reason:
+        say(f"learning without hindsight replay: {reason}")
+        return False

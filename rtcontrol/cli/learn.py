@@ -2,15 +2,15 @@
 
 import contextlib
 
-from rtcontrol.cli.data import bring_in
 from rtcontrol.cli.display import Display
 from rtcontrol.cli.options import refuse
 from rtcontrol.cli.printing import command, name_the_policy, say
-from rtcontrol.cli.run_setup import prepare, run_to_resume
+from rtcontrol.cli.run_setup import bring_in_data, prepare, run_to_resume
 from rtcontrol.config.contract import contract_of
 from rtcontrol.errors import RunError, UserError
 from rtcontrol.extras import require
 from rtcontrol.launcher.run_options import RunOptions
+from rtcontrol.learn.hyperparameters import CLONE_UPDATES
 from rtcontrol.link.address import DEFAULT_BIND, endpoint
 from rtcontrol.link.keys import learner_keys
 from rtcontrol.link.learner_end import LearnerEnd
@@ -40,6 +40,13 @@ def run(args: RunOptions) -> None:
         team.dismiss(device)
 
 
+def _offline_updates(args: RunOptions, settings: RunSettings) -> int:
+    updates = args.updates or settings.offline_updates or (settings.algorithm == "bc" and CLONE_UPDATES)
+    if not updates:
+        raise UserError("--offline needs --updates N, such as 50000")
+    return updates
+
+
 def _learn(args: RunOptions) -> None:
     if not (args.robot or args.resume):
         raise UserError("name the ROBOT to learn for: the same one that `rtcontrol train --learner` is given")
@@ -48,15 +55,17 @@ def _learn(args: RunOptions) -> None:
     offline = bool(args.offline or before.offline_updates)
     if offline:
         refuse(args, "with --offline", "--bind", "--keys", "--insecure", "--demos")
-        if not (args.updates or before.offline_updates):
-            raise UserError("--offline needs --updates N, such as 50000")
-        shape: dict[str, object] = {"offline_updates": args.updates or before.offline_updates}
     else:
         refuse(args, "without --offline", "--updates")
-        shape = {"bind": endpoint(args.bind or before.bind or DEFAULT_BIND, bool(args.keys or args.insecure))}
+    bind = (
+        None
+        if offline
+        else endpoint(args.bind or before.bind or DEFAULT_BIND, bool(args.keys or args.insecure))
+    )
     keys = learner_keys(args.keys) if args.keys else None
     folder, description, settings = prepare(args, resumed, learns=True)
-    settings = settings.model_copy(update=shape)
+    updates = _offline_updates(args, settings) if offline else None
+    settings = settings.model_copy(update={"bind": bind, "offline_updates": updates})
 
     from rtcontrol.learn.accelerate.machine import tune_process
     from rtcontrol.learn.learner import Learner
@@ -78,7 +87,7 @@ def _learn(args: RunOptions) -> None:
             stack.callback(link.close)
         folder.save(description, settings)
         try:
-            bring_in(folder, description, settings)
+            bring_in_data(args, folder, description, settings)
             stop = StopRequest()
             report = stack.enter_context(display).report
             learner = Learner(folder, description, args.device or "auto", display.notify)

@@ -1,9 +1,11 @@
 """From the arguments of `train` or `learn` to a run: new, resumed, or started from another's networks."""
 
+import shutil
 from pathlib import Path
 
 from rtcontrol.catalog import find_robot, known_name, robot_of_run
 from rtcontrol.cli.algorithm_choice import with_algorithm
+from rtcontrol.cli.data import bring_in
 from rtcontrol.cli.options import assignments, refuse
 from rtcontrol.cli.printing import warn
 from rtcontrol.config.contract import contract_of, fit, latency_warning
@@ -56,6 +58,18 @@ def prepare(
     if warning := latency_warning(description):
         warn(warning)
     return run, description, with_algorithm(args, description, settings, algo) if learns else settings
+
+
+def bring_in_data(args: RunOptions, run: RunFolder, description: Description, settings: RunSettings) -> None:
+    """A run that takes over a clone's demonstrations gets the clone's own copy, as the originals may be gone."""
+    if args.init_from and settings.data and not _data(args) and not run.data_file.exists():
+        theirs = RunFolder(args.init_from).data_file
+        try:
+            if theirs.exists():
+                shutil.copyfile(theirs, run.data_file.with_suffix(".partial")).replace(run.data_file)
+        except OSError as error:
+            raise UserError(f"cannot copy the data into {run.path}: {error.strerror}") from None
+    bring_in(run, description, settings)
 
 
 def _data(args: RunOptions) -> list[str]:
@@ -122,8 +136,13 @@ def _started_from(
     theirs = source.settings()
     if theirs.algorithm is None:
         raise UserError(f"--init-from: {source.path} has no networks. Name the learner's run folder")
-    if args.algo not in (None, theirs.algorithm):
+    leaves_a_clone = theirs.algorithm == "bc" and (not args.offline or args.algo not in (None, "bc"))
+    if not leaves_a_clone and args.algo not in (None, theirs.algorithm):
         raise UserError(f"--init-from: {source.path} has {theirs.algorithm}'s networks, not {args.algo}'s")
     description = fit(description, contract_of(robot_of_run(source, {})), f"the run {source.path}")
-    inherited = {"algorithm": theirs.algorithm, "algo": theirs.algo, "init_from": str(source.path.resolve())}
+    inherited: dict[str, object] = {"init_from": str(source.path.resolve())}
+    if leaves_a_clone:  # without its demonstrations, new critics would undo it at once
+        inherited["data"] = settings.data or theirs.data
+    else:
+        inherited |= {"algorithm": theirs.algorithm, "algo": theirs.algo}
     return description, settings.model_copy(update=inherited)

@@ -2,13 +2,12 @@
 
 from typing import Any
 
-from rtcontrol.cli.data import bring_in
 from rtcontrol.cli.display import Display
 from rtcontrol.cli.graph_run import run_graph
 from rtcontrol.cli.options import refuse
 from rtcontrol.cli.printing import command, name_the_policy, say
 from rtcontrol.cli.rehearsal import rehearse
-from rtcontrol.cli.run_setup import prepare, run_to_resume
+from rtcontrol.cli.run_setup import bring_in_data, prepare, run_to_resume
 from rtcontrol.config.description import Description
 from rtcontrol.control.seeds import session_seed
 from rtcontrol.errors import RunError, UserError
@@ -40,7 +39,7 @@ def run(args: RunOptions) -> None:
     protection = ["--keys", args.keys] if args.keys else ["--insecure"] * args.insecure
     resume = command("train", "--resume", "--out", folder.path, *protection)
     try:
-        bring_in(folder, description, settings)
+        bring_in_data(args, folder, description, settings)
         stop = StopRequest(interruptible=settings.lockstep)  # only now, so that Ctrl-C interrupts the reading
         say(f"run folder: {folder.path}")
         (_in_lockstep if settings.lockstep else _in_real_time)(args, folder, description, settings, stop)

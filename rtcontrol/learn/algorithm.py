@@ -29,7 +29,13 @@ class Algorithm(nn.Module):
     """Whether it learns only from its own draws, so that random actions would be of no use to it."""
     takes_choices: ClassVar[bool] = False
     takes_images: ClassVar[bool] = False
+    only_clones: ClassVar[bool] = False
+    """Whether it reads no reward, so that it has nothing to learn from a robot's own steps."""
+    has_the_actor_of_bc: ClassVar[bool] = False
     defaults_for_demonstrations: ClassVar[dict[str, Any]] = {}
+    """Where there are any, or a person can take over."""
+    defaults_for_cloning: ClassVar[dict[str, Any]] = {}
+    """For a new run with `--demos`. Without any, the algorithm does not start from a clone."""
     settings_of_older_runs: ClassVar[dict[str, Any]] = {}
     """For each setting that a stored run can lack, the value that does what was done before it existed."""
     actor: Actor
@@ -92,6 +98,7 @@ class Algorithm(nn.Module):
             (persons := self._row_filter.keep(stream, transitions, transitions.by_person)).reward
         ):
             self.demonstrate(stream, persons)
+            self.imitate(stream, persons)
 
     def make_room_for_demonstrations(self, steps: int) -> None:
         """For this many, and for a tenth of `replay_size` more that a person takes over."""
@@ -102,6 +109,24 @@ class Algorithm(nn.Module):
         if self.demonstrations is None:
             self.make_room_for_demonstrations(0)
         self.demonstrations.add(stream, transitions)
+
+    def make_room_for_examples(self, steps: int) -> None:
+        """For this many steps to `imitate`."""
+
+    def imitate(self, stream: int, transitions: Transitions) -> None:
+        """Keep these demonstrated steps as ones to act like."""
+
+    @property
+    def actor_only_updates(self) -> int:
+        """How many of a run's first updates are `clone`, and not `update`."""
+        return 0
+
+    def clone(self) -> Report:
+        """One update of the actor alone, towards the steps to imitate. It is recorded as `update` is."""
+        raise NotImplementedError
+
+    def at_update(self, updates: int) -> None:
+        """Move what follows a schedule on to this many updates."""
 
     def at_step(self, steps: int, level: int = 0) -> None:
         """Move what follows a schedule on to this many steps of the robots, and to their curriculum's level."""

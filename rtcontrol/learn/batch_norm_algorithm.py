@@ -1,10 +1,12 @@
 """What the algorithms with a batch-normalised actor share. The robot runs a plain copy, which costs it less."""
 
+from typing import Any, ClassVar
+
 from pydantic import Field
 from torch import Tensor
 
 from rtcontrol.learn.accelerate.adam import Adam
-from rtcontrol.learn.hyperparameters import AlgorithmSettings, Width
+from rtcontrol.learn.hyperparameters import AlgorithmSettings, HindsightSettings, ImitationSettings, Width
 from rtcontrol.learn.image_algorithm import ImageAlgorithm
 from rtcontrol.learn.networks.actor_critic import StochasticActor
 from rtcontrol.learn.networks.batch_norm import BatchNormActor
@@ -12,7 +14,7 @@ from rtcontrol.learn.networks.vision import VisionSettings
 from rtcontrol.learn.report import Report
 
 
-class BatchNormSettings(VisionSettings):
+class BatchNormSettings(VisionSettings, ImitationSettings, HindsightSettings):
     batch_norm: bool = True
     """Of the actor's hidden layers, whose weights are then kept at length 1."""
     critic_hidden: list[Width] | None = Field(default=None, min_length=1, max_length=16)
@@ -23,6 +25,10 @@ class BatchNormSettings(VisionSettings):
 
 
 class BatchNormAlgorithm(ImageAlgorithm):
+    # The statistics of a batch would move a clone as soon as the robot's own steps joined the demonstrations.
+    defaults_for_cloning: ClassVar[dict[str, Any]] = ImageAlgorithm.defaults_for_cloning | {
+        "batch_norm": False
+    }
     actor: StochasticActor
     batch_norm_actor: BatchNormActor | None
 
@@ -38,13 +44,12 @@ class BatchNormAlgorithm(ImageAlgorithm):
 
     @property
     def learning_actor(self) -> StochasticActor:
-        """The one whose draws have gradients."""
         return self.batch_norm_actor or self.actor
 
-    def train_actor(self, loss: Tensor) -> Report:
-        report = self.actor_adam.minimize(loss)
+    def move_actor(self, loss: Tensor, with_encoder: bool = False) -> Report:
+        report = super().move_actor(loss, with_encoder)
         self._fold()
-        return report | {"loss/actor": loss}
+        return report
 
     def _fold(self) -> None:
         if self.batch_norm_actor:

@@ -12,6 +12,9 @@ _HUGE = 1e9
 _UNLIMITED = 1e30
 """For a limit, which a user may set so far out that it never acts."""
 
+CLONE_UPDATES = 3000
+"""The default, where there is something to clone."""
+
 
 def _number_or_auto(value: Any) -> Any:
     # One message, where a union would give one for each of its members.
@@ -64,6 +67,28 @@ class AlgorithmSettings(Settings):
     """Each network's gradient is scaled down to this length."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     """Of the products between hidden layers during an update. Weights and acting stay in float32."""
+
+
+class CloneSettings(AlgorithmSettings):
+    clone_penalty: Weight = 4.0
+    """On the actor's squared weights, in units of its error over the number of steps."""
+    clone_action_noise: Weight = 1.0
+    """On the past actions in x. A clone that can rely on them repeats them, and ignores its sensors."""
+
+
+class ImitationSettings(CloneSettings):
+    """Of an algorithm that can start from a clone of its demonstrations."""
+
+    clone_updates: StepsOrZero = 0
+    """Updates of the actor alone, before the robot gets its first weights."""
+    imitation_weight: Weight = 0.0
+    imitation_updates: Steps = 2000
+    """Over this many later updates the critics gain their say. Then the imitation's weight falls as 1/updates."""
+
+
+class HindsightSettings(AlgorithmSettings):
+    hindsight: int = Field(default=0, ge=0, le=64)
+    """How many copies of each step join replay, under goals that its episode reached later."""
 
 
 class TargetSettings(AlgorithmSettings):

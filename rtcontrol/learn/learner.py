@@ -18,9 +18,15 @@ from rtcontrol.learn import algorithms, checkpoint
 from rtcontrol.learn.curves import Curves
 from rtcontrol.learn.distributed import ranks
 from rtcontrol.learn.distributed.team import Leader
+from rtcontrol.learn.examples import ExampleChoice
+from rtcontrol.learn.goals import required_goal_view
+from rtcontrol.learn.hyperparameters import ImitationSettings
+from rtcontrol.learn.replay import hindsight
+from rtcontrol.learn.replay.memory import Transitions
 from rtcontrol.learn.replay.uniform import room_for
 from rtcontrol.learn.streams import Streams
 from rtcontrol.learn.trainer import Trainer
+from rtcontrol.notices import Level, Notice
 from rtcontrol.policies.freeze import freeze
 from rtcontrol.policies.update import PolicyUpdate
 from rtcontrol.runs.files import require_room, write_atomically
@@ -53,6 +59,11 @@ class Learner:
             self.settings = self.settings.model_copy(
                 update={"replay_size": room_for(data_steps, self._spaces)}
             )
+        like = Session.begin(description, 0, "data")
+        self._examples = self._choose_examples(name, like)
+        self._clone_updates: int = getattr(self.settings, "clone_updates", 0)
+        copies = 0 if self._offline_updates else getattr(self.settings, "hindsight", 0)
+        self._hindsight = hindsight.Hindsight(required_goal_view(description), copies) if copies else None
         self.trainer = (Leader if ranks.count() > 1 else Trainer)(
             name, self.settings, self._spaces, self._run_settings.seed, device
         )
@@ -67,7 +78,6 @@ class Learner:
         """Why training has stopped for good, if it has. Steps are still stored."""
         with self._writing():
             run.lock("learner", wait=10)  # one whose command was killed takes a moment to end
-            like = Session.begin(description, 0, "data")
             if run.data_file.exists():
                 self._take_data(data_steps, like)
             self.journal = Journal(run.journal_file, notify, like=like)
@@ -80,6 +90,9 @@ class Learner:
         self._measured = time.monotonic(), self.trainer.updates
         self._updates_per_second = 0.0
         self._next_checkpoint = -math.inf
+        if self.is_cloning or (self.trainer.algorithm.only_clones and self.updates_due):
+            first = ", before the robot moves" * self.is_cloning
+            notify(Notice(f"cloning {self._examples}{first}", Level.INFO))
 
     def open(self, session: Session) -> int:
         spaces = self._spaces
@@ -105,10 +118,17 @@ class Learner:
             self.journal.sync()
 
     @property
+    def is_cloning(self) -> bool:
+        """Until that is done, a robot gets no weights."""
+        return not (self._offline_updates or self.trouble) and self.trainer.updates < self._clone_updates
+
+    @property
     def updates_due(self) -> int:
         if self.trouble:
             return 0
-        ceiling = self._offline_updates or math.floor(
+        if self.is_cloning:
+            return self._clone_updates - self.trainer.updates
+        ceiling = self._offline_updates or self._clone_updates + math.floor(
             self.settings.updates_per_step * (self.received - self.settings.warmup) + 1e-9
         )
         return int(min(max(0, ceiling - self.trainer.updates), self.trainer.memory.updates_ready()))
@@ -124,8 +144,8 @@ class Learner:
                 return
 
     def next_policy(self) -> PolicyUpdate | None:
-        """The present weights under a new version, unless training has diverged."""
-        if not self._is_sound():
+        """The present weights under a new version, unless training has diverged or the clone is unfinished."""
+        if not self._is_sound() or self.is_cloning:
             return None
         self.policy_version += 1
         self.trainer.memory.published(self.policy_version)
@@ -162,12 +182,13 @@ class Learner:
                 write_atomically(self._run.policy_file, model)
 
     def status(self) -> dict[str, Any]:
+        on_steps = max(0, self.trainer.updates - self._clone_updates)
         return {
             "received": self.received,
             "updates": self.trainer.updates,
             "policy_version": self.policy_version,
             "updates_per_second": round(self._updates_per_second, 1),
-            "updates_per_step": round(self.trainer.updates / max(1, self.received - self.settings.warmup), 3),
+            "updates_per_step": round(on_steps / max(1, self.received - self.settings.warmup), 3),
             "recent_return": round(fmean(self._returns), 3) if self._returns else None,
             "device": str(self.trainer.device),
             "diverged": self.trouble,
@@ -183,6 +204,26 @@ class Learner:
             with contextlib.suppress(OSError):
                 self.journal.close()
 
+    def _choose_examples(self, name: str, like: Session) -> ExampleChoice | None:
+        """What is to be imitated. Without any, the settings that would need it are turned off."""
+        settings = self.settings
+        only_clones = algorithms.find(name).only_clones
+        needing = ["clone_updates"] + ["imitation_weight"] * isinstance(settings, ImitationSettings)
+        stated = [key for key in needing if getattr(settings, key, 0)]
+        if (only_clones or stated) and self._run.data_file.exists():
+            data = Journal(self._run.data_file, lambda text: None, writable=False, like=like)
+            with self._writing(), contextlib.closing(data):
+                examples = ExampleChoice(data.load())
+            if examples:
+                return examples
+            if examples.steps:
+                problem = "every episode of the data is marked as a failure, so there is nothing to clone"
+                if only_clones:
+                    raise UserError(f"{problem}. Record some that succeed")
+                self._notify(problem)
+        self.settings = settings.model_copy(update=dict.fromkeys(stated, 0))
+        return None
+
     def _take_data(self, most_steps: int, like: Session) -> None:
         algorithm = self.trainer.algorithm
         path = self._run.data_file
@@ -190,18 +231,30 @@ class Learner:
         data = Journal(path, lambda text: self._notify(f"{text}. {remedy}"), writable=False, like=like)
         if not self._offline_updates:
             algorithm.make_room_for_demonstrations(most_steps)
-        add = self.trainer.add if self._offline_updates else algorithm.demonstrate
+        if self._examples and not algorithm.only_clones:
+            algorithm.make_room_for_examples(most_steps)
         with contextlib.closing(data):
             for session, records in data.load():
-                stream = -session.id  # apart from the robots'
-                for transitions, _, _ in self._streams.take(stream, records):
+                for transitions, _, _ in self._streams.take(-session.id, records):
                     if len(transitions.reward):
-                        add(stream, transitions._replace(by_person=transitions.by_person & False))
+                        self._add_data(
+                            session.id, transitions._replace(by_person=transitions.by_person & False)
+                        )
         steps = sum(data.counts.values())
         if not steps:
             raise UserError(f"{path} is damaged, and holds no step that can be read. {remedy}")
         if self._offline_updates:
             self.received = steps
+
+    def _add_data(self, session: int, transitions: Transitions) -> None:
+        algorithm = self.trainer.algorithm
+        stream = -session  # apart from the robots'
+        if not self._offline_updates:
+            algorithm.demonstrate(stream, transitions)
+        elif not algorithm.only_clones:
+            self.trainer.add(stream, transitions)
+        if self._examples and len((chosen := self._examples.rows_of(session, transitions)).reward):
+            (self.trainer.add if algorithm.only_clones else algorithm.imitate)(stream, chosen)
 
     @property
     def _clock(self) -> int:
@@ -220,14 +273,17 @@ class Learner:
                 raise UserError(
                     f"--init-from: {source.path} has no checkpoint. Name the learner's run folder"
                 )
-            self.trainer.load_networks(saved.state)
+            if source.settings().algorithm == self._run_settings.algorithm:
+                self.trainer.load_networks(saved.state)
+            else:
+                self.trainer.load_clone(saved.state)
 
     def _learn_from(self, session: Session, records: Records) -> list[float]:
         returns = []
         for transitions, ended, not_finite in self._streams.take(session.id, records):
             returns += ended
             if len(transitions.reward):
-                self.trainer.add(session.id, transitions)
+                self._add_steps(session.id, transitions)
             if not_finite:
                 self._warn(
                     f"robot {session.robot!r} sent steps with a NaN or an infinity: they are stored, but not learned"
@@ -239,8 +295,16 @@ class Learner:
         self._episodes += len(returns)
         return returns
 
+    def _add_steps(self, stream: int, transitions: Transitions) -> None:
+        pieces = self._hindsight.take(stream, transitions) if self._hindsight else [(transitions, False)]
+        for piece, is_copy in pieces:
+            if is_copy:
+                self.trainer.memory.add(hindsight.STREAM, piece)
+            else:
+                self.trainer.add(stream, piece)
+
     def _policy(self) -> PolicyUpdate:
-        knows_better = self._run_settings.init_from or self.trainer.algorithm.on_policy
+        knows_better = self._run_settings.init_from or self._clone_updates or self.trainer.algorithm.on_policy
         has_episodes = self._episodes >= self.settings.warmup_episodes
         random_steps = self.settings.warmup * (1 if has_episodes else _LONGEST_WARMUP)
         warming_up = self.received < random_steps and not knows_better

@@ -48,7 +48,7 @@ class Trainer:
         self._report: Report = {}
         self._loss_total = torch.zeros((), device=self.device)  # one non-finite loss spoils it for good
         self._steps: list[Update] = []
-        self._has_demonstrations = False
+        self._recorded_for: tuple[bool, bool] | None = None
         self._records = self.algorithm.recordable
         self._capture_failure: str | None = None
 
@@ -74,7 +74,11 @@ class Trainer:
         """Sample a batch and learn from it. The memory must have an update ready."""
         self.memory.prepare(self._seed + self.updates)
         self._begin_once()
-        if not self._steps or self._has_demonstrations != bool(self.algorithm.demonstrations):
+        self.algorithm.at_update(self.updates)
+        # The first demonstration changes how a batch is drawn.
+        kind = self._moves_only_the_actor, bool(self.algorithm.demonstrations)
+        if kind != self._recorded_for:
+            self._recorded_for = kind
             self._capture()
         # Seeded anew each time, the random state is two integers that mean the same on any device.
         self.algorithm.generator.manual_seed(self._seed + self.updates)
@@ -84,9 +88,12 @@ class Trainer:
     def eager_update(self, phase: int) -> Report:
         """What `update` records and replays, without its seeding and counting."""
         algorithm = self.algorithm
-        batch = self._batch()
-        algorithm.normalizer.update(batch.observation)
-        report = algorithm.update(batch, phase)
+        if self._moves_only_the_actor:
+            report = algorithm.clone()
+        else:
+            batch = self._batch()
+            algorithm.normalizer.update(batch.observation)
+            report = algorithm.update(batch, phase)
         for name, value in report.items():
             if isinstance(value, Tensor) and name.startswith("loss/"):
                 report[name] = loss = value.detach()
@@ -132,7 +139,7 @@ class Trainer:
             warnings.append(
                 "the run is past algo.decay_steps, so nothing more is learned: raise it, and resume"
             )
-        follows_offset = self.settings.popart and not self.algorithm.on_policy
+        follows_offset = self.algorithm.only_clones or (self.settings.popart and not self.algorithm.on_policy)
         if not follows_offset and (offset := self._rewards.warning()):
             warnings.append(offset)
         return warnings
@@ -170,6 +177,21 @@ class Trainer:
         self._load(networks | fresh, self._networks | self._optimizers)
         self.updates = 0
 
+    def load_clone(self, state: Mapping[str, Tensor]) -> None:
+        """Start from the policy of a `bc` run. The critics are new."""
+        policy = {name: state[name] for name in state if name.startswith("networks/")}
+        for name in list(policy):
+            target = name.replace("/encoder.", "/encoder_target.")
+            policy[target] = policy[name]
+        parts = ("networks/actor.", "networks/encoder", "networks/normalizer.", "networks/batch_norm_actor.")
+        self._load(
+            policy, {name: tensor for name, tensor in self._networks.items() if name.startswith(parts)}
+        )
+
+    @property
+    def _moves_only_the_actor(self) -> bool:
+        return self.updates < self.algorithm.actor_only_updates
+
     def _summary(self) -> dict[str, float]:
         return summarize(self._report)
 
@@ -177,15 +199,12 @@ class Trainer:
         return self.algorithm.sample()
 
     def _begin_once(self) -> None:
-        if self.updates == 0 and not self.algorithm.on_policy:
+        if self.updates == self.algorithm.actor_only_updates and not self.algorithm.on_policy:
             self.algorithm.generator.manual_seed(self._seed)
             batch = self._batch()
             self.algorithm.begin(first_values(self.settings.reward_scale * batch.reward, batch.discount))
 
     def _capture(self) -> None:
-        self._has_demonstrations = bool(
-            self.algorithm.demonstrations
-        )  # the first changes how a batch is drawn
         self._steps = [partial(self.eager_update, phase) for phase in range(self.algorithm.period)]
         if not self._records:
             return

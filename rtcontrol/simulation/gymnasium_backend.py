@@ -27,9 +27,9 @@ def is_registered(name: str) -> bool:
     return name in gymnasium.registry
 
 
-def describe(name: str, policy_inputs: int = 0) -> dict[str, Any]:
+def describe(name: str, policy_inputs: int = 0, options: dict[str, Any] | None = None) -> dict[str, Any]:
     """The robot file that an environment's spaces imply. `policy_inputs` is the size of a trained policy's x."""
-    with inspected(name) as env:
+    with inspected(name, options or {}) as env:
         actions = FlatActions(env.action_space)
         dt = getattr(env.unwrapped, "dt", None)
         rate_hz = round(1 / float(dt), 9) if dt else _DEFAULT_RATE_HZ
@@ -70,7 +70,9 @@ class GymnasiumBackend:
             )
         name = description.robot.sim.gymnasium or ""
         sensor = description.gymnasium_sensor
-        self._env = make(name, "human" if view else "rgb_array" if films else None)
+        self._env = make(
+            name, description.robot.sim.gymnasium_options, "human" if view else "rgb_array" if films else None
+        )
         self._actions = FlatActions(self._env.action_space)
         self._observations = FlatObservations(self._env.observation_space)
         if sensor and (description.robot.sensors[sensor].size or 0) > self._observations.size:

@@ -6,7 +6,7 @@ import os
 import sys
 import traceback
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from importlib.util import find_spec
 from typing import Any
 
@@ -33,11 +33,14 @@ class WrongInterfaceError(Exception):
     """`reset` or `step` is not Gymnasium's."""
 
 
-def make(name: str, render_mode: str | None = None) -> gymnasium.Env[Any, Any]:
-    _prepare_drawing(name, films=render_mode == "rgb_array")
-    options: dict[str, Any] = {"render_mode": render_mode} if render_mode else {}
+def make(name: str, stated: Mapping[str, Any], render_mode: str | None = None) -> gymnasium.Env[Any, Any]:
+    """`stated` is the robot file's `sim.gymnasium_options`."""
+    options: dict[str, Any] = {"disable_env_checker": True, **stated}
+    if render_mode:
+        options["render_mode"] = render_mode
+    _prepare_drawing(name, films=options.get("render_mode") == "rgb_array")
     try:
-        env = gymnasium.Wrapper[Any, Any, Any, Any](gymnasium.make(name, disable_env_checker=True, **options))
+        env = gymnasium.Wrapper[Any, Any, Any, Any](gymnasium.make(name, **options))
         # Beneath the wrappers that `make` adds, which would fail first, and in words of their own.
         holder = env
         while isinstance(holder.env, TimeLimit | OrderEnforcing):
@@ -45,6 +48,8 @@ def make(name: str, render_mode: str | None = None) -> gymnasium.Env[Any, Any]:
         holder.env = _InterfaceCheck(holder.env)
     except FAILURES as error:
         advice = f"\n{_OLD_GYM}" if "gym" in sys.modules else ""
+        if stated:
+            advice += f"\nCheck sim.gymnasium_options, which gave it: {', '.join(stated)}"
         raise UserError(f"cannot make the Gymnasium environment '{name}': {explain(error)}{advice}") from None
     return env.env
 
@@ -58,9 +63,9 @@ def close(env: gymnasium.Env[Any, Any]) -> None:
 
 
 @contextlib.contextmanager
-def inspected(name: str) -> Iterator[gymnasium.Env[Any, Any]]:
+def inspected(name: str, options: Mapping[str, Any]) -> Iterator[gymnasium.Env[Any, Any]]:
     """An environment whose attributes are about to be read, which runs its code too."""
-    env = make(name)
+    env = make(name, options)
     try:
         yield env
     except UserError:

@@ -63,6 +63,15 @@ class FlatObservations:
             )
         return vector
 
+    def places(self, key: str) -> range:
+        """Of a Dict's entry in the vector. It is empty for a picture."""
+        start = 0
+        for path, leaf in self._vectors:
+            if path == (key,):
+                return range(start, start + spaces.flatdim(leaf))
+            start += spaces.flatdim(leaf)
+        return range(0)
+
     def pictures(self, observation: Any) -> dict[str, Pixels]:
         pictures = {}
         for name, (path, leaf) in self.cameras.items():

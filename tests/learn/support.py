@@ -18,6 +18,7 @@ SMALL = {"hidden": [32, 32], "batch_size": 64, "replay_size": 5000, "lr": 3e-3, 
 SMALL |= {"rollout_steps": 200, "epochs": 2, "critics": 3, "diversity": 0.1}
 EVERY_OPTION = {"normalize_observations": True, "max_gradient_norm": 0.5, "decay_steps": 10_000}
 EPISODE = 10
+WITH_CRITICS = [name for name in names() if not find(name).only_clones]
 KINDS = [(name, "plain") for name in names()]
 KINDS += [(name, "mixed") for name in names() if not find(name).mismatch(MIXED)]
 KINDS += [(name, "images") for name in names() if find(name).takes_images]

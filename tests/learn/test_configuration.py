@@ -111,7 +111,7 @@ def test_settings_survive_being_stored(name):
 )
 def test_a_misfit_lists_what_fits_and_the_default_is_among_those(spaces, fitting, chosen):
     assert default(spaces) == chosen
-    for name in set(names()) - set(fitting.split(", ")):
+    for name in set(names()) - {"bc", *fitting.split(", ")}:
         with pytest.raises(UserError, match=f"Algorithms that fit: {fitting}$"):
             configure(name, {}, spaces)
 

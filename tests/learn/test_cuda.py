@@ -4,10 +4,8 @@ import numpy as np
 import onnxruntime
 import pytest
 import torch
-from learn.support import KINDS, goal_error, seeing, steps_for, task_of, train, trained
+from learn.support import KINDS, WITH_CRITICS, goal_error, seeing, steps_for, task_of, train, trained
 from torch.utils._pytree import tree_map_only
-
-from rtcontrol.learn.algorithms import names
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 every_kind = pytest.mark.parametrize(("name", "kind"), KINDS)
@@ -25,7 +23,7 @@ def learned(trainer):
 
 
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])
-@pytest.mark.parametrize("name", names())
+@pytest.mark.parametrize("name", WITH_CRITICS)
 def test_learns_inside_a_graph(name, precision):
     steps = steps_for(name, 2000, reward_scale=4)
     trainer = trained(name, 0, steps, device="cuda", hidden=[64, 64], precision=precision, decay_steps=10)

@@ -1,4 +1,4 @@
-"""The suite that every algorithm passes."""
+"""The suite that every algorithm with critics passes. `bc` is in test_imitation.py."""
 
 import io
 
@@ -10,6 +10,7 @@ import safetensors.torch
 import torch
 from learn.support import (
     EVERY_OPTION,
+    WITH_CRITICS,
     act,
     differing,
     empty_trainer,
@@ -24,9 +25,8 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from rtcontrol.errors import UserError
-from rtcontrol.learn.algorithms import names
 
-pytestmark = pytest.mark.parametrize("name", names())
+pytestmark = pytest.mark.parametrize("name", WITH_CRITICS)
 
 UPDATES = {"ddpg": (600, 400), "diffusion-ql": (400, 400), "dqn": (200, 100)}
 """At the full learning rate, and then at a falling one."""

@@ -22,7 +22,8 @@ def results(tmp_path_factory):
     return lambda case, part, rank: load_file(folder / f"{case}-{part}-{rank}")
 
 
-@pytest.mark.parametrize("case", two_ranks.CASES[:-1])  # CURL contrasts only the images of one rank
+# Each rank draws its own noise for a clone's inputs, and CURL contrasts only the images of one rank.
+@pytest.mark.parametrize("case", two_ranks.CASES[:-2])
 def test_averaged_gradients_match_one_ranks(results, case, monkeypatch):
     monkeypatch.setattr(Algorithm, "noise", two_ranks.given_noise)
     alone, together = (

@@ -4,22 +4,23 @@ import sys
 
 import safetensors.torch
 import torch
-from learn.support import SMALL, seeing, spaces_for, steps_for, train
+from learn.support import SMALL, WITH_CRITICS, seeing, spaces_for, steps_for, train
 
 from rtcontrol.learn import algorithms
 from rtcontrol.learn.algorithm import Algorithm
 from rtcontrol.learn.distributed import ranks, team
 from rtcontrol.learn.trainer import Trainer
 
-CASES = [*algorithms.names(), "curl"]
+CASES = [*WITH_CRITICS, "clone", "curl"]
 NOISE = torch.randn(64, 2, generator=torch.Generator().manual_seed(0))
 
 
 def make(kind, case):
-    name = "sac" if case == "curl" else case
+    name = {"curl": "sac", "clone": "dcac"}.get(case, case)
     values = SMALL | {
         "normalize_observations": True,
-        "imitation_weight": 1,
+        "imitation_weight": int(case in ("dqn", "clone")),
+        "clone_updates": 20 * (case == "clone"),
         "conv_strides": [2],
         "conv_channels": 4,
     }
@@ -29,6 +30,9 @@ def make(kind, case):
     }
     trainer = kind(name, algorithms.configure(name, values, spaces), spaces, 3, "cpu")
     trainer.add(0, steps._replace(top_level=steps.top_level + 1))
+    if case == "clone":
+        trainer.algorithm.make_room_for_examples(600)
+        trainer.algorithm.imitate(-1, steps)
     trainer.at_step(600)
     trainer.metrics()  # before an update has told the other ranks of the level
     return trainer

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import Field, JsonValue
 
 from rtcontrol.config.numbers import (
     Chance,
@@ -33,6 +33,9 @@ class Sim(Settings):
     )
     gymnasium: str | None = key(
         "The id of a Gymnasium environment to simulate. It is filled in when you name one as the robot."
+    )
+    gymnasium_options: dict[str, JsonValue] = key(
+        "Keyword arguments for `gymnasium.make`, such as `{reward_type: dense, max_episode_steps: 100}`.", {}
     )
     keyframe: str | None = key("The scene's keyframe that episodes start from.")
     mode: str | None = key(

@@ -12,7 +12,7 @@ from rtcontrol.settings import validate
 if TYPE_CHECKING:  # listing the names must not import torch
     from rtcontrol.learn.algorithm import Algorithm
 
-__all__ = ["AlgorithmSettings", "as_stored", "configure", "default", "find", "names"]
+__all__ = ["AlgorithmSettings", "as_stored", "configure", "default", "find", "names", "why_offline"]
 
 _STEPS_WITH_IMAGES = 100_000
 
@@ -27,14 +27,23 @@ def find(name: str) -> "type[Algorithm]":
     return importlib.import_module(f"{__name__}.{name.replace('-', '_')}").ALGORITHM
 
 
-def default(spaces: Spaces, preferred: str | None = None, offline: bool = False) -> str:
-    """`preferred` is the robot file's, which is meant for learning online."""
-    if preferred and not offline:
+def default(spaces: Spaces, preferred: str | None = None, offline: bool = False, guided: bool = False) -> str:
+    """`preferred` is the robot file's, which is meant for learning online. `guided`: by demonstrations or a goal."""
+    if offline:  # the others would trust their critics about actions that the data never shows
+        return "bc" if find("diffusion-ql").mismatch(spaces) else "diffusion-ql"
+    if preferred:
         return preferred
-    # dcac's defaults were found on continuous actions, without images.
-    is_plain = not (offline or spaces.choices or spaces.frame)
-    candidates = ["diffusion-ql"] * offline + ["dqn"] + ["dcac"] * is_plain + ["sac"]
+    # dcac's defaults were found without images, and with choices only where it is guided.
+    suits_dcac = not spaces.frame and (guided or not spaces.choices)
+    candidates = ["dqn"] + ["dcac"] * suits_dcac + ["sac"]
     return next(name for name in candidates if not find(name).mismatch(spaces))
+
+
+def why_offline(spaces: Spaces) -> str:
+    """The reason for the offline default, to follow its name."""
+    if reason := find("diffusion-ql").mismatch(spaces):
+        return f"which copies the data's actions and reads no reward, since diffusion-ql {reason}"
+    return "which stays near the data's actions and prefers those that earned more"
 
 
 def as_stored(name: str, values: dict[str, Any]) -> dict[str, Any]:
@@ -46,7 +55,9 @@ def configure(name: str, values: dict[str, Any], spaces: Spaces) -> AlgorithmSet
     """The algorithm's defaults overridden by `values`, once it is known to fit the robot."""
     algorithm = find(name)
     if reason := algorithm.mismatch(spaces):
-        fitting = [other for other in names() if not find(other).mismatch(spaces)]
+        fitting = [
+            other for other in names() if not (find(other).mismatch(spaces) or find(other).only_clones)
+        ]
         raise UserError(f"algorithm '{name}' {reason}. Algorithms that fit: {', '.join(fitting)}")
     defaults = {"replay_size": _STEPS_WITH_IMAGES} if spaces.frame else {}
     defaults |= algorithm.defaults_for(spaces, values)

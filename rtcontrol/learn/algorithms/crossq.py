@@ -55,7 +55,7 @@ class CrossQ(BatchNormAlgorithm):
     def update(self, batch: Batch | ImageBatch, phase: int) -> Report:
         settings = self.settings
         popart = self.popart
-        alpha = self.temperature()
+        alpha = self.alpha_of(self.temperature)
         x, next_x = self.inputs(batch)
         with torch.no_grad():
             next_a, next_log_prob = self.actor.sample(next_x, self.noise())

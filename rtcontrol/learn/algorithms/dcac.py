@@ -30,6 +30,7 @@ from rtcontrol.learn.hyperparameters import (
     Width,
 )
 from rtcontrol.learn.networks.actor_critic import Critics, StochasticActor
+from rtcontrol.learn.networks.choices import with_each_choice
 from rtcontrol.learn.networks.popart import PopArt
 from rtcontrol.learn.networks.temperature import Temperature
 from rtcontrol.learn.replay.stretches import Stretches, stretches
@@ -39,6 +40,8 @@ _FIRST_ALPHA = 0.05
 """As a share of the rewards' spread."""
 _SLOW_ROBOT_HZ = 30
 _FOR_A_SLOW_ROBOT = {"gamma": 0.98, "n_step": 2}
+_FROM_A_CLONE = {"lr": 1e-3, "entropy": -1.0, "choice_entropy": 0.05}
+"""A clone needs correcting, and no search: a gripper that opens at random drops what it holds."""
 _LARGE = {"hidden": [256] * 4, "critic_hidden": [512] * 4, "lr": 3e-4}
 """XQC's. Networks this deep fail to learn at the small ones' rate."""
 
@@ -73,6 +76,8 @@ class DcacSettings(TargetSettings, BatchNormSettings):
     n_step: NStep = 4
     """A target starts with n_step − 1 steps whose actions stay as they were stored."""
     max_redrawn_steps: NStep = 8
+    exact_choices: bool = False
+    """Whether the actor's slope by a choice is the critics' value of that choice, and not their own slope."""
 
 
 class Dcac(BatchNormAlgorithm):
@@ -94,6 +99,7 @@ class Dcac(BatchNormAlgorithm):
         self.queue = ActionQueue(spaces, device)
         remembered = 1 + max(copy.age for copy in spaces.action_copies)
         self.redrawn_steps = min(spaces.delay + spaces.lag, remembered, settings.max_redrawn_steps)
+        self._values_choices = settings.exact_choices and bool(spaces.choices)
         self.add_actor()
         inputs = spaces.observation_size + self.features
         critic = Critics(
@@ -126,6 +132,10 @@ class Dcac(BatchNormAlgorithm):
         defaults: dict[str, Any] = {}
         if spaces.rate_hz < _SLOW_ROBOT_HZ:
             defaults |= _FOR_A_SLOW_ROBOT
+        if values.get("imitation_weight"):
+            defaults |= _FROM_A_CLONE
+        if values.get("imitation_weight") or values.get("hindsight"):
+            defaults["exact_choices"] = True
         if values.get("size") == "large":
             defaults |= _LARGE
         if "warmup" in values:  # whoever chose a number of random steps does not expect more
@@ -149,10 +159,10 @@ class Dcac(BatchNormAlgorithm):
     def update(self, batch: Stretches, phase: int) -> Report:
         settings = self.settings
         popart = self.popart
-        alpha = self.temperature()
+        alpha = self.alpha_of(self.temperature)
         moves_actor = phase == self.period - 1
         with torch.set_grad_enabled(moves_actor):
-            last_x, log_probs, first_log_prob = self._redraw(
+            last_x, log_probs, first_log_prob, actions = self._redraw(
                 batch, self.learning_actor if moves_actor else self.actor
             )
 
@@ -166,7 +176,10 @@ class Dcac(BatchNormAlgorithm):
         # The actor maximises the same with the online V, through every redraw but not into V's weights.
         report: Report = {}
         if moves_actor:
-            policy_v = batch.discount * self.critic.lowest_frozen(last_x)
+            policy_v = self.critic.lowest_frozen(last_x)
+            if self._values_choices:
+                policy_v = policy_v + self._pull_on_choices(batch, actions, last_x)
+            policy_v = batch.discount * policy_v
             actor_loss = -soft_value(policy_v, alpha / popart.sigma, log_probs).mean()
             report = self.train_actor(actor_loss)
             report |= self.temperature.tune(first_log_prob, self.temperature_adam)
@@ -180,10 +193,15 @@ class Dcac(BatchNormAlgorithm):
         self.critic_target.move_towards(self.critic, settings.tau)
         return report | popart.report(v, y)
 
-    def _redraw(self, batch: Stretches, actor: StochasticActor) -> tuple[Tensor, Tensor, Tensor]:
-        """xₙ*, Σ γⁱ log π(aᵢ*|xᵢ*), and the first log π alone."""
+    def _redraw(
+        self, batch: Stretches, actor: StochasticActor
+    ) -> tuple[Tensor, Tensor, Tensor, list[Tensor]]:
+        """xₙ*, Σ γⁱ log π(aᵢ*|xᵢ*), the first log π alone, and the actions, newest first."""
 
         def state(step: int, actions: list[Tensor]) -> Tensor:
+            if self._values_choices:
+                size = self.spaces.continuous_size
+                actions = [torch.cat((one[:, :size], one[:, size:].detach()), dim=1) for one in actions]
             observation = (
                 self.queue.with_newest(batch.states[:, step], *actions) if step else batch.states[:, 0]
             )
@@ -199,7 +217,32 @@ class Dcac(BatchNormAlgorithm):
             weight = batch.weights[:, step : step + 1]
             log_probs = log_probs.addcmul(weight, log_prob)
             x = torch.where(weight > 0, state(step + 1, actions), x)  # a run that has ended stays where it is
-        return x, log_probs, first_log_prob
+        return x, log_probs, first_log_prob, actions
+
+    def _pull_on_choices(self, batch: Stretches, actions: list[Tensor], last_x: Tensor) -> Tensor:
+        """0, (B,), whose gradient by each place of a redrawn one-hot is the last state's V with that choice.
+
+        The critics' own slope between two one-hots can point away from each, and a gripper then chatters.
+        """
+        features = last_x[:, self.spaces.observation_size :]
+        with torch.no_grad():
+            states = [
+                self._last_state(batch, [*actions[:age], other, *actions[age + 1 :]])
+                for age, action in enumerate(actions)
+                for other in with_each_choice(action, self.spaces.choices)
+            ]
+            x = self.normalizer(torch.cat(states))
+            values = self.critic(x, features.repeat(len(states), 1)).amin(0).view(len(states), -1)
+        one_hots = torch.cat([action[:, self.spaces.continuous_size :] for action in actions], dim=1)
+        return ((one_hots - one_hots.detach()) * values.T).sum(1)
+
+    def _last_state(self, batch: Stretches, actions: list[Tensor]) -> Tensor:
+        """Of each run, had it taken these actions, before any normalisation."""
+        state = self.queue.with_newest(batch.states[:, 1], actions[-1])
+        for step in range(1, self.redrawn_steps):
+            later = self.queue.with_newest(batch.states[:, step + 1], *actions[-1 - step :])
+            state = torch.where(batch.weights[:, step : step + 1] > 0, later, state)
+        return state
 
     def _input(self, observation: Tensor, image: Tensor | None, learns: bool = True) -> Tensor:
         x = self.normalizer(observation)

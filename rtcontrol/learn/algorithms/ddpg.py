@@ -4,21 +4,29 @@ import torch
 
 from rtcontrol.config.spaces import Spaces
 from rtcontrol.learn.accelerate.adam import Adam
-from rtcontrol.learn.algorithm import Algorithm, bounded, regression_loss, td_target
-from rtcontrol.learn.hyperparameters import NStep, Seconds, TargetSettings, Weight
+from rtcontrol.learn.algorithm import bounded, regression_loss, td_target
+from rtcontrol.learn.hyperparameters import (
+    HindsightSettings,
+    ImitationSettings,
+    NStep,
+    Seconds,
+    TargetSettings,
+    Weight,
+)
+from rtcontrol.learn.imitation import ImitatingAlgorithm
 from rtcontrol.learn.networks.actor_critic import Critics, DeterministicActor
 from rtcontrol.learn.networks.popart import PopArt
 from rtcontrol.learn.replay.uniform import Batch
 from rtcontrol.learn.report import Report
 
 
-class DdpgSettings(TargetSettings):
+class DdpgSettings(TargetSettings, ImitationSettings, HindsightSettings):
     n_step: NStep = 1
     noise_seconds: Seconds = 0.0
     exploration_noise: Weight = 0.1
 
 
-class Ddpg(Algorithm):
+class Ddpg(ImitatingAlgorithm):
     settings_type = DdpgSettings
     settings: DdpgSettings
     actor: DeterministicActor
@@ -37,6 +45,11 @@ class Ddpg(Algorithm):
         self.actor_adam = Adam(settings, actor=self.actor)
         self.critic_adam = Adam(settings, critic=self.critic)
 
+    def clone(self) -> Report:
+        report = super().clone()
+        self.actor_target.move_towards(self.actor, 1.0)
+        return report
+
     def update(self, batch: Batch, phase: int) -> Report:
         settings = self.settings
         popart = self.popart
@@ -53,11 +66,11 @@ class Ddpg(Algorithm):
         report = self.critic_adam.minimize(critic_loss)
 
         actor_loss = -self.critic(x, self.actor.greedy(x), frozen=True).mean()
-        report |= self.actor_adam.minimize(actor_loss)
+        report |= self.train_actor(actor_loss)
 
         self.actor_target.move_towards(self.actor, settings.tau)
         self.critic_target.move_towards(self.critic, settings.tau)
-        return report | {"loss/critic": critic_loss, "loss/actor": actor_loss} | popart.report(q, y)
+        return report | {"loss/critic": critic_loss} | popart.report(q, y)
 
 
 ALGORITHM = Ddpg

@@ -10,7 +10,17 @@ from torch import Tensor, nn
 from rtcontrol.config.spaces import Spaces
 from rtcontrol.learn.accelerate.adam import Adam
 from rtcontrol.learn.algorithm import Algorithm, bounded, same_shape, td_target
-from rtcontrol.learn.hyperparameters import Ceiling, NStep, Return, Steps, TargetSettings, Weight
+from rtcontrol.learn.hyperparameters import (
+    CLONE_UPDATES,
+    Ceiling,
+    HindsightSettings,
+    NStep,
+    Return,
+    Steps,
+    StepsOrZero,
+    TargetSettings,
+    Weight,
+)
 from rtcontrol.learn.networks.actor_critic import Actor, Network
 from rtcontrol.learn.networks.choices import one_hot_of_best
 from rtcontrol.learn.networks.mlp import MLP
@@ -22,7 +32,7 @@ from rtcontrol.learn.replay.uniform import ReplayShape
 from rtcontrol.learn.report import Report
 
 
-class DqnSettings(TargetSettings):
+class DqnSettings(TargetSettings, HindsightSettings):
     batch_size: int = Field(default=128, ge=1, le=65536)
     max_gradient_norm: Ceiling | None = 3.0
     n_step: NStep = 3
@@ -37,6 +47,8 @@ class DqnSettings(TargetSettings):
     v_min: Return | None = None
     v_max: Return | None = None
     """The most that a whole episode can earn, before scaling."""
+    clone_updates: StepsOrZero = 0
+    """Ordinary updates on the demonstrations alone, before the robot gets its first weights."""
     imitation_weight: Weight = 0.0
     imitation_margin: Weight = 0.5
     success_return: Return | None = None
@@ -86,6 +98,7 @@ class Dqn(Algorithm):
     settings_type = DqnSettings
     takes_choices = True
     defaults_for_demonstrations: ClassVar[dict[str, Any]] = {"imitation_weight": 1}
+    defaults_for_cloning: ClassVar[dict[str, Any]] = {"clone_updates": CLONE_UPDATES}
     settings: DqnSettings
     actor: EpsilonGreedy
     since_target_moved: Tensor
@@ -129,7 +142,8 @@ class Dqn(Algorithm):
     def at_step(self, steps: int, level: int = 0) -> None:
         super().at_step(steps, level)
         least = self.settings.epsilon
-        scheduled = least + (1 - least) * max(0.0, 1 - steps / self.settings.exploration_steps)
+        share = 0.0 if self.settings.clone_updates else max(0.0, 1 - steps / self.settings.exploration_steps)
+        scheduled = least + (1 - least) * share
         # It never rises again, or networks from another run would start by acting at random.
         self.actor.epsilon.clamp_(least, scheduled)
 

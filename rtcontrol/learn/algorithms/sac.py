@@ -5,7 +5,16 @@ import torch
 from rtcontrol.config.spaces import Spaces
 from rtcontrol.learn.accelerate.adam import Adam
 from rtcontrol.learn.algorithm import bounded, regression_loss, soft_value, td_target
-from rtcontrol.learn.hyperparameters import Alpha, ChoiceEntropy, NStep, Scale, Seconds, TargetSettings
+from rtcontrol.learn.hyperparameters import (
+    Alpha,
+    ChoiceEntropy,
+    HindsightSettings,
+    ImitationSettings,
+    NStep,
+    Scale,
+    Seconds,
+    TargetSettings,
+)
 from rtcontrol.learn.image_algorithm import ImageAlgorithm
 from rtcontrol.learn.networks.actor_critic import Critics, StochasticActor
 from rtcontrol.learn.networks.choices import value_with_exact_choices
@@ -17,7 +26,7 @@ from rtcontrol.learn.replay.uniform import Batch
 from rtcontrol.learn.report import Report
 
 
-class SacSettings(TargetSettings, VisionSettings):
+class SacSettings(TargetSettings, VisionSettings, ImitationSettings, HindsightSettings):
     reward_scale: Scale = 5.0
     alpha: Alpha = "auto"
     choice_entropy: ChoiceEntropy = 0.3
@@ -47,7 +56,7 @@ class Sac(ImageAlgorithm):
     def update(self, batch: Batch | ImageBatch, phase: int) -> Report:
         settings = self.settings
         popart = self.popart
-        alpha = self.temperature()
+        alpha = self.alpha_of(self.temperature)
         x, next_x = self.inputs(batch)
 
         # y = c·r + γᵏ(1 − d)[min Q′(x′, a′) − α log π(a′|x′)]
@@ -67,11 +76,10 @@ class Sac(ImageAlgorithm):
         a, log_prob = self.actor.sample(x, self.noise())
         policy_q = value_with_exact_choices(self.critic.lowest_frozen, x, a, self.spaces.choices)
         actor_loss = -soft_value(policy_q, alpha / popart.sigma, log_prob).mean()
-        report |= self.actor_adam.minimize(actor_loss)
+        report |= self.train_actor(actor_loss)
 
         report |= self.temperature.tune(log_prob, self.temperature_adam)
         self.critic_target.move_towards(self.critic, settings.tau)
-        report |= {"loss/actor": actor_loss}
         return report | popart.report(q, y)
 
 

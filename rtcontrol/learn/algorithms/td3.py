@@ -5,15 +5,23 @@ from pydantic import Field
 
 from rtcontrol.config.spaces import Spaces
 from rtcontrol.learn.accelerate.adam import Adam
-from rtcontrol.learn.algorithm import Algorithm, bounded, regression_loss, td_target
-from rtcontrol.learn.hyperparameters import NStep, Seconds, TargetSettings, Weight
+from rtcontrol.learn.algorithm import bounded, regression_loss, td_target
+from rtcontrol.learn.hyperparameters import (
+    HindsightSettings,
+    ImitationSettings,
+    NStep,
+    Seconds,
+    TargetSettings,
+    Weight,
+)
+from rtcontrol.learn.imitation import ImitatingAlgorithm
 from rtcontrol.learn.networks.actor_critic import Critics, DeterministicActor
 from rtcontrol.learn.networks.popart import PopArt
 from rtcontrol.learn.replay.uniform import Batch
 from rtcontrol.learn.report import Report
 
 
-class Td3Settings(TargetSettings):
+class Td3Settings(TargetSettings, ImitationSettings, HindsightSettings):
     n_step: NStep = 1
     exploration_noise: Weight = 0.1
     noise_seconds: Seconds = 0.0
@@ -22,7 +30,7 @@ class Td3Settings(TargetSettings):
     policy_delay: int = Field(default=2, ge=1, le=16)
 
 
-class Td3(Algorithm):
+class Td3(ImitatingAlgorithm):
     settings_type = Td3Settings
     settings: Td3Settings
     actor: DeterministicActor
@@ -39,6 +47,11 @@ class Td3(Algorithm):
         self.popart = PopArt(self.critic, self.critic_target, enabled=settings.popart)
         self.actor_adam = Adam(settings, actor=self.actor)
         self.critic_adam = Adam(settings, critic=self.critic)
+
+    def clone(self) -> Report:
+        report = super().clone()
+        self.actor_target.move_towards(self.actor, 1.0)
+        return report
 
     def update(self, batch: Batch, phase: int) -> Report:
         settings = self.settings
@@ -61,7 +74,7 @@ class Td3(Algorithm):
         # The actor follows Q₁. It and the targets move only in the last update of each period.
         if phase == self.period - 1:
             actor_loss = -self.critic.first_frozen(x, self.actor.greedy(x)).mean()
-            report |= self.actor_adam.minimize(actor_loss) | {"loss/actor": actor_loss}
+            report |= self.train_actor(actor_loss)
             self.actor_target.move_towards(self.actor, settings.tau)
             self.critic_target.move_towards(self.critic, settings.tau)
         return report | popart.report(q, y)

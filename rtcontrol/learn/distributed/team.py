@@ -117,6 +117,9 @@ class Follower(_Member):
         )
         # Its memory serves only to learn a batch's shapes.
         self.add(0, _blank_step(spaces))
+        if getattr(self.settings, "clone_updates", 0) or getattr(self.settings, "imitation_weight", 0):
+            self.algorithm.make_room_for_examples(1)
+            self.algorithm.imitate(0, _blank_step(spaces))
         self._shapes = self.algorithm.sample()
 
     def update_as_told(self, updates: int, seed: int, steps: int, level: int) -> None:
@@ -125,6 +128,7 @@ class Follower(_Member):
         self._top_level = level
         self.at_step(steps)
         self._begin_once()
+        self.algorithm.at_update(updates)
         self._report |= self.eager_update(updates % self.algorithm.period)
 
     def _whole_batch(self) -> Any:

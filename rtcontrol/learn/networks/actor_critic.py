@@ -1,6 +1,7 @@
 """Actors and critics. Each keeps its weights in one flat buffer, so that one operation moves them all."""
 
 import copy
+import math
 from collections.abc import Iterator
 from typing import TypeVar
 
@@ -22,6 +23,9 @@ from rtcontrol.learn.networks.mlp import MLP
 from rtcontrol.learn.networks.squash import LOG_STD_RANGE, squashed_sample
 
 NetworkT = TypeVar("NetworkT", bound="Network")
+_CLONE_LOG_STD = math.log(0.2)
+"""What a clone explores with. The spread of the demonstrations would be no guide: a script's can be 0."""
+_SPREAD_WEIGHT = 0.1
 
 
 class Network(nn.Module):
@@ -80,6 +84,10 @@ class Actor(Network):
         """The action and, if its algorithm needs them, extras (B, act + 1) for the robot to record with it."""
         return (self(x, noise, *past),)
 
+    def imitation_loss(self, x: Tensor, action: Tensor) -> Tensor:
+        """How far its greedy actions are from these."""
+        raise NotImplementedError
+
 
 class StochasticActor(Actor):
     """π(a|x): a diagonal Gaussian, squashed by tanh, and a categorical for each discrete part."""
@@ -125,6 +133,17 @@ class StochasticActor(Actor):
             [term.unsqueeze(1) for _, term in parts]
         )
 
+    def imitation_loss(self, x: Tensor, action: Tensor) -> Tensor:
+        """The squared error of the continuous values, and the cross-entropy of each discrete part."""
+        gaussian, logits = split_parts(self.mlp(x), self._choices)
+        values, chosen = split_parts(action, self._choices)
+        terms = [-one_hot * group.log_softmax(1) for group, one_hot in zip(logits, chosen, strict=True)]
+        if gaussian is not None and values is not None:
+            mean, log_std = gaussian.chunk(2, dim=1)
+            terms.append((mean.tanh() - values).square())
+            terms.append(_SPREAD_WEIGHT * (log_std - _CLONE_LOG_STD).square())
+        return join_parts(terms).sum(1).mean()
+
 
 class DeterministicActor(Actor):
     """μ(x), which explores by adding Gaussian noise."""
@@ -143,6 +162,9 @@ class DeterministicActor(Actor):
 
     def greedy(self, x: Tensor) -> Tensor:
         return self.mlp(x).tanh()
+
+    def imitation_loss(self, x: Tensor, action: Tensor) -> Tensor:
+        return (self.greedy(x) - action).square().sum(1).mean()
 
 
 class Critics(Network):

@@ -37,6 +37,18 @@ def draw_choices(logits: Sequence[Tensor], noise: Sequence[Tensor]) -> list[Tens
     return [one_hot_of_best(group + gumbel(draws)) for group, draws in zip(logits, noise, strict=True)]
 
 
+def with_each_choice(action: Tensor, choices: Sequence[int]) -> list[Tensor]:
+    """For each place of each one-hot, the action with that choice and all else as it is."""
+    alternatives = []
+    start = action.shape[1] - sum(choices)
+    for count in choices:
+        for one_hot in torch.eye(count, device=action.device):
+            group = one_hot.expand(len(action), -1)
+            alternatives.append(torch.cat((action[:, :start], group, action[:, start + count :]), dim=1))
+        start += count
+    return alternatives
+
+
 def value_with_exact_choices(
     value: Callable[[Tensor, Tensor], Tensor], x: Tensor, action: Tensor, choices: Sequence[int]
 ) -> Tensor:
@@ -48,13 +60,7 @@ def value_with_exact_choices(
         return value(x, action)
     size = action.shape[1] - sum(choices)
     fixed = action.detach()
-    alternatives = []
-    start = size
-    for count in choices:
-        for one_hot in torch.eye(count, device=action.device):
-            group = one_hot.expand(len(action), -1)
-            alternatives.append(torch.cat((fixed[:, :start], group, fixed[:, start + count :]), dim=1))
-        start += count
+    alternatives = with_each_choice(fixed, choices)
     with torch.no_grad():
         values = value(x.repeat(len(alternatives), 1), torch.cat(alternatives)).view(len(alternatives), -1)
     drawn = value(x, torch.cat((action[:, :size], fixed[:, size:]), dim=1))

@@ -41,6 +41,11 @@ class Temperature(Network):
         log_alpha = self.log_alpha.detach()
         log_alpha.add_(torch.where(log_alpha == self._first_log_alpha, unit.log(), 0.0))
 
+    def keep_below(self, ceiling: Tensor) -> None:
+        """A fixed α stays as it is."""
+        log_alpha = self.log_alpha.detach()
+        log_alpha.copy_(log_alpha.minimum(ceiling.log()))
+
     def forward(self) -> Tensor:
         log_alpha = self.log_alpha.detach()
         return log_alpha.exp() if self._fixed is None else torch.full_like(log_alpha, self._fixed)

@@ -15,19 +15,24 @@ from rtcontrol.learn.networks.mlp import MLP, Layer
 _KERNEL = 3
 
 
-class VisionSettings(AlgorithmSettings):
+class EncoderSettings(AlgorithmSettings):
     conv_channels: Width = 32
     conv_strides: list[Annotated[int, Field(ge=1, le=_KERNEL)]] = Field(
         default=[2, 1, 1, 1], min_length=1, max_length=16
     )
     features: Width = 50
     crop_share: Fraction = 0.84
-    contrastive_weight: Weight = 1.0
     encoder_lr: LearningRate = 1e-3
+
+
+class VisionSettings(EncoderSettings):
+    """Of an encoder that critics use too."""
+
+    contrastive_weight: Weight = 1.0
     encoder_tau: Fraction = 0.05
 
 
-def sizes_after_layers(image_shape: tuple[int, int, int], settings: VisionSettings) -> list[tuple[int, ...]]:
+def sizes_after_layers(image_shape: tuple[int, int, int], settings: EncoderSettings) -> list[tuple[int, ...]]:
     """The height and width of the crop, and then of each layer's output."""
     sizes = [tuple(max(1, round(side * settings.crop_share)) for side in image_shape[1:])]
     for stride in settings.conv_strides:
@@ -44,7 +49,7 @@ class Encoder(Network):
     """From uint8 images (B, channels, height, width) to (B, features)."""
 
     def __init__(
-        self, image_shape: tuple[int, int, int], settings: VisionSettings, generator: torch.Generator
+        self, image_shape: tuple[int, int, int], settings: EncoderSettings, generator: torch.Generator
     ) -> None:
         super().__init__()
         sizes = sizes_after_layers(image_shape, settings)

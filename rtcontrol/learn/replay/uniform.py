@@ -105,6 +105,11 @@ class Replay(Memory):
     def __len__(self) -> int:
         return self._added - self._oldest
 
+    @property
+    def length(self) -> Tensor:
+        """`len`, as a recorded update can follow it."""
+        return self._device_length
+
     def updates_ready(self) -> float:
         return math.inf if len(self) else 0
 

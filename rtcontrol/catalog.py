@@ -11,7 +11,7 @@ from rtcontrol.config.description import Description
 from rtcontrol.config.loading import Values, read_robot_file, with_assignments
 from rtcontrol.errors import UserError, unknown
 from rtcontrol.extras import require
-from rtcontrol.policies.policy_file import DamagedPolicyError, Label, read_label
+from rtcontrol.policies.policy_file import DamagedPolicyError, Label, read_label, with_its_encoders
 from rtcontrol.runs.folder import RunFolder
 from rtcontrol.runs.sources import Sources
 
@@ -107,7 +107,7 @@ def find_policy(
         description = _robot_named_in(label, path, assignments)
     if label is None:
         return path, as_described(description)
-    description = fit(description, label.contract, str(path))
+    description = fit(with_its_encoders(description, path, label), label.contract, str(path))
     if warning := latency_warning(description):
         notify(warning)
     return path, description

@@ -16,7 +16,7 @@ from rtcontrol.errors import UserError
 from rtcontrol.launcher.run_commands import DEFAULT_ROBOT
 from rtcontrol.launcher.run_options import RunOptions
 from rtcontrol.runs.folder import RunFolder, RunSettings
-from rtcontrol.runs.sources import Sources
+from rtcontrol.runs.sources import Sources, task_identity
 
 
 def run_to_resume(args: RunOptions) -> RunFolder | None:
@@ -109,6 +109,11 @@ def _resumed(
     description = description.changed(
         {"task": sources.task_to_resume(run.stored_task(), description.robot.task)}
     )
+    if task_identity(None, description.robot.detector) != task_identity(None, own.robot.detector):
+        raise UserError(
+            f"the detector is not the one that {run.path} was started with, and a resume would mix two rewards. "
+            "Start a new run with --init-from"
+        )
     _tell_of_edits(run, sources, keeps_its_scene=description.robot.sim.scene == own.robot.sim.scene)
     return description, settings
 

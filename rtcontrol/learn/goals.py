@@ -18,7 +18,7 @@ def goal_view(description: Description) -> GoalView | None:
         view = task_goal_view(description) or _of_gymnasium(description)
     except UserError as error:
         raise NoHindsightError(str(error)) from None
-    if view and description.spaces.frame:
+    if view and description.images:
         raise NoHindsightError("a camera may show the goal, and its pictures cannot be changed")
     if view and description.spaces.holds_actions:
         raise NoHindsightError("an action that lasts has rewards between the states that replay keeps")

@@ -48,13 +48,14 @@ class Learner:
         self._run = run
         self._notify = notify
         self._spaces = description.spaces
+        self._frame = description.images.shape if description.images else None
         self._contract = contract_of(description)
         self._run_settings = run.settings()
         name = self._run_settings.algorithm or ""
         stored = algorithms.as_stored(name, self._run_settings.algo)
         self.settings = algorithms.configure(name, stored, self._spaces)
         self._offline_updates = self._run_settings.offline_updates
-        data_steps = max(1, _most_steps_in(run.data_file, self._spaces))
+        data_steps = max(1, _most_steps_in(run.data_file, self._spaces, self._frame))
         if self._offline_updates:
             self.settings = self.settings.model_copy(
                 update={"replay_size": room_for(data_steps, self._spaces)}
@@ -68,7 +69,7 @@ class Learner:
             name, self.settings, self._spaces, self._run_settings.seed, device
         )
         self._graph = self.trainer.policy_graph()
-        self._streams = Streams(self.settings.gamma)
+        self._streams = Streams(self.settings.gamma, keeps_frames=bool(self._spaces.frame))
         self._returns: deque[float] = deque(maxlen=5)
         self._metrics: dict[str, float | None] = {}
         self._warned: set[str] = set()
@@ -97,7 +98,7 @@ class Learner:
     def open(self, session: Session) -> int:
         spaces = self._spaces
         shapes = session.observation_size, session.action_size, session.frame and tuple(session.frame)
-        if shapes != (spaces.observation_size, spaces.action_size, spaces.frame):
+        if shapes != (spaces.observation_size, spaces.action_size, self._frame):
             raise DamagedStepsError("its steps do not have the shapes that its contract states")
         with self._writing():
             return self.journal.open(session)
@@ -348,7 +349,7 @@ class Learner:
             ) from None
 
 
-def _most_steps_in(journal: Path, spaces: Spaces) -> int:
+def _most_steps_in(journal: Path, spaces: Spaces, frame: tuple[int, int, int] | None) -> int:
     """From its size, so that room can be made before it is read."""
-    least_bytes = 64 + 8 * (spaces.observation_size + spaces.action_size) + 2 * math.prod(spaces.frame or [0])
+    least_bytes = 64 + 8 * (spaces.observation_size + spaces.action_size) + 2 * math.prod(frame or [0])
     return journal.stat().st_size // least_bytes if journal.exists() else 0

@@ -9,8 +9,9 @@ from rtcontrol.runs.gaps import split_at_gaps
 
 
 class Streams:
-    def __init__(self, gamma: float) -> None:
+    def __init__(self, gamma: float, keeps_frames: bool = True) -> None:
         self._gamma = gamma
+        self._keeps_frames = keeps_frames
         self._intakes: dict[int, Intake] = {}
         self._following: dict[int, int] = {}
         self._joined_midway: set[int] = set()
@@ -21,7 +22,7 @@ class Streams:
         for piece in split_at_gaps(records):
             first = int(piece["sequence"][0])
             if first != self._following.get(stream):
-                self._intakes[stream] = Intake(self._gamma)
+                self._intakes[stream] = Intake(self._gamma, self._keeps_frames)
                 if first:
                     self._joined_midway.add(stream)
             self._following[stream] = first + len(piece)

@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from rtcontrol.config.values import MAX_FRAME_BYTES, MAX_VECTOR_SIZE, Pixels, Vector
+from rtcontrol.config.values import MAX_VECTOR_SIZE, Pixels, Vector
 from rtcontrol.errors import UserError
 from rtcontrol.simulation.gymnasium_actions import leaves_of
 
 _SMALLEST_PICTURE = 16
 _LONGEST_SIDE = 100
+_FRAME_BYTES = 262_144
+"""Of all cameras together. Stored policies have the sizes that follow from it."""
 _FRAMES = 3
 _HIGHEST_STACK = 16
 
@@ -89,7 +91,7 @@ class FlatObservations:
         shapes = {name: _upright(leaf.low).shape for name, (_, leaf) in self.cameras.items()}
         channels = sum(math.prod(shape[2:]) for shape in shapes.values())
         for name, (height, width, *colours) in shapes.items():
-            longest = min(_LONGEST_SIDE, math.isqrt(MAX_FRAME_BYTES // channels))
+            longest = min(_LONGEST_SIDE, math.isqrt(_FRAME_BYTES // channels))
             shrink = min(1.0, longest / max(width, height))
             size = terms[0]["resize"] if terms else [max(1, round(side * shrink)) for side in (width, height)]
             terms.append(

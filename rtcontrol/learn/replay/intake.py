@@ -9,8 +9,10 @@ from rtcontrol.learn.replay.memory import Transitions
 class Intake:
     """Give it a session's records in order."""
 
-    def __init__(self, gamma: float) -> None:
+    def __init__(self, gamma: float, keeps_frames: bool = True) -> None:
+        """Frames are of no use where x holds an encoder's features of them."""
         self._gamma = gamma
+        self._frame_bytes = slice(None if keeps_frames else 0)
         self._unfinished: Records | None = None
         """The steps of an action that still goes on."""
         self._open_episode = -1
@@ -49,6 +51,8 @@ class Intake:
             follows=left_open[:-1] == episode,
             episode=episode,
             earned=earned,
+            frame=records["frame"][first, self._frame_bytes],
+            next_frame=records["next_frame"][last, self._frame_bytes],
             episode_return=np.where(ends, totals, np.nan),
             **{
                 name: records[name][first]
@@ -59,13 +63,9 @@ class Intake:
                     "top_level",
                     "by_person",
                     "extras",
-                    "frame",
                 )
             },
-            **{
-                name: records[name][last]
-                for name in ("next_observation", "next_frame", "terminated", "outcome")
-            },
+            **{name: records[name][last] for name in ("next_observation", "terminated", "outcome")},
         )
         returns = totals[ends & (transitions.outcome != Outcome.CUT)]
         return transitions.rows(usable), returns.tolist(), int((~finite).sum())

@@ -1,8 +1,8 @@
 """The keys of the simulator."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
-from pydantic import Field, JsonValue
+from pydantic import Field
 
 from rtcontrol.config.numbers import (
     Chance,
@@ -34,7 +34,7 @@ class Sim(Settings):
     gymnasium: str | None = key(
         "The id of a Gymnasium environment to simulate. It is filled in when you name one as the robot."
     )
-    gymnasium_options: dict[str, JsonValue] = key(
+    gymnasium_options: dict[str, Any] = key(
         "Keyword arguments for `gymnasium.make`, such as `{reward_type: dense, max_episode_steps: 100}`.", {}
     )
     keyframe: str | None = key("The scene's keyframe that episodes start from.")

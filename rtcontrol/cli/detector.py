@@ -32,8 +32,8 @@ from rtcontrol.vision.detector_training import (
 from rtcontrol.vision.encoder import DEFAULT, Encoder, Recipe
 
 _FEWEST_EPISODES = FOLDS
-_UNSURE_SECONDS_BY_A_TASK = 0.3
-_UNSURE_SECONDS_BY_A_PERSON = 1.0
+_UNSURE_SECONDS = 1.0
+"""A person marks a success only some time after it, while a task that ends an episode does so at once."""
 _SHOWN_MISTAKES = 8
 _BLOCK_BYTES = 16 << 20
 
@@ -114,13 +114,14 @@ def _labelled(
     places = [own.index(view.picture_keys) for view in views]
     if robot.detector:
         warn(f"{folder.path} was judged by a detector, whose mistakes this one will learn")
+    is_judged = robot.task is not None or robot.detector is not None
     random = np.random.default_rng(0)
     with Progress(transient=True) as bar:
         task = bar.add_task(f"encoding {escape(printable(str(folder.path)))}", total=None)
         for steps in _whole_episodes(StoredSteps(folder, description, warn)):
             last = steps[-1]
-            is_exact = robot.task is not None and last["terminated"]
-            usual = _UNSURE_SECONDS_BY_A_TASK if is_exact else _UNSURE_SECONDS_BY_A_PERSON
+            is_exact = is_judged and last["terminated"]
+            usual = 0.0 if is_exact else _UNSURE_SECONDS
             frames = [images.pictures(frame) for frame in (steps["frame"][0], *steps["next_frame"])]
             yield label_episode(
                 f"{folder.path.name}, episode {last['episode'] + 1}",

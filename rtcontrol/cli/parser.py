@@ -158,7 +158,7 @@ def _add_run_folder_commands(commands: Any) -> None:
         "--unsure",
         type=_seconds,
         metavar="SECONDS",
-        help="for how long before its end a success may already look like one (default: 0.3 where a task "
+        help="for how long before its end a success may already look like one (default: 0 where a task "
         "ended it, and otherwise 1)",
     )
 

@@ -4,12 +4,15 @@ The position comes first, the orientation gets the freedom that is left, and the
 So an arm of five joints still goes where it is told, and one of seven does not drift.
 """
 
-import mujoco
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from rtcontrol.config.values import Vector
-from rtcontrol.kinematics.chain import Chain
 from rtcontrol.sensing.geometry import Quaternion, rotation_between
+
+if TYPE_CHECKING:
+    from rtcontrol.kinematics.chain import Chain
 
 _ITERATIONS = 3
 _POSITION_DAMPING = 1e-5
@@ -22,7 +25,7 @@ _POSTURE_GAIN = 0.02
 
 
 def solve(
-    chain: Chain,
+    chain: "Chain",
     start: Vector,
     position: Vector,
     orientation: Quaternion,
@@ -62,6 +65,8 @@ def solve(
 
 def _least(hessian: Vector, pull: Vector, room: tuple[Vector, Vector]) -> Vector:
     """The x within `room` that makes ½ xᵀ·hessian·x − pullᵀ·x least."""
+    import mujoco  # only here, as a robot without a tool need not have it
+
     size = len(pull)
     change = np.zeros(size)
     # The solver refuses a joint with no room at all.

@@ -14,7 +14,7 @@ FOLDS = 5
 _VARIANTS_OF_A_SUCCESS = 12
 _SHIFT = 0.02
 """Of a picture's width. A camera that has been bumped a little must not blind the detector."""
-_PENALTY = 1e-3
+_PENALTY = 1e-4
 _NEWTON_STEPS = 25
 
 
@@ -125,11 +125,14 @@ def precision_and_recall(verdicts: Sequence[Verdict]) -> tuple[float, float]:
 
 
 def _judge(episode: LabelledEpisode, probabilities: Vector, threshold: float) -> Verdict:
-    early, late = np.split(probabilities, [episode.undone])
+    """By two frames in a row, as a robot file's default is. The last frame stands for what would have come next."""
+    lasting = np.minimum(probabilities, np.append(0, probabilities[:-1]))
+    lasting[-1] = probabilities[-1] if episode.succeeded else lasting[-1]
+    early, late = np.split(lasting, [episode.undone])
     is_false_alarm = bool((early >= threshold).any())
     is_found = not is_false_alarm and bool((late >= threshold).any())
     moments = [int(part.argmax()) + first for part, first in ((early, 0), (late, len(early))) if len(part)]
-    verdicts = [Verdict(episode, is_false_alarm, is_found, at, float(probabilities[at])) for at in moments]
+    verdicts = [Verdict(episode, is_false_alarm, is_found, at, float(lasting[at])) for at in moments]
     return max(verdicts, key=lambda one: one.wrongness)
 
 

@@ -33,7 +33,7 @@ def files(folder):
 @pytest.mark.parametrize(
     ("command", "message"),
     [
-        ("train pendlum", "Did you mean 'pendulum'? Valid choices: go1, pendulum"),
+        ("train pendlum", "Did you mean 'pendulum'? Valid choices: arm-lift, "),
         ("train Pendulum-v9", "cannot make the Gymnasium environment"),
         ("train nothing:Thing-v0", "No module named 'nothing'"),
         pytest.param(f"eval {'x' * 300}", "File name too long", id="long name"),
@@ -44,7 +44,7 @@ def files(folder):
         ("train gone.yaml", "there is no robot file gone.yaml"),
         (
             "train --algo sca",
-            "Valid choices: crossq, dcac, ddpg, diffusion-ql, dqn, history-sac, ppo, rtac, sac, td3",
+            "Valid choices: bc, crossq, dcac, ddpg, diffusion-ql, dqn, history-sac, ppo, rtac, sac, td3",
         ),
         (
             "train --algo rtac --delay 0",
@@ -70,7 +70,7 @@ def files(folder):
         ("train --set action.low=5", "low (5) must be below high (2)"),
         ("train --set action.joints=[elbow]", "unknown joint 'elbow'. Valid choices: hinge"),
         ("train --set action.interface=velocity", "has no velocity actuator"),
-        ("train --set task=swing", "Valid choices: drive_to_goal, from_topics, gymnasium, swing_up"),
+        ("train --set task=swing", "Valid choices: approach_goal, drive_to_goal, from_topics"),
         ("train --set task=broken.py:Reach", "broken.py, line 3"),
         ("train --set sim.scene=broken.py", "MuJoCo cannot read"),
         ("train --set realtime.provider=Fast", "Valid choices: CPUExecutionProvider"),

@@ -1,5 +1,7 @@
 """An old run's steps, rewarded by another task."""
 
+import re
+
 import numpy as np
 import pytest
 from support.bench import AGILE, Bench
@@ -90,14 +92,18 @@ def test_a_soft_limit_still_terminates(folder):
     assert read(record(folder, "Far", limit), robot("Never", limit))["terminated"].tolist() == [0, 0, 0, 1]
 
 
-def test_a_reading_that_the_log_lacks_or_has_clipped_is_named(folder):
+def test_a_reading_that_the_log_lacks_or_has_clipped_is_named(folder, capsys):
+    run = record(folder, "Far")
+    assert read(run, robot("Push"))["reward"].tolist() == read(run, robot("Far"))["reward"].tolist()
+    assert re.search(r"reads joints\.effort.*keep their old rewards", capsys.readouterr().out)
+    anew = {"dataset.rewards": "task"}
     with pytest.raises(
         UserError, match=r"reads joints\.effort, which its log lacks.*dataset\.rewards=recorded"
     ):
-        read(record(folder, "Far"), robot("Push"))
+        read(run, robot("Push", anew))
     clipped = {"observation": [{"from": "joints.position", "clip": 0.25}]}
     with pytest.raises(UserError, match=r"reads joints\.position\[left\], which its log lacks in step 2 "):
-        read(record(folder, "Near", clipped), robot("Far", clipped))
+        read(record(folder, "Near", clipped), robot("Far", clipped | anew))
 
 
 def test_an_export_is_rewarded_anew_too(folder, rtcontrol):

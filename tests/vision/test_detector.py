@@ -103,8 +103,8 @@ def episode(succeeded, *values):
 
 
 def test_precision_and_recall_count_whole_episodes():
-    right = [episode(True, 0, 0, 1)] * 16 + [episode(False, 0, 0, 0)] * 16
-    wrong = [episode(True, 1, 0, 1), episode(True, 0, 0, 0), episode(False, 0, 1, 1), episode(False, 1, 0, 0)]
+    right = [episode(True, 0, 0, 1)] * 16 + [episode(False, 0, 0, 0)] * 16 + [episode(False, 1, 0, 1)]
+    wrong = [episode(True, 1, 1, 1), episode(True, 0, 0, 0), episode(False, 0, 1, 1), episode(False, 1, 1, 0)]
     assert precision_and_recall(cross_validate(right + wrong, 0.5)) == (16 / 19, 16 / 18)
 
 

@@ -14,10 +14,11 @@ _HOW_IT_IS_SEEN = ("encoder", "stage", "keypoints", "frames", "history")
 def differs_only_in_encoders(recorded: Description, wanted: Description) -> bool:
     if not (recorded.images and wanted.images) or contract_of(recorded) == contract_of(wanted):
         return False
-    return contract_of(_blind(recorded)) == contract_of(_blind(wanted))
+    return contract_of(blind(recorded)) == contract_of(blind(wanted))
 
 
-def _blind(description: Description) -> Description:
+def blind(description: Description) -> Description:
+    """The same robot, with its pictures only logged."""
     assert description.images
     changes: dict[str, object] = {}
     for view in description.images.views:

@@ -36,15 +36,32 @@ def with_rewards_for(
         None,
         task_identity(robot.task, robot.detector),
     )
-    if ((robot.dataset or Dataset()).rewards or ("task" if has_changed else "recorded")) == "recorded":
+    stated = (robot.dataset or Dataset()).rewards
+    if (stated or ("task" if has_changed else "recorded")) == "recorded":
         yield from blocks
         return
     judge = _Judge(description, their_task, source)
+    is_first = True
     for session, records, share in blocks:
         ends = np.flatnonzero(records["terminated"] | records["truncated"]) + 1
-        episodes = [judge.judged(steps.copy()) for steps in np.split(records, ends) if len(steps)]
+        try:
+            episodes = [judge.judged(steps.copy()) for steps in np.split(records, ends) if len(steps)]
+        except _LackError as lack:
+            if stated or not is_first:
+                raise UserError(
+                    f"{lack}, or keep its old rewards with --set dataset.rewards=recorded"
+                ) from None
+            notify(f"{lack}. Its steps keep their old rewards")
+            yield session, records, share
+            yield from blocks
+            return
+        is_first &= not episodes
         yield session, np.concatenate([records[:0], *episodes]), share
     notify(f"the steps of {source} were rewarded anew by the robot's task")
+
+
+class _LackError(UserError):
+    """The log lacks a reading that the task needs."""
 
 
 class _LoggedState(State):
@@ -139,8 +156,8 @@ class _Judge:
     def _refusal(self, place: str, fault: CodeFault | None) -> UserError:
         if not self._lacked:
             return UserError(f"{self._source}, {place}: {fault}")
-        return UserError(
+        return _LackError(
             f"{self._source} had another task, and cannot be rewarded anew: the task reads {self._lacked[0]}, which "
             f"its log lacks in {place}. A log holds only the readings that the observation shows unclipped. Use "
-            "the run's bag if it kept one, or keep its old rewards with --set dataset.rewards=recorded"
+            "the run's bag if it kept one"
         )

@@ -13,7 +13,7 @@ from rtcontrol.config.description import Description
 from rtcontrol.control.step import Outcome, Records, Session
 from rtcontrol.errors import UserError
 from rtcontrol.runs.datasets.blocks import TOLERANCE, Blocks, check_contract, new_records
-from rtcontrol.runs.datasets.encoding import _blind, encoded_anew
+from rtcontrol.runs.datasets.encoding import blind, encoded_anew
 from rtcontrol.runs.datasets.lerobot import OWN_FILE
 from rtcontrol.runs.datasets.lerobot.features import ACTION, IMAGES, STATE
 from rtcontrol.runs.datasets.lerobot.frames import Frames, frames_of
@@ -49,7 +49,7 @@ def video_views(description: Description) -> dict[str, View]:
 
 def as_exported(description: Description) -> Description:
     """Its x has no encoder's features, since LeRobot's policies look at the pictures themselves."""
-    return _blind(description) if description.images else description
+    return blind(description) if description.images else description
 
 
 def read_own_export(metadata: Metadata, description: Description, notify: Callable[[str], None]) -> Blocks:

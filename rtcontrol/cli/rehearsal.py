@@ -29,8 +29,8 @@ def rehearse(description: Description, simulated: bool, view: bool, over_ros: bo
         arm.load()
     if description.images:
         Sight(description.robot, description.images)
-    if not simulated:
-        refuse_the_scene(description.robot)
+    if over_ros and not simulated:
+        _refuse_the_scene(description.robot)
     rehearse_task(description)
     if over_ros:
         check_messages(description, own_simulator=simulated)
@@ -46,7 +46,7 @@ def rehearse(description: Description, simulated: bool, view: bool, over_ros: bo
         require_display()
 
 
-def refuse_the_scene(robot: Robot) -> None:
+def _refuse_the_scene(robot: Robot) -> None:
     for name in robot.sensors_of_type("Scene"):
         raise UserError(
             f"sensors.{name} reads the simulator's scene, which a real robot does not have. Leave it out with "

@@ -105,6 +105,8 @@ def test_the_example_demonstrator_lifts_the_cube_and_repeats_for_a_seed(rtcontro
             "record", "arm-lift", "--lockstep", "--policy", LIFT, "--episodes", 3, "--out", out
         )
         assert result.status == 0 and "3 of them succeeded" in result.out
+    assert rtcontrol("learn", "arm-lift", "--offline", "one", "--updates", 5, "--out", "clone").status == 0
+    assert "of 1 succeeded" in rtcontrol("eval", "clone", "--episodes", 1).out
     steps = logged("one")
     assert steps["learnable"].all() and steps["reward"].sum() == 3 == steps["terminated"].sum()
     assert steps["action"].tolist() == logged("two")["action"].tolist()

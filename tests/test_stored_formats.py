@@ -11,11 +11,15 @@ from support.bags import read_bag
 from support.commands import logged, summary
 
 import rtcontrol as api
+from rtcontrol.catalog import find_policy
 from rtcontrol.link import wire
 from rtcontrol.link.keys import learner_keys, robot_keys
+from rtcontrol.policies.policy_file import example_image, load_policy
 from rtcontrol.runs.bag_repair import repair_bag
+from rtcontrol.runs.datasets import read_dataset
 from rtcontrol.runs.journal import Journal
 from rtcontrol.runs.timeline import read_timeline
+from rtcontrol.sensing.sight import Sight
 
 STORED = Path(__file__).parent / "stored" / "1"
 EXPECTED = json.loads((STORED / "expected.json").read_text())
@@ -100,3 +104,24 @@ def test_the_first_bag(folder):
     assert repair_bag(bag, pytest.fail) is None
     counts = {topic: len(messages) for topic, messages in read_bag(bag).items()}
     assert counts == {"/joint_states": 156, "/image_raw": 153, "/commands": 63}
+
+
+WITH_AN_ENCODER = STORED.with_name("1-encoder")
+
+
+def test_a_policy_with_its_encoder_a_detector_and_a_lerobot_export(folder):
+    pytest.importorskip("pyarrow")
+    expected = json.loads((WITH_AN_ENCODER / "expected.json").read_text())
+    policy = WITH_AN_ENCODER / "policy.onnx"
+    _, description = find_policy(str(policy), str(WITH_AN_ENCODER / "robot.yaml"), {}, print)
+    action = load_policy(policy, description).act(
+        np.linspace(-1, 1, description.spaces.observation_size, dtype="f4")
+    )
+    np.testing.assert_allclose(action[:3], expected["continuous"], atol=1e-5)
+    frame = example_image(description.images.shape, 0)
+    probability = Sight(description.robot, description.images).probability(frame)
+    assert probability == pytest.approx(expected["probability"], abs=1e-4)
+    ((_, steps, _),) = read_dataset(
+        str(WITH_AN_ENCODER / "lerobot"), description.changed({"detector": None}), print
+    )
+    assert steps["action"].tolist() == expected["actions"]

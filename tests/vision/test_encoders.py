@@ -140,7 +140,7 @@ def test_a_run_and_an_export_need_neither_the_model_nor_the_cache(rtcontrol, fol
     (folder / "run").rename(folder / "moved")
     for policy in ("moved",), (f"policy.{ending}", "--robot", robot):
         result = rtcontrol("eval", *policy, *words)
-        assert result.status == 0 and json.loads(result.out)["episodes"] == 1, result.err
+        assert result.status == 0 and len(json.loads(result.out)["returns"]) == 1, result.err
     with api.make_env("moved/robot.yaml") as env:
         assert env.reset()[0].shape == env.observation_space.shape == (58,)
 

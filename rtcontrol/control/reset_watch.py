@@ -83,8 +83,13 @@ class ResetWatch:
             # Someone has to put it back, and needs time to let go.
             return events.Waiting(outside, self._description.robot.reset.pause_seconds)
         goal = self._description.robot.goal_sensor
-        if goal and options.simulated and not self._readings.is_current(goal):
-            return events.Waiting("the simulator's goal has not come")
+        # A goal of our own drawing would not be the simulator's, nor the one that another controller heads for.
+        if (
+            goal
+            and (options.simulated or options.records == "controller")
+            and not self._readings.is_current(goal)
+        ):
+            return events.Waiting(f"no goal has come on {self._description.robot.sensors[goal].topic}")
         if options.records == "person" and not self._person_drives(now):
             return events.Waiting("no one took the controls", for_a_person=True)
         return events.Done(State.STARTING)

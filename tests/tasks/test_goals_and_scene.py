@@ -49,6 +49,16 @@ def test_on_a_real_robot_the_task_draws_a_goal_for_each_episode_until_one_is_pub
     assert set(late["outcome"][late["truncated"]]) == {1}
 
 
+def test_another_controller_is_recorded_only_with_the_goal_that_it_was_given():
+    bench = Bench(REAL, GoalTask, can_reset=False, records="controller", shadow=True)
+    bench.loop.sources.listener.hear(np.arange(2), [0, 0], bench.now)
+    bench.tick(10)
+    assert bench.machine.armed and not bench.loop.in_episode
+    bench.loop.readings.store("goal", [0.05, 0.5], bench.now)
+    bench.tick(2)
+    assert bench.loop.in_episode
+
+
 def test_the_scenery_the_reward_and_the_policy_share_one_goal(folder):
     task = """GoalTask):
     def draw_goal(self, rng):

@@ -26,6 +26,7 @@ DATA = ["minari[hdf5]>=0.5.3"]
 BAGS = ["rosbags>=0.11"]
 LEROBOT = ["av>=12", "pyarrow>=14"]
 VISION = ["huggingface-hub>=0.24", "safetensors>=0.4", "transformers>=4.45"]
+SERVERS = ["websockets>=15"]
 REPORT = ["matplotlib>=3.6"]
 DEV = [
     "hypothesis",
@@ -86,8 +87,9 @@ setup(
         "bags": BAGS,
         "lerobot": LEROBOT,
         "vision": VISION,
+        "servers": SERVERS,
         "report": REPORT,
-        "all": ROS + SIM + LEARN + DATA + BAGS + LEROBOT + VISION + REPORT,
+        "all": ROS + SIM + LEARN + DATA + BAGS + LEROBOT + VISION + SERVERS + REPORT,
         "dev": DEV,
         "bench": BENCH,
     },

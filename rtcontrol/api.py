@@ -22,7 +22,10 @@ from rtcontrol.config.description import Description
 from rtcontrol.config.loading import TEXT_KEYS
 from rtcontrol.errors import RunError, UserError
 from rtcontrol.extras import require
+from rtcontrol.faults import Fault
 from rtcontrol.policies import policy_file
+from rtcontrol.policies.opening import open_policy
+from rtcontrol.policy_choice import find_policy_or_server
 from rtcontrol.process import PARENT_VARIABLE
 from rtcontrol.runs.folder import RunFolder
 
@@ -45,7 +48,7 @@ class Policy:
         self._policy.reset()
 
     def __call__(self, observation: ArrayLike | Mapping[str, ArrayLike]) -> Any:
-        """The action for one observation, both as `make_env` has them."""
+        """The action for one observation, both as `make_env` has them. Of a chunk, it is the first."""
         spaces = self._spaces
         parts = observation if isinstance(observation, Mapping) else {"observation": observation}
         wanted = {"observation": (spaces.observation_size,)} | (
@@ -54,7 +57,11 @@ class Policy:
         if (found := {name: np.shape(part) for name, part in parts.items()}) != wanted:
             raise UserError(f"the policy needs the shapes {wanted}, and was given {found}")
         image = np.asarray(parts["image"], np.uint8) if spaces.image_shape else None
-        return in_parts(spaces, self._policy.act(np.asarray(parts["observation"], np.float32), image))
+        try:
+            action = self._policy.act(np.asarray(parts["observation"], np.float32), image)
+        except Fault as fault:
+            raise RunError(str(fault)) from None
+        return in_parts(spaces, action)
 
 
 def train(
@@ -97,7 +104,7 @@ def train(
 
 def load_policy(policy: Name, *, robot: Name | None = None, settings: Changes = None) -> Policy:
     """From a file, a run folder or a built-in's name."""
-    return Policy(*_find(policy, robot, settings))
+    return Policy(*find_policy(str(policy), _text(robot), _for_the_robot(settings), _warn))
 
 
 def evaluate(
@@ -107,10 +114,9 @@ def evaluate(
     for name, value, least in ("episodes", episodes, 1), ("seed", seed, 0):
         if not isinstance(value, Integral) or value < least:
             raise UserError(f"{name}: expected a whole number of {least} or more, not {value!r}")
-    path, description = _find(policy, robot, settings)
-    scores = evaluation.evaluate(
-        description, policy_file.load_policy(path, description), int(episodes), int(seed), _warn
-    )
+    source, description = find_policy_or_server(str(policy), _text(robot), _for_the_robot(settings), _warn)
+    with open_policy(source, description) as runtime:
+        scores = evaluation.evaluate(description, runtime, int(episodes), int(seed), _warn)
     return [score.total for score in scores]
 
 
@@ -124,8 +130,8 @@ def make_env(
     return RobotEnv(find_robot(str(robot), _for_the_robot(settings)), render_mode)
 
 
-def _find(policy: Name, robot: Name | None, settings: Changes) -> tuple[Path, Description]:
-    return find_policy(str(policy), None if robot is None else str(robot), _for_the_robot(settings), _warn)
+def _text(name: Name | None) -> str | None:
+    return None if name is None else str(name)
 
 
 def _for_the_robot(settings: Changes) -> dict[str, Any]:

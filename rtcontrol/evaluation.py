@@ -15,6 +15,7 @@ from rtcontrol.control.recorder import Recorder
 from rtcontrol.control.step import Outcome, Session
 from rtcontrol.errors import UserError
 from rtcontrol.lockstep import Lockstep, Notify
+from rtcontrol.policies.action_source import ActionSource
 from rtcontrol.policies.runtime import PolicyRuntime
 from rtcontrol.simulation.travel import Travel
 
@@ -38,7 +39,7 @@ class Score(NamedTuple):
 
 def evaluate(
     description: Description,
-    policy: PolicyRuntime,
+    policy: PolicyRuntime | ActionSource,
     episodes: int,
     seed: int,
     notify: Notify,

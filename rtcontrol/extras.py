@@ -14,6 +14,7 @@ _MODULES = {
     "bags": ("rosbags",),
     "lerobot": ("pyarrow", "av"),
     "vision": ("huggingface_hub", "safetensors", "transformers"),
+    "servers": ("websockets",),
     "report": ("matplotlib",),
     "learn": ("torch", "safetensors", "tensorboard"),
 }

@@ -1,6 +1,7 @@
 """`rtcontrol deploy`."""
 
-from rtcontrol.catalog import find_policy
+from pathlib import Path
+
 from rtcontrol.cli.graph_run import config_of_one_robot, run_graph
 from rtcontrol.cli.mode_policies import mode_policies
 from rtcontrol.cli.options import assignments, refuse
@@ -10,6 +11,7 @@ from rtcontrol.errors import UserError
 from rtcontrol.extras import require
 from rtcontrol.launcher.run_options import RunOptions
 from rtcontrol.policies.policy_file import is_torchscript, load_policy
+from rtcontrol.policy_choice import find_policy_or_server
 from rtcontrol.process import StopRequest
 from rtcontrol.runs.folder import RunFolder, RunSettings
 from rtcontrol.runs.kept_policy import keep_policy, naming_the_copy
@@ -21,8 +23,11 @@ def run(args: RunOptions) -> None:
         refuse(args, "with --sim, which makes its own", "--namespace")
     else:
         refuse(args, "without --sim", "--view", "--seed")
-    path, description = find_policy(args.policy, args.robot, assignments(args)[0], warn)
-    if not is_torchscript(path):  # the policy node checks either kind, and torch is slow to load twice
+    source, description = find_policy_or_server(args.policy, args.robot, assignments(args)[0], warn)
+    path = source if isinstance(source, Path) else None
+    if path and not is_torchscript(
+        path
+    ):  # the policy node checks every kind, and torch is slow to load twice
         load_policy(path, description)
     rehearse(description, args.sim, args.view, over_ros=True)
     others = {} if args.shadow else mode_policies(description)
@@ -32,19 +37,19 @@ def run(args: RunOptions) -> None:
     config = config_of_one_robot(
         args,
         description,
-        policy_file=str(path),
+        policy_file=str(source),
         mode_policies=others,
         shadow=args.shadow,
         run=str(folder.path) if folder else None,
     )
     stop = StopRequest()
     if folder:
-        folder.save(
-            naming_the_copy(description, folder, path), RunSettings(seed=config.seed, simulated=args.sim)
-        )
+        stored = naming_the_copy(description, folder, path) if path else description
+        folder.save(stored, RunSettings(seed=config.seed, simulated=args.sim))
     try:
         if folder:
-            keep_policy(folder, path)
+            if path:
+                keep_policy(folder, path)
             say(f"recording into {folder.path}")
         run_graph(args, [config], None, folder, [0], args.steps, stop)
     except UserError:

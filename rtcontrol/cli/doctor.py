@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from rtcontrol.catalog import find_policy, find_robot
+from rtcontrol.catalog import find_robot
 from rtcontrol.cli.options import assignments, refuse
 from rtcontrol.cli.printing import say
 from rtcontrol.cli.rehearsal import rehearse
@@ -20,7 +20,10 @@ from rtcontrol.doctor.policy import check_inference, check_observation
 from rtcontrol.errors import RunError, UserError
 from rtcontrol.launcher.graph import given_namespace, resolved
 from rtcontrol.launcher.run_options import RunOptions
-from rtcontrol.policies.policy_file import load_policy, read_label
+from rtcontrol.policies.opening import open_policy
+from rtcontrol.policies.policy_file import read_label
+from rtcontrol.policies.server.address import ServerAddress, server_address
+from rtcontrol.policy_choice import find_policy_or_server
 
 
 def run(args: RunOptions) -> None:
@@ -54,24 +57,26 @@ def _examine(args: RunOptions) -> Iterator[Finding]:
     changes = assignments(args)[0]
     namespace = given_namespace(args.namespace)
     description = find_robot(args.robot, changes) if args.robot else None
-    policy: Path | None = None
+    policy: Path | ServerAddress | None = None
     if args.policy:
         notices: list[str] = []
+        fix = "use the robot file that it was trained with, or correct this one"
+        if server_address(args.policy):
+            fix = "see that the server runs, and that the robot file's policy.inputs are what it takes"
         try:
-            path, fitted = find_policy(args.policy, args.robot, changes, notices.append)
-            loaded = load_policy(path, fitted)
+            source, fitted = find_policy_or_server(args.policy, args.robot, changes, notices.append)
+            with open_policy(source, fitted) as loaded:
+                timing = list(check_inference(loaded, fitted))
         except UserError as mismatch:
             if description is None:
                 raise
-            yield error(
-                "policy", str(mismatch), "use the robot file that it was trained with, or correct this one"
-            )
+            yield error("policy", str(mismatch), fix)
         else:
-            policy = path
+            policy = source
             description = fitted
-            yield ok("policy", f"{path} fits the robot")
+            yield ok("policy", f"{source} fits the robot")
             yield from (warning("policy", notice, "train it with this latency") for notice in notices)
-            yield from check_inference(loaded, description)
+            yield from timing
 
     ros = list(install.check_ros())
     yield from ros
@@ -85,7 +90,9 @@ def _examine(args: RunOptions) -> Iterator[Finding]:
         yield from _examine_robot(description, namespace, policy)
 
 
-def _examine_robot(description: Description, namespace: str, policy: Path | None) -> Iterator[Finding]:
+def _examine_robot(
+    description: Description, namespace: str, policy: Path | ServerAddress | None
+) -> Iterator[Finding]:
     from rtcontrol.doctor.robot import Examination
     from rtcontrol.ros.survey import open_survey
 
@@ -99,4 +106,5 @@ def _examine_robot(description: Description, namespace: str, policy: Path | None
         examination = Examination(survey, description, namespace)
         yield from examination.findings()
     if policy and examination.observation is not None:
-        yield from check_observation(examination.observation, read_label(policy), description)
+        label = read_label(policy) if isinstance(policy, Path) else None
+        yield from check_observation(examination.observation, label, description)

@@ -7,7 +7,6 @@ from functools import partial
 from statistics import fmean
 from typing import Any
 
-from rtcontrol.catalog import find_policy
 from rtcontrol.cli.episodes import episode_values, show_episodes, travel_summary
 from rtcontrol.cli.options import assignments, refuse
 from rtcontrol.cli.printing import say, warn
@@ -17,7 +16,9 @@ from rtcontrol.config.schema import Robot
 from rtcontrol.evaluation import Score, evaluate, unheard_wishes
 from rtcontrol.launcher.run_commands import DEFAULT_EPISODES
 from rtcontrol.launcher.run_options import RunOptions
-from rtcontrol.policies.policy_file import load_policy
+from rtcontrol.policies.chunks.policy import ChunkedPolicy
+from rtcontrol.policies.opening import open_policy
+from rtcontrol.policy_choice import find_policy_or_server
 from rtcontrol.tasks.built_in import judges_success
 
 _ADDED_PERIODS = (0.5, 1, 2, 3, 4, 6, 8)
@@ -30,12 +31,13 @@ def run(args: RunOptions) -> None:
     episodes = args.episodes or DEFAULT_EPISODES
     if args.video:
         refuse(args, "with --video", "--view")
-    with contextlib.redirect_stdout(sys.stderr):  # what a user's task prints must not spoil the JSON
-        path, description = find_policy(args.policy, args.robot, assignments(args)[0], warn)
+    # What a user's task prints must not spoil the JSON.
+    with contextlib.redirect_stdout(sys.stderr), contextlib.ExitStack() as stack:
+        source, description = find_policy_or_server(args.policy, args.robot, assignments(args)[0], warn)
         if args.twist and description.robot.episode_seconds is None:
             description = description.changed({"episode_seconds": _TWIST_SECONDS})
         rehearse(description, simulated=False, view=args.view)
-        policy = load_policy(path, description)
+        policy = stack.enter_context(open_policy(source, description))
         for problem in unheard_wishes(description, args.twist) if args.twist else ():
             warn(f"--twist: {problem}")
         robot = description.robot
@@ -73,6 +75,11 @@ def run(args: RunOptions) -> None:
         say(
             f"  {name}: {summary['success_rate']:.0%} of {len(those)} succeeded, "
             f"mean return {summary['mean_return']:.1f}"
+        )
+    if isinstance(policy, ChunkedPolicy):
+        say(
+            f"  chunks of {policy.length} ticks came after policy.latency_ms, which is {robot.policy.latency_ms:g}. "
+            "`rtcontrol doctor --policy` measures it"
         )
     show_episodes(scores, robot, args.twist)
     if args.delay_sweep:

@@ -10,7 +10,8 @@ from rtcontrol.config.description import Description
 from rtcontrol.config.other_policies import as_a_mode
 from rtcontrol.errors import UserError
 from rtcontrol.launcher.graph import ModePolicy
-from rtcontrol.policies.policy_file import is_torchscript, load_policy, read_label
+from rtcontrol.policies.opening import load_mode_policy
+from rtcontrol.policies.policy_file import is_torchscript, read_label
 
 
 def mode_policies(robot: Description) -> dict[str, ModePolicy]:
@@ -26,7 +27,7 @@ def mode_policies(robot: Description) -> dict[str, ModePolicy]:
             if not is_torchscript(
                 path
             ):  # the policy node checks either kind, and torch is slow to load twice
-                load_policy(path, fitted)
+                load_mode_policy(path, fitted)
             rehearse(fitted, simulated=False, view=False)
         except UserError as error:
             raise UserError(f"modes.{name}.policy: {error}") from None

@@ -23,6 +23,7 @@ from rtcontrol.control.stop_log import StopLog
 from rtcontrol.control.transmitter import between_ticks
 from rtcontrol.faults import CodeFault, Fault
 from rtcontrol.notices import Level, Notice
+from rtcontrol.policies.action_source import ActionSource
 from rtcontrol.policies.runtime import PolicyRuntime
 from rtcontrol.sensing.readings import Readings
 from rtcontrol.tasks.guard import GuardedTask
@@ -43,7 +44,7 @@ class ControlLoop:
         self,
         description: Description,
         task: Task,
-        policy: PolicyRuntime,
+        policy: PolicyRuntime | ActionSource,
         recorder: Recorder,
         options: LoopOptions,
         port: Port,

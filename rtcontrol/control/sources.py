@@ -20,7 +20,7 @@ class Sources:
     def __init__(
         self,
         description: Description,
-        runtime: PolicyRuntime,
+        policy: PolicyRuntime | ActionSource,
         task: GuardedTask,
         options: LoopOptions,
         notify: Callable[[str], None],
@@ -30,7 +30,8 @@ class Sources:
         self.operator = (
             OperatorInput(description) if robot.operator.can_drive and not options.shadow else None
         )
-        source: ActionSource = self.listener or FromRuntime(runtime, description.spaces)
+        source = policy if isinstance(policy, ActionSource) else FromRuntime(policy, description.spaces)
+        source = self.listener or source
         if options.demonstrator:
             source = Demonstrator(options.demonstrator, description, options.seed)
         if robot.max_action_ticks > 1:

@@ -182,7 +182,7 @@ class Stepper:
         """Its second half: send the command, and choose the action."""
         episode = self._episode
         assert episode is not None
-        now, values, sensors, observation, _, _ = moment
+        now, values, sensors, observation, after_gap, _ = moment
         options = self._options
         learnable = self._machine.state is State.RUNNING and (not options.shadow or bool(options.records))
         delayed = episode.delayed_action()
@@ -192,6 +192,7 @@ class Stepper:
         situation = Situation(
             now, observation, frame, sensors, values, episode.last_action, self._limiter.last_command
         )
+        situation.after_gap = after_gap
         if not learnable and self._machine.state is State.BLENDING:
             situation.blended_to = self._machine.blended_to
         proposal = self._source.propose(situation)

@@ -66,7 +66,7 @@ class NodeConfig(Settings):
     seed: int = 0
     session: int = 0
     policy_file: str | None = None
-    """None while training or recording."""
+    """Or a server's address. None while training or recording."""
     mode_policies: dict[str, ModePolicy] = Field(default_factory=dict)
     records: Literal["person", "controller", "function"] | None = None
     demonstrator: str | None = None
@@ -139,6 +139,10 @@ class NodeConfig(Settings):
     @property
     def plot_file(self) -> Path:
         return Path(self.private_folder) / f"plot-{self.index}"
+
+    @property
+    def chunks_file(self) -> Path:
+        return Path(self.private_folder) / f"chunks-{self.index}"
 
     def description(self) -> Description:
         return Description(self.robot, self.name)

@@ -107,7 +107,9 @@ class RunOptions:
     policy: Annotated[
         str,
         Option(
-            "an .onnx or .pt file, a run folder, a built-in's name, or a robot file that names one", "POLICY"
+            "an .onnx or .pt file, a run folder, a built-in's name, a robot file that names one, "
+            "or a server's ws://HOST:PORT",
+            "POLICY",
         ),
     ] = ""
     delay: Annotated[

@@ -22,6 +22,8 @@ class Situation:
     last_command: Vector
     blended_to: Vector | None = None
     """While the state machine is blending in, the target that it has come to."""
+    after_gap: bool = False
+    """Whether ticks were skipped since the last proposal."""
 
 
 @dataclass(slots=True)

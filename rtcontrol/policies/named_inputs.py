@@ -26,7 +26,9 @@ def named_inputs(interface: PolicyInterface, description: Description) -> NamedI
     for name, spec in interface.inputs.items():
         if isinstance(spec, PolicyInput):
             try:
-                cuts[name] = _cut(spec, description.observation)
+                if spec.image is not None or spec.path:
+                    raise ValueError("`image` and `path` are for a server, and this policy is a file")
+                cuts[name] = cut(spec, description.observation)
             except ValueError as error:
                 raise UserError(f"policy.inputs.{name}: {error}") from None
     counters = [name for name in interface.inputs if name not in cuts]
@@ -35,7 +37,8 @@ def named_inputs(interface: PolicyInterface, description: Description) -> NamedI
     return NamedInputs(cuts, counters, count)
 
 
-def _cut(spec: PolicyInput, layout: ObservationLayout) -> Indices:
+def cut(spec: PolicyInput, layout: ObservationLayout) -> Indices:
+    """The places in x that an input takes. Raises ValueError."""
     if not (spec.terms or spec.ages or spec.stack):
         return np.arange(layout.size)
     numbers = [_number(name, layout) for name in spec.terms or []] or list(range(len(layout.terms)))

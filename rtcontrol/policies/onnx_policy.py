@@ -13,7 +13,7 @@ from rtcontrol.errors import UserError, unknown
 from rtcontrol.onnx_session import CPU, BoundCall, open_session
 from rtcontrol.policies.named_inputs import NamedInputs
 from rtcontrol.policies.onnx_files import external_files
-from rtcontrol.policies.runtime import FixedPolicy, amend_past
+from rtcontrol.policies.runtime import FixedPolicy, amend_past, by_ticks
 from rtcontrol.policies.update import NEXT_PAST, PAST
 
 _DTYPES = {"tensor(float)": np.float32, "tensor(double)": np.float64, "tensor(float16)": np.float16}
@@ -101,7 +101,7 @@ class OnnxPolicy(FixedPolicy):
         self._count = named.ticks if named else range(1)
         self._ticks = 0
         self._has_named_inputs = bool(cuts or counters)
-        self._action = results[action.name].reshape(-1)
+        self._action = by_ticks(results[action.name], spaces.action_size)
         self._state = [(feed[name], results[following]) for name, following in pairs.items()]
 
     def reset(self) -> None:
@@ -188,6 +188,8 @@ def _find(ports: dict[str, Any], name: str | None, size: int, kind: str, role: s
     if name:
         ports = {name: _named(ports, name, f"policy.{kind}")}
     fitting = _fitting(ports, size)
+    if kind == "output" and not fitting:  # a chunk has a row for each tick
+        fitting = [port for port in ports.values() if _shape(port, size)[-1] == size]
     if not fitting:
         raise ValueError(
             f"the robot's {role} has {size} values, but the policy's {kind}s are {_listed(ports)}"

@@ -4,6 +4,7 @@ import json
 import math
 import zipfile
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -17,6 +18,8 @@ from rtcontrol.config.values import MAX_VECTOR_SIZE, Pixels
 from rtcontrol.errors import UserError
 from rtcontrol.onnx_session import check_provider
 from rtcontrol.policies import checksum
+from rtcontrol.policies.chunks.policy import ChunkedFile
+from rtcontrol.policies.chunks.units import units_of
 from rtcontrol.policies.named_inputs import named_inputs
 from rtcontrol.policies.onnx_policy import OnnxPolicy, open_file
 from rtcontrol.policies.runtime import PolicyRuntime
@@ -142,8 +145,10 @@ def _extra_files(path: Path) -> dict[str, bytes]:
 
 
 def load_policy(path: Path, description: Description) -> PolicyRuntime:
-    """Open a policy for a robot that has been fitted to it, and prove that it runs."""
-    spaces = description.spaces
+    """Open a policy for a robot that has been fitted to it, and prove that it runs.
+
+    One that gives the actions of many ticks is a `ChunkedPolicy`.
+    """
     interface = description.robot.policy
     label = read_label(path)
     if label:  # the robot file's keys are for others' policies
@@ -151,6 +156,8 @@ def load_policy(path: Path, description: Description) -> PolicyRuntime:
         interface = (
             PolicyInterface(state={PAST: NEXT_PAST}, state_shapes=[past]) if past else PolicyInterface()
         )
+    units = units_of(interface, description)
+    spaces = replace(description.spaces, action_size=units.width)
     provider = description.robot.realtime.provider
     check_provider(provider)
     if description.motion:
@@ -160,21 +167,21 @@ def load_policy(path: Path, description: Description) -> PolicyRuntime:
     examples = label.examples if label else []
     try:
         policy: PolicyRuntime = (
-            TorchScriptPolicy(path, interface, spaces.frame is not None)
+            TorchScriptPolicy(path, interface, spaces.frame is not None, units.width)
             if is_torchscript(path)
             else OnnxPolicy(path, spaces, interface, provider, named_inputs(interface, description))
         )
         with np.errstate(all="ignore"):
             for _ in range(2):  # again with the state that the first call gave
-                size = policy.act(
+                shape = policy.act(
                     np.zeros(spaces.observation_size, np.float32), example_image(spaces.image_shape, 0)
-                ).size
+                ).shape
             policy.reset()
             errors = [
                 np.abs(
                     policy.act(
                         np.array(one.observation, np.float32), example_image(spaces.image_shape, number)
-                    )
+                    ).ravel()
                     - one.action
                 ).max()
                 for number, one in enumerate(examples)
@@ -186,12 +193,22 @@ def load_policy(path: Path, description: Description) -> PolicyRuntime:
             f"{path} does not run on the robot's observation of {spaces.observation_size} values: "
             f"{str(error).strip().splitlines()[-1]:.300}"
         ) from None
-    if size != spaces.action_size:
-        raise UserError(f"{path} gives {size} values, but the robot's action has {spaces.action_size}")
+    if shape[-1] != spaces.action_size:
+        raise UserError(f"{path} gives {shape[-1]} values, but the robot's action has {spaces.action_size}")
     if not all(error <= _TOLERANCE for error in errors):
         raise UserError(
             f"{path} does not give the outputs that were stored with it (off by {np.max(errors):.3g}): "
             "it is damaged or was altered. Export or copy it again"
         )
     policy.reset()
-    return policy
+    if len(shape) == 1:
+        if interface.units == "robot":
+            raise UserError(
+                f"policy.units: is for chunks, and {path} gives one action. Give the action `scale: 1` instead"
+            )
+        return policy
+    if "tick" in interface.inputs.values():
+        raise UserError(
+            f"policy.inputs: {path} gives chunks, so it is not run at every tick and cannot count them"
+        )
+    return ChunkedFile(policy, description, units, shape[0])

@@ -58,6 +58,12 @@ class NoPolicy(FixedPolicy):
         return self._zeros
 
 
+def by_ticks(output: Any, action_size: int) -> Any:
+    """A view of a network's output: one action as a vector, or a chunk with a row for each tick."""
+    is_chunk = output.ndim > 1 and output.shape[-1] == action_size < output.size
+    return output.reshape(-1, action_size) if is_chunk else output.reshape(-1)
+
+
 def amend_past(past: Any, action: Vector32) -> None:
     """The newest step in a past ends with its action and a 1."""
     past[0, -1, -1 - len(action) : -1] = action

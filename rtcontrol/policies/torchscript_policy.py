@@ -11,19 +11,20 @@ from rtcontrol.config.schema import PolicyInterface
 from rtcontrol.config.values import Pixels, Vector32
 from rtcontrol.errors import UserError
 from rtcontrol.extras import require
-from rtcontrol.policies.runtime import FixedPolicy, amend_past
+from rtcontrol.policies.runtime import FixedPolicy, amend_past, by_ticks
 from rtcontrol.policies.update import NEXT_PAST, PAST
 
 
 class TorchScriptPolicy(FixedPolicy):
     """Calls `forward(observation, [image], *state)`, which returns the action, and then any next state."""
 
-    def __init__(self, path: Path, interface: PolicyInterface, has_image: bool) -> None:
+    def __init__(self, path: Path, interface: PolicyInterface, has_image: bool, action_size: int) -> None:
         require("learn", "a TorchScript policy", only="torch")
         import torch
 
         torch.set_num_threads(1)
         self._torch = torch
+        self._action_size = action_size
         self._has_our_past = interface.state == {PAST: NEXT_PAST}
         try:
             with warnings.catch_warnings():
@@ -67,4 +68,4 @@ class TorchScriptPolicy(FixedPolicy):
         if len(rest) == 1 < self._state_arguments and isinstance(rest[0], tuple):
             rest = list(rest[0])
         self._state = rest[: self._state_arguments]
-        return np.array(action.numpy(), dtype=np.float32).ravel()
+        return np.array(by_ticks(action.numpy(), self._action_size), dtype=np.float32)

@@ -22,8 +22,13 @@ from rtcontrol.launcher.graph import MARK_SERVICES, OPERATOR_SERVICES, POLICY_NO
 from rtcontrol.launcher.plot_ring import PlotRing
 from rtcontrol.launcher.step_queue import PolicySide
 from rtcontrol.link.reports import Reporter, run_child
+from rtcontrol.policies.chunks.player import ChunkPlayer
+from rtcontrol.policies.chunks.policy import ChunkedPolicy
+from rtcontrol.policies.chunks.process import PolicyProcess
+from rtcontrol.policies.opening import load_mode_policy
 from rtcontrol.policies.policy_file import load_policy
 from rtcontrol.policies.runtime import NoPolicy, PolicyRuntime
+from rtcontrol.policies.server.address import server_address
 from rtcontrol.policies.training_policy import TrainingPolicy
 from rtcontrol.process import StopRequest
 from rtcontrol.ros import mode_requests, takeover_topics
@@ -50,16 +55,11 @@ class PolicyNode:
         self._spinner = ros.Spinner(node)
         session = Session.begin(description, config.session, config.name)
         self._queue = PolicySide(config.queue_file, session) if config.run else None
-        self._policy: PolicyRuntime
-        if config.policy_file:
-            self._policy = load_policy(Path(config.policy_file), description)
-        else:
-            self._policy = (
-                NoPolicy(description.actions.size)
-                if config.records
-                else TrainingPolicy(description, config.seed)
-            )
-        others = {name: _load(policy, name) for name, policy in config.mode_policies.items()}
+        policy = _own_policy(config, description)
+        self._learned = policy if isinstance(policy, TrainingPolicy) else None
+        self._process = policy if isinstance(policy, PolicyProcess) else None
+        source = ChunkPlayer(policy, description) if isinstance(policy, PolicyProcess) else policy
+        others = {name: _load(other, name) for name, other in config.mode_policies.items()}
         task = load_judge(robot)
         self._clock = clock_for(node, config, robot.period)
         self._port = RobotPort(
@@ -77,9 +77,7 @@ class PolicyNode:
         recorder = Recorder(
             session, time.time_ns() - time.monotonic_ns(), self._queue.put if self._queue else None
         )
-        self._loop = ControlLoop(
-            description, task, self._policy, recorder, config.loop_options, self._port, others
-        )
+        self._loop = ControlLoop(description, task, source, recorder, config.loop_options, self._port, others)
         self._ticks = ticks_for(description, self._loop.readings)
         self._diagnostics = Diagnostics(node, config)
         self._plots = PlotRing(config.plot_file)
@@ -113,6 +111,10 @@ class PolicyNode:
             reporter.notify,
         )
         self._marks_seen = self._enters_seen = 0.0
+
+    @property
+    def _policy_version(self) -> int:
+        return self._learned.version if self._learned else 0
 
     def run(self, stop: StopRequest) -> None:
         loop = self._loop
@@ -150,7 +152,7 @@ class PolicyNode:
                 port.tick_began = None
                 readiness.ticked(now, time.monotonic() - wall)
                 if is_plotted[0]:
-                    self._plots.put(loop.recorder, self._policy.version)
+                    self._plots.put(loop.recorder, self._policy_version)
             else:
                 readiness.poll(now)
             spinner.take_calls()
@@ -183,6 +185,8 @@ class PolicyNode:
         finally:
             self._hold_the_stop()
         self._port.close()
+        if self._process:
+            self._process.close()
 
     def _hold_the_stop(self) -> None:
         """By the computer's clock, since a simulator's may have stopped."""
@@ -258,8 +262,8 @@ class PolicyNode:
         if self._queue is None:
             return
         update = self._queue.take()
-        if update and isinstance(self._policy, TrainingPolicy):
-            self._policy.apply(update, self._now)
+        if update and self._learned:
+            self._learned.apply(update, self._now)
         if self._queue.overflowed:
             raise RunError("the logger has stopped taking steps, so the robot was stopped")
         if self._queue.logger_is_leaving:
@@ -275,14 +279,14 @@ class PolicyNode:
     def _report(self) -> None:
         loop = self._loop
         returns = loop.recorder.recent_returns
-        age = self._now - self._policy.updated_at if isinstance(self._policy, TrainingPolicy) else math.inf
+        age = self._now - self._learned.updated_at if self._learned else math.inf
         self._reporter.status(
             {
                 "state": self._machine.mode.value,
                 "reason": self._machine.reason,
                 "steps": loop.steps,
                 "recent_return": round(fmean(returns), 3) if returns else None,
-                "policy_version": self._policy.version,
+                "policy_version": self._policy_version,
                 "missed_deadlines": loop.missed_deadlines,
                 "latency_us": self._port.latency.summary(),
                 "latency_counts": self._port.latency.counts(),
@@ -292,9 +296,24 @@ class PolicyNode:
         )
 
 
+def _own_policy(config: NodeConfig, description: Description) -> PolicyRuntime | PolicyProcess:
+    name = config.policy_file
+    if name is None:
+        return (
+            NoPolicy(description.actions.size) if config.records else TrainingPolicy(description, config.seed)
+        )
+    return _within_the_tick(name, description) or PolicyProcess(name, description, config.chunks_file)
+
+
+def _within_the_tick(name: str, description: Description) -> PolicyRuntime | None:
+    """None for a server or a file that gives chunks, which get a process of their own."""
+    policy = None if server_address(name) else load_policy(Path(name), description)
+    return None if isinstance(policy, ChunkedPolicy) else policy
+
+
 def _load(policy: ModePolicy, mode: str) -> OtherPolicy:
     description = Description(policy.robot, f"modes.{mode}.policy")
-    runtime = load_policy(Path(policy.policy_file), description)
+    runtime = load_mode_policy(Path(policy.policy_file), description)
     return OtherPolicy(description, load_task(description.robot), runtime)
 
 

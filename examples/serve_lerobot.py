@@ -2,9 +2,9 @@
 
 Run it in LeRobot's own environment, after `pip install 'websockets>=15' msgpack`. It needs nothing of rtcontrol.
 
-A request holds the checkpoint's inputs under LeRobot's names, with pictures as uint8 (height, width, 3), and the task as
-`prompt`. `state` may stand for `observation.state`. The reply's `actions` are in the units of the training data.
-If RTCONTROL_API_KEY is set, a client must bring that key.
+A request holds the checkpoint's inputs under LeRobot's names, with pictures as uint8 (height, width, 3), and the
+task as `prompt`. `state` may stand for `observation.state`. The reply's `actions` are in the units of the training
+data. If RTCONTROL_API_KEY is set, a client must bring that key.
 """
 
 import argparse

@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike
 
 from rtcontrol import evaluation
 from rtcontrol.actions.given_actions import in_parts
-from rtcontrol.catalog import find_policy, find_robot
+from rtcontrol.catalog import find_policy, find_policy_or_server, find_robot
 from rtcontrol.config.description import Description
 from rtcontrol.config.loading import TEXT_KEYS
 from rtcontrol.errors import RunError, UserError
@@ -25,7 +25,6 @@ from rtcontrol.extras import require
 from rtcontrol.faults import Fault
 from rtcontrol.policies import policy_file
 from rtcontrol.policies.opening import open_policy
-from rtcontrol.policy_choice import find_policy_or_server
 from rtcontrol.process import PARENT_VARIABLE
 from rtcontrol.runs.folder import RunFolder
 

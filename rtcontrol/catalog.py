@@ -12,6 +12,7 @@ from rtcontrol.config.loading import Values, read_robot_file, with_assignments
 from rtcontrol.errors import UserError, unknown
 from rtcontrol.extras import require
 from rtcontrol.policies.policy_file import DamagedPolicyError, Label, read_label, with_its_encoders
+from rtcontrol.policies.server.address import ServerAddress, server_address
 from rtcontrol.runs.folder import RunFolder
 from rtcontrol.runs.sources import Sources
 
@@ -61,10 +62,24 @@ def robot_of_run(run: RunFolder, assignments: Values) -> Description:
     return Description(with_assignments(values, assignments), str(run.robot_file))
 
 
+def find_policy_or_server(
+    name: str, robot: str | None, assignments: Values, notify: Callable[[str], None]
+) -> tuple[Path | ServerAddress, Description]:
+    """As `find_policy`. A server has no contract, like any policy that others trained."""
+    address = server_address(name)
+    if address is None:
+        return find_policy(name, robot, assignments, notify)
+    if not robot:
+        raise UserError(f"the server {address} does not say which robot it is for: name that with --robot")
+    return address, as_described(find_robot(robot, assignments | {"policy.file": None}))
+
+
 def find_policy(
     name: str, robot: str | None, assignments: Values, notify: Callable[[str], None]
 ) -> tuple[Path, Description]:
     """The policy's file, and the robot fitted to it."""
+    if server_address(name):
+        raise UserError("only deploy, eval and doctor take a server: name a policy file or a run folder")
     path = Path(name)
     run = None
     described = None

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from rtcontrol.catalog import find_policy_or_server
 from rtcontrol.cli.graph_run import config_of_one_robot, run_graph
 from rtcontrol.cli.mode_policies import mode_policies
 from rtcontrol.cli.options import assignments, refuse
@@ -11,7 +12,6 @@ from rtcontrol.errors import UserError
 from rtcontrol.extras import require
 from rtcontrol.launcher.run_options import RunOptions
 from rtcontrol.policies.policy_file import is_torchscript, load_policy
-from rtcontrol.policy_choice import find_policy_or_server
 from rtcontrol.process import StopRequest
 from rtcontrol.runs.folder import RunFolder, RunSettings
 from rtcontrol.runs.kept_policy import keep_policy, naming_the_copy

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from rtcontrol.catalog import find_robot
+from rtcontrol.catalog import find_policy_or_server, find_robot
 from rtcontrol.cli.options import assignments, refuse
 from rtcontrol.cli.printing import say
 from rtcontrol.cli.rehearsal import rehearse
@@ -23,7 +23,6 @@ from rtcontrol.launcher.run_options import RunOptions
 from rtcontrol.policies.opening import open_policy
 from rtcontrol.policies.policy_file import read_label
 from rtcontrol.policies.server.address import ServerAddress, server_address
-from rtcontrol.policy_choice import find_policy_or_server
 
 
 def run(args: RunOptions) -> None:

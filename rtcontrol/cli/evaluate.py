@@ -7,6 +7,7 @@ from functools import partial
 from statistics import fmean
 from typing import Any
 
+from rtcontrol.catalog import find_policy_or_server
 from rtcontrol.cli.episodes import episode_values, show_episodes, travel_summary
 from rtcontrol.cli.options import assignments, refuse
 from rtcontrol.cli.printing import say, warn
@@ -18,7 +19,6 @@ from rtcontrol.launcher.run_commands import DEFAULT_EPISODES
 from rtcontrol.launcher.run_options import RunOptions
 from rtcontrol.policies.chunks.policy import ChunkedPolicy
 from rtcontrol.policies.opening import open_policy
-from rtcontrol.policy_choice import find_policy_or_server
 from rtcontrol.tasks.built_in import judges_success
 
 _ADDED_PERIODS = (0.5, 1, 2, 3, 4, 6, 8)

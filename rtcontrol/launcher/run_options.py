@@ -134,7 +134,8 @@ class RunOptions:
     steps: Annotated[int | None, Option("end after this many steps", "N", _whole(1))] = None
     episodes: Annotated[int | None, Option("end after this many episodes", "N", _whole(1))] = None
     updates: Annotated[
-        int | None, Option("with --offline, how many updates to make in all", "N", _whole(1))
+        int | None,
+        Option("with --offline, how many updates to make in all (default for bc: 3000)", "N", _whole(1)),
     ] = None
 
     out: Annotated[Path | None, Option("the run folder (default: a new one in runs/)", "RUN", Path)] = None

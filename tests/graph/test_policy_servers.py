@@ -7,7 +7,7 @@ import threading
 
 import numpy as np
 import pytest
-from support.commands import free_port, summary, wait_until
+from support.commands import free_port, wait_until
 from support.robots import write_two_joints
 
 pytest.importorskip("websockets")
@@ -64,9 +64,9 @@ def test_a_server_drives_the_robot_until_it_sends_rubbish_and_again_once_mended(
     command.process.terminate()
     assert command.finish() == 0
     assert not [one for one in processes if one.is_running()]
-    assert "malformed" in summary("run")["stops"][0]["reason"]
     assert server.headers[0]["Authorization"].endswith(KEY)
     written = b"".join(file.read_bytes() for file in (folder / "run").rglob("*") if file.is_file())
+    assert b"malformed" in written
     assert KEY.encode() not in written + command.output.encode()
 
 

@@ -13,12 +13,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from cli.test_manual import examples
 from support.commands import free_port, wait_until
 from support.robots import two_joints
 
 from rtcontrol import api
 from rtcontrol.catalog import find_robot
 from rtcontrol.config.contract import as_described
+from rtcontrol.config.yaml_text import parse_yaml
 from rtcontrol.doctor.policy import check_inference
 from rtcontrol.errors import UserError
 from rtcontrol.faults import CodeFault
@@ -119,6 +121,20 @@ def test_the_aloha_example_sends_what_that_policy_takes(serve):
         ["cam_high", "cam_left_wrist", "cam_right_wrist"], (3, 224, 224)
     )
     assert images["cam_right_wrist"][:, 112, 112].tolist() == [7, 8, 9]
+
+
+def test_the_manuals_inputs_are_sent_as_it_says(serve):
+    server = serve()
+    for block in examples("large-policies.md", "yaml"):
+        changes = {"sensors.wrist": {"topic": "wrist", "type": "Image"}} | parse_yaml(block, "the manual")
+        with opened(server.url, changes):
+            pass
+    openpi, lerobot = server.requests
+    assert (set(openpi), openpi["images"]["cam_wrist"].shape) == (
+        {"observation/state", "images", "prompt"},
+        (3, 224, 224),
+    )
+    assert [value.shape for value in lerobot.values()] == [(2,), (32, 48, 3)]
 
 
 def test_of_stacked_frames_a_mapped_image_is_the_newest_and_an_unmapped_one_is_all(serve):

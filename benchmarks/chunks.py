@@ -118,19 +118,13 @@ def smoothness(name: str, changes: dict[str, Any] | None, seconds: float) -> lis
             missed = summary(folder / "run")["missed_deadlines"]
     settled = [command for command in commands if command[0] > commands[0][0] + SETTLING_SECONDS]
     times = np.array([moment for moment, _ in settled])
-    steps = np.linalg.norm(np.diff([values for _, values in settled], axis=0), axis=1)
+    points = np.array([values for _, values in settled])
+    steps = np.linalg.norm(np.diff(points, axis=0), axis=1)
+    jump = np.abs(np.diff(np.linalg.norm(points, axis=1))).max()
     share = len(steps) * PERIOD / (times[-1] - times[0])
     gap_ms = np.diff(times).max() * 1000
     held = (steps == 0).sum()
-    return [
-        name,
-        f"{share:.1%}",
-        missed,
-        held,
-        f"{gap_ms:.0f} ms",
-        f"{np.median(steps):.4f}",
-        f"{steps.max():.4f}",
-    ]
+    return [name, f"{share:.1%}", missed, held, f"{gap_ms:.0f} ms", f"{steps.max():.4f}", f"{jump:.4f}"]
 
 
 def time_to_stop(cause: str, phase: float) -> float:
@@ -152,8 +146,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=30)
     parser.add_argument("--trials", type=int, default=3)
+    parser.add_argument("--causes", nargs="*", choices=SIGNALS, default=list(SIGNALS))
     parser.add_argument("--serve", type=int, help=argparse.SUPPRESS)
-    options = common.options(parser, seconds=1, trials=1)
+    options = common.options(parser, seconds=1, trials=1, causes=["frozen"])
     if options.serve:
         serve(options.serve)
 
@@ -163,15 +158,16 @@ def main() -> None:
         "Waiting for each chunk": None,
     }
     common.table(
-        f"Commands over {options.seconds:g} s. A step along the circle is {RADIUS * PERIOD:g}",
+        f"Commands over {options.seconds:g} s. A step along the circle is {RADIUS * PERIOD:g}, and more after a missed "
+        "deadline. The radius changes only at a chunk's edge",
         [
             "Client",
             "Ticks with a command",
             "Missed deadlines",
             "Ticks held",
             "Longest gap",
-            "Median step",
             "Largest step",
+            "Largest change of radius",
         ],
         (smoothness(name, changes, options.seconds) for name, changes in clients.items()),
     )
@@ -182,7 +178,9 @@ def main() -> None:
         return [cause, f"{statistics.median(times):.0f} ms", f"{max(times):.0f} ms", within]
 
     common.table(
-        "Time to stop", ["The server is", "Median", "Slowest", f"Within {AIM_MS:g} ms"], map(row, SIGNALS)
+        "Time to stop",
+        ["The server is", "Median", "Slowest", f"Within {AIM_MS:g} ms"],
+        map(row, options.causes),
     )
     print(f"\nThe load average was {os.getloadavg()[0]:.1f}, on {os.cpu_count()} cores.")
 

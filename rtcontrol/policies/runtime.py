@@ -20,7 +20,7 @@ class PolicyRuntime(Protocol):
         """Forget recurrent state: an episode begins."""
 
     def act(self, observation: Vector32, image: Pixels | None = None) -> Vector32:
-        """The action, in an array that the caller may keep."""
+        """The action, in an array that the caller may keep. `load_policy` wraps a file that gives a chunk."""
 
     def amend(self, action: Vector32) -> None:
         """This was done in place of its last action."""

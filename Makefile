@@ -3,7 +3,7 @@ BIN := .venv/bin
 
 # A sourced ROS brings its own rclpy, which must not be mixed with the wheels, and the numpy that it was built for.
 ifdef ROS_DISTRO
-EXTRAS := sim,learn,report,dev
+EXTRAS := sim,learn,report,servers,dev
 VENV_FLAGS := --system-site-packages
 # Any later patch of it fits ROS as well, and ONNX Runtime needs one on Humble.
 NUMPY := 'numpy~=$(shell $(PYTHON) -c 'import numpy; print(numpy.__version__)')'
@@ -48,10 +48,10 @@ OLDEST_PYTHON ?= python3.10
 
 test-robot:
 	$(OLDEST_PYTHON) -m venv .venv-robot
-	.venv-robot/bin/pip install --requirement tests/oldest-requirements.txt --editable . hypothesis psutil pytest pytest-xdist
+	.venv-robot/bin/pip install --requirement tests/oldest-requirements.txt --editable . hypothesis psutil pytest pytest-xdist websockets
 	.venv-robot/bin/pytest $(PYTEST_FLAGS)
 
-BENCHMARKS ?= startup tick latency deadlines stream learner training replay log_size inference offline datasets report gentleness link stop_time endurance
+BENCHMARKS ?= startup tick latency deadlines stream learner training replay log_size inference offline datasets chunks report gentleness link stop_time endurance
 
 bench: setup
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[$(EXTRAS),bench]' $(NUMPY)

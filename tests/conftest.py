@@ -128,7 +128,7 @@ def needs_opengl():
 _IS_BASE_INSTALL = not find_spec("torch")
 _EXTRAS = (
     "torch|safetensors|tensorboard|mujoco|gymnasium|minari|h5py|mcap_ros2|rosbags|matplotlib|av|pyarrow"
-    "|huggingface_hub|transformers"
+    "|huggingface_hub|transformers|websockets"
 )
 _LACKS_AN_EXTRA = re.compile(f"No module named '({_EXTRAS})|needs ({_EXTRAS}), which is not installed")
 

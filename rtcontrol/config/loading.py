@@ -20,6 +20,7 @@ TEXT_KEYS = (
     "sim.scene",
     "motion.file",
     "policy.file",
+    "policy.prompt",
     "detector.file",
     "algo.extra_loss",
     "reset.prompt",

@@ -153,6 +153,9 @@ class ActionMap:
             action[self.shares[part]] = part.action_between(last_command[part.place], target[part.place])
         return action
 
+    def far_from_a_box(self, readings: Vector) -> str | None:
+        return next(filter(None, (part.far_from_its_box(readings) for part in self.tools)), None)
+
     def _joined(self, shares: list[Vector32]) -> Vector32:
         values = np.concatenate(shares)
         return self._order.for_policy(values) if self._order else values

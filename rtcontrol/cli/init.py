@@ -84,13 +84,21 @@ def _from_folder(path: Path, folder: Path) -> str:
 def _add_tool(args: Namespace, draft: Draft, folder: Path) -> None:
     require("sim", "--tool", only="mujoco")
     from rtcontrol.config.importers.tool_draft import add_tool
-    from rtcontrol.kinematics.models import load_geometry, urdf_geometry
+    from rtcontrol.kinematics.models import load_scene, root_link, urdf_geometry
 
-    if path := args.mjcf or args.urdf:
-        add_tool(draft, load_geometry(path, "--tool"), args.tool, args.urdf and _from_folder(path, folder))
-    elif draft.urdf:
-        source = "robot_description"
-        add_tool(draft, urdf_geometry(parse_xml(draft.urdf.encode(), source), source), args.tool, _URDF_FILE)
+    if args.mjcf:
+        add_tool(draft, load_scene(args.mjcf, "--mjcf"), args.tool, "world", None)
+    elif args.urdf or draft.urdf:
+        source = str(args.urdf or "robot_description")
+        urdf = parse_xml(draft.urdf.encode(), source) if draft.urdf else read_xml(args.urdf)
+        model = urdf_geometry(urdf, source)
+        add_tool(
+            draft,
+            model,
+            args.tool,
+            root_link(urdf),
+            _from_folder(args.urdf, folder) if args.urdf else _URDF_FILE,
+        )
     else:
         raise UserError(
             "--tool needs the arm's geometry: add --urdf or --mjcf, "

@@ -354,4 +354,7 @@ class ControlLoop:
         """A reset may bring the robot back within them, and a deployed robot gets none."""
         if self._options.training or self._port.is_simulator(self.curriculum.level):
             return None
-        return self._description.soft_limits.violation(self.readings.values)
+        values = self.readings.values
+        # A robot with modes may be led to its box by a pose.
+        astray = None if self.machine.modes else self._description.actions.far_from_a_box(values)
+        return self._description.soft_limits.violation(values) or astray

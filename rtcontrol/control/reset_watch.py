@@ -77,7 +77,7 @@ class ResetWatch:
 
     def starting(self, now: float) -> events.Event:
         options = self._options
-        if outside := self._description.soft_limits.violation(self._readings.values):
+        if outside := self._description.soft_limits.violation(self._readings.values) or self._tool_astray():
             if options.simulated or not options.training:
                 raise Fault(outside)
             # Someone has to put it back, and needs time to let go.
@@ -93,6 +93,11 @@ class ResetWatch:
         if options.records == "person" and not self._person_drives(now):
             return events.Waiting("no one took the controls", for_a_person=True)
         return events.Done(State.STARTING)
+
+    def _tool_astray(self) -> str | None:
+        if self._options.simulated or self._machine.modes:
+            return None
+        return self._description.actions.far_from_a_box(self._readings.values)
 
     def _person_drives(self, now: float) -> bool:
         return self._operator is not None and self._operator.device(now) is not None

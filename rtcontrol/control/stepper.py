@@ -285,7 +285,8 @@ class Stepper:
             return f"the episode was marked: {self.mark.name.lower()}"
         if step.terminated or step.truncated:
             step.outcome = Outcome(self._task.succeeded(sensors))
-            return outside or "the task ended the episode"
+            is_out_of_time = not step.terminated and episode.ticks == self._episode_steps
+            return outside or ("its time was up" if is_out_of_time else "the task ended the episode")
         return None
 
     def _send(self, episode: Episode, action: Vector32, moment: Moment) -> Vector:

@@ -54,9 +54,9 @@ class ToolTarget:
         target = solve(self._chain, last_command, position, self._orientation, posture, (low, high))
 
         # Where the aim is out of reach, the nearest pose may lie outside the box.
-        allowed = max(self._outside(commanded.position), BOX_TOLERANCE)
+        allowed = max(self.part.outside_by(commanded.position), BOX_TOLERANCE)
         for _ in range(_HALVINGS):
-            if self._outside(self._chain.at(target).position) <= allowed:
+            if self.part.outside_by(self._chain.at(target).position) <= allowed:
                 return target
             target = (target + last_command) / 2
         return last_command.copy()
@@ -69,7 +69,7 @@ class ToolTarget:
             position, np.minimum(commanded, measured - lead), np.maximum(commanded, measured + lead)
         )
         low, high = self._box
-        if self._outside(commanded) > BOX_TOLERANCE:
+        if self.part.outside_by(commanded) > BOX_TOLERANCE:
             low = np.minimum(low, commanded)
             high = np.maximum(high, commanded)
         return np.clip(position, low, high)
@@ -81,10 +81,6 @@ class ToolTarget:
             _angle(other, turned) <= max(limit, _angle(other, self._orientation)) for other, limit in limits
         ):
             self._orientation = turned
-
-    def _outside(self, position: Vector) -> float:
-        low, high = self._box
-        return float(np.maximum(low - position, position - high).max())
 
 
 def _angle(start: Quaternion, end: Quaternion) -> float:

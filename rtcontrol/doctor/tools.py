@@ -13,7 +13,9 @@ def check_tools(description: Description, readings: Vector) -> Iterator[Finding]
         position = readings[description.layout.fields[f"{name}.position"]]
         message = f"'{name}' is at [{', '.join(f'{value:.3f}' for value in position)}]"
         part = moved.get(name)
-        if part and not ((part.steps.box.low <= position) & (position <= part.steps.box.high)).all():
+        if part and (astray := part.far_from_its_box(readings)):
+            yield warning("tool", f"{message}, where no episode would begin", astray)
+        elif part and part.outside_by(position) > 0:
             yield warning(
                 "tool",
                 f"{message}, outside its box, so it could only step towards that",

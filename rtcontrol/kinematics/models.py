@@ -43,6 +43,12 @@ def urdf_geometry(urdf: Element, source: str) -> Any:
         raise UserError(f"{source}: MuJoCo cannot read its links and joints: {error}") from None
 
 
+def root_link(urdf: Element) -> str:
+    """Of a URDF that `urdf_geometry` has read."""
+    children = {child.get("link") for child in urdf.findall("joint/child")}
+    return next(name for link in urdf.findall("link") if (name := link.get("name", "")) not in children)
+
+
 def _skeleton(urdf: Element) -> Element:
     robot = Element("robot", name="skeleton")
     # Or MuJoCo would merge fixed links, as a tool's is, and refuse those without a mass.

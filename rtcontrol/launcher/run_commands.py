@@ -100,6 +100,7 @@ RUN_COMMANDS = {
         notes={
             "episodes": f"default: at Ctrl-C, or {DEFAULT_EPISODES} in lockstep",
             "policy": "with --lockstep; or a function of yours as FILE.py:NAME, with or without",
+            "steps": "not with --lockstep",
             "lockstep": "with --policy",
         },
     ),

@@ -90,6 +90,8 @@ class OperatorInput:
                     f"the leader (topic {self._settings.leader.topic}) gives no finite position for '{joint}'"
                 )
             return f"a message on {self._settings.override_topic} is not {self._command_size} finite numbers"
+        if self._leader and self._overrides(now) and (problem := self._leader.far_out_of_range(self.target)):
+            return problem
         return self.mouse.problem if self.mouse else None
 
     def device(self, now: float) -> Device | None:

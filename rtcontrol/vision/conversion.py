@@ -70,8 +70,8 @@ def _read_json(path: Path) -> dict[str, Any]:
 
 def _normalised(graph: GraphWriter, mean: list[float], deviation: list[float], output: str = "") -> str:
     pixels = graph.add("Cast", PICTURE, to=onnx.TensorProto.FLOAT)
-    centred = graph.add("Sub", pixels, 255.0 * np.reshape(mean, (3, 1, 1)))
-    return graph.add("Div", centred, 255.0 * np.reshape(deviation, (3, 1, 1)), output=output)
+    centred = graph.add("Sub", pixels, 255.0 * np.array(mean, float).reshape(3, 1, 1))
+    return graph.add("Div", centred, 255.0 * np.array(deviation, float).reshape(3, 1, 1), output=output)
 
 
 def _picture(recipe: Recipe) -> onnx.ValueInfoProto:

@@ -52,6 +52,7 @@ def test_init_from_a_urdf_is_cautious_and_needs_no_meshes(rtcontrol, folder):
     assert result.status == 0 and "`rtcontrol doctor` says where the tool is" in result.out
     real = arm(robot="it")
     tool, gripper = real.actions.parts
+    assert tool.arm.settings.base == "link0" and "finger" not in result.out
     assert tool.steps.step == 0.01 and real.command_limits.max_change[:6].max() <= 0.1
     assert {name: end.item() for name, end in gripper.choices.items()} == {"open": 0.04, "shut": 0}
     assert (
@@ -61,6 +62,13 @@ def test_init_from_a_urdf_is_cautious_and_needs_no_meshes(rtcontrol, folder):
     pose = tool.arm.chain.at(np.array([real.robot.default_pose[joint] for joint in tool.joints]))
     assert (tool.steps.box.low < pose.position).all() and (pose.position < tool.steps.box.high).all()
     assert np.linalg.svd(pose.jacobian[:3], compute_uv=False)[-1] > 0.1
+
+
+def test_init_doubts_a_tool_on_a_finger(rtcontrol):
+    result = rtcontrol("init", "it", "--mjcf", BUILT_IN / "scene.xml", "--tool", "left_finger")
+    assert "finger counts as a joint of the arm, but looks like one of several fingers" in " ".join(
+        result.out.split()
+    )
 
 
 def test_the_guides_robot_file_and_task_fit_what_init_writes(rtcontrol, folder):

@@ -93,6 +93,13 @@ def test_a_leader_with_a_button_has_the_robot_only_while_that_is_held():
     assert "gives no finite position for 'trigger'" in robot.loop.machine.reason
 
 
+def test_a_leader_in_degrees_is_a_fault_before_anything_moves():
+    robot, operator = driven({"leader": LEADER})
+    hold(robot, lambda now: operator.hear_leader(NAMES, [0, 23, 86, 71, 0, 0, 1], now), 3)
+    assert "puts 'shoulder' at 23, far outside -1.1..1.6" in robot.loop.machine.reason
+    assert not robot.recorder.steps_by_person
+
+
 @pytest.mark.parametrize(
     ("robot", "operator", "cause"),
     [

@@ -7,12 +7,20 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.arms import SHARED_TOOLS, URDF, Played, Truth, arm, shared_arm
+from support.bench import Bench
+from support.robots import joint_state
 
+from rtcontrol import Task
 from rtcontrol.config.contract import contract_of
 from rtcontrol.control import events
+from rtcontrol.control.loop import ControlLoop
+from rtcontrol.control.options import LoopOptions
+from rtcontrol.control.recorder import Recorder
 from rtcontrol.control.states import State
+from rtcontrol.control.step import Session
 from rtcontrol.control.tool_target import BOX_TOLERANCE, ToolTarget
 from rtcontrol.errors import UserError
+from rtcontrol.policies.runtime import NoPolicy
 from rtcontrol.sensing.geometry import rotation_between
 
 TOOL = "actions.arm.tool"
@@ -174,6 +182,26 @@ def test_a_tool_outside_its_box_stays_and_can_only_step_towards_it():
     robot.play([0, 0, -1], 8)
     robot.play([0, 0, 1], 15)
     assert robot["tool.position"][2] == pytest.approx(0.15, abs=3e-4)
+
+
+@pytest.mark.parametrize("training", [False, True])
+def test_on_a_real_robot_no_episode_begins_far_from_the_box(training):
+    def after_arming(changes):
+        description = arm(changes)
+        port = Bench(can_reset=False)
+        recorder = Recorder(Session.begin(description, 0, "arm"), 0, None)
+        options = LoopOptions(training=training, arm=True)
+        loop = ControlLoop(description, Task(description.robot), NoPolicy(3), recorder, options, port)
+        for tick in range(30):
+            loop.readings.receive("joints", joint_state(description.robot.default_pose), tick / 10)
+            loop.tick(tick / 10)
+            loop.watch(tick / 10)
+        return loop
+
+    assert after_arming({}).in_episode
+    loop = after_arming({f"{TOOL}.box.high.2": 0.1})
+    assert not loop.in_episode and not loop.steps
+    assert training or "'tool' is 0.16 m outside its box" in loop.machine.reason
 
 
 PRESSING = {

@@ -14,6 +14,7 @@ from rtcontrol.sensing.readings import ReadingLayout
 
 _LEAD_SECONDS = 0.4
 """An arm that lags and sags by less than the steps of this time can follow the largest ones."""
+_FAR_METRES = 0.1
 _AXES = "xyz"
 
 
@@ -74,6 +75,20 @@ class ToolPart(ActionPart):
             both[:3] = rotated(orientation, both[:3].tolist())
             both[3:] = rotated(orientation, both[3:].tolist())
         return both[:3], both[3:]
+
+    def outside_by(self, position: Vector) -> float:
+        """How far a position is past the box's furthest side. It is negative inside."""
+        return float(np.maximum(self.steps.box.low - position, position - self.steps.box.high).max())
+
+    def far_from_its_box(self, readings: Vector) -> str | None:
+        """Why steps should not begin here, if they should not. The box may well be meant for another frame."""
+        distance = self.outside_by(self.arm.chain.at(readings[self.positions]).position)
+        if distance <= _FAR_METRES:
+            return None
+        return (
+            f"'{self.arm.name}' is {distance:.2f} m outside its box: move the arm there, "
+            f"or correct the box, or the `site` or `base` of {self.arm.key}"
+        )
 
     def action_between(self, start: Vector, end: Vector) -> Vector32:
         """From the tool's pose at these joint positions to its pose at those. It is past ±1 if they are far apart."""

@@ -66,6 +66,7 @@ class Joint:
 @dataclass
 class ToolDraft:
     site: str
+    base: str
     model: str | None
     """The path of its URDF from the robot file."""
     low: list[float]

@@ -24,8 +24,11 @@ _LEAST_AGILITY = 0.08
 _TRIED_POSES = 3000
 
 
-def add_tool(draft: Draft, model: Any, site: str, stated_model: str | None) -> None:
-    """`stated_model` is the geometry's path from the robot file, unless that is the scene."""
+def add_tool(draft: Draft, model: Any, site: str, base: str, stated_model: str | None) -> None:
+    """`base` is what the model's world is called.
+
+    `stated_model` is the geometry's path from the robot file, unless that is the scene.
+    """
     if draft.twist:
         raise UserError(
             "--tool: the controller that was found takes a twist. Name the arm's with --controller"
@@ -69,9 +72,25 @@ def add_tool(draft: Draft, model: Any, site: str, stated_model: str | None) -> N
         joint.is_finger = True
         joint.opens_upwards = geometry.opens_upwards(joint) if draft.sim else None
         joint.pose = joint.finger_ends()["open"]
+    draft.doubts += _doubts_of_the_gripper(model, chain.joints[-1], bool(grippers))
     draft.joints = arm + grippers
     draft.rate_hz = min(draft.rate_hz, 10)
-    draft.tool = ToolDraft(site, stated_model, *geometry.workspace(pose), starts_elsewhere=is_chosen)
+    draft.tool = ToolDraft(site, base, stated_model, *geometry.workspace(pose), starts_elsewhere=is_chosen)
+
+
+def _doubts_of_the_gripper(model: Any, last_joint: str, has_a_gripper: bool) -> list[str]:
+    hand = model.joint(last_joint).bodyid[0]
+    carriers = model.body_weldid[model.body_parentid[model.jnt_bodyid]]
+    """For each joint, the body that it is fixed to."""
+    if (carriers == carriers[model.joint(last_joint).id]).sum() > 1:
+        return [
+            f"{last_joint} counts as a joint of the arm, but looks like one of several fingers. "
+            "If it is, name a tool on the hand."
+        ]
+    fingers = [model.joint(joint).name for joint in np.flatnonzero(carriers == hand)]
+    if fingers and not has_a_gripper:
+        return [f"No command was found for {', '.join(fingers)}: add the gripper to `actions` yourself."]
+    return []
 
 
 def _is_a_gripper(model: Any, joint: Joint, hand: int) -> bool:

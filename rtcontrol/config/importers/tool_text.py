@@ -57,7 +57,9 @@ class ToolRobotText(RobotText):
 
     def _sensors(self) -> list[str]:
         goal = {"topic": "goal", "type": "Goal", "achieved": "tool.position", "tolerance": 0.02}
-        tool = {"site": self._tool.site} | ({"model": self._tool.model} if self._tool.model else {})
+        tool = {"site": self._tool.site, "base": self._tool.base} | (
+            {"model": self._tool.model} if self._tool.model else {}
+        )
         return [
             *super()._sensors(),
             "  # The task draws a goal for each episode, until one comes on this topic.",
@@ -94,14 +96,16 @@ class ToolRobotText(RobotText):
             "tool:  # an action is a step of the tool along x, y and z. It keeps its orientation",
             f"  step: {flow(step)}  # the largest, in metres",
             "  # turn: {z: 0.1}  # lets the policy turn it too, in radians",
-            f"  box: {flow(self._corners(1))}  # it avoids nothing inside this",
+            f"  box: {flow(self._corners(1))}  # in the frame of the tool's base. It avoids nothing inside",
             *self._force(),
         ]
 
     def _force(self) -> list[str]:
         if "wrench" not in self._draft.sensors:
             return []
-        return ["  force: {sensor: wrench, limit: 20}  # check its `frame` and `reversed`: see docs/tools.md"]
+        return [
+            "  # force: {sensor: wrench, limit: 20}  # first check its `frame` and `reversed`: see docs/tools.md"
+        ]
 
     def _safety(self) -> list[str]:
         # In the simulator, the tool's own max_joint_speed is limit enough.

@@ -107,6 +107,13 @@ def test_init_names_a_mistake_and_writes_nothing(rtcontrol, folder, words, cause
     assert result.status == 2 and cause in result.err and not (folder / "it").exists()
 
 
+@pytest.mark.parametrize("name", ["arm-reach", "arm-lift"])
+@pytest.mark.parametrize("kind", ["Float64MultiArray", "PoseStamped"])
+def test_the_shipped_policies_succeed(rtcontrol, name, kind):
+    result = rtcontrol("eval", name, "--episodes", 2, f"--set=actions.arm.type={kind}", "--json")
+    assert json.loads(result.out)["success_rate"] == 1
+
+
 def test_the_example_demonstrator_lifts_the_cube_and_repeats_for_a_seed(rtcontrol):
     for out in "one", "two":
         result = rtcontrol(

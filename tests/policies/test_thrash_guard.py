@@ -75,7 +75,7 @@ def assert_trips_nothing(path, description, ticks=600):
     assert notices == [] and recorder.steps > 0.9 * ticks
 
 
-@pytest.mark.parametrize("name", ["pendulum", "quadruped", "rover"])
+@pytest.mark.parametrize("name", ["pendulum", "quadruped", "rover", "arm-reach", "arm-lift"])
 def test_our_policies_trip_no_guard(name):
     assert_trips_nothing(*find_policy(name, None, {}, print))
 

@@ -100,11 +100,7 @@ _PPO_CONTINUOUS = _published(
     | {"entropy_weight": 0, "lr": 1e-3, "clip": 0.2, "hidden": [64, 64]},
 )
 
-_SPARSE, _BOUNDS, _WITHOUT_A_CLONE: dict[str, dict[str, object]] = {
-    "sac": {"clone_updates": 0, "imitation_weight": 0},
-    "dqn": {"clone_updates": 0},
-}
-_IMITATION = (
+_SPARSE, _BOUNDS, _IMITATION = (
     "support.environments:KeyAndDoor-v0",
     {"v_min": 0, "v_max": 1},
     {"imitation_weight": 1},
@@ -229,7 +225,7 @@ SUITES = {
             algo,
             10_000,
             f"{count} demonstrations",
-            _TINY | {"demonstrations": count} | _WITHOUT_A_CLONE[algo],
+            _TINY | {"demonstrations": count},
         )
         for task, algo in (("SmoothKeyAndDoor", "sac"), ("FarKeyAndDoor", "dqn"), ("VastKeyAndDoor", "dqn"))
         for count in (0, 20)

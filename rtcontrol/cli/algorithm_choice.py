@@ -20,6 +20,8 @@ _OF_A_CLONES_NETWORKS = (
     "features",
     "crop_share",
 )
+_CLONING_BY_SIGHT = {"imitate_successes": True, "imitation_updates": 10_000}
+"""Critics learn a few steps' many features by heart, and need far more steps before they can lead."""
 _HINDSIGHT_COPIES = 4
 
 
@@ -60,6 +62,8 @@ def with_algorithm(
         values = algorithm.defaults_for_demonstrations | values
     if not args.resume:
         settings, values = _with_cloning(name, settings, values, offline)
+        if description.images and "imitate_successes" in known and (values | changes).get("imitation_weight"):
+            values = _CLONING_BY_SIGHT | values
     if has_goal and "hindsight" in known and "hindsight" not in values | changes:
         say("the robot has a goal, so it learns with hindsight replay. --set algo.hindsight=0 turns that off")
         values = values | {"hindsight": _HINDSIGHT_COPIES}

@@ -84,6 +84,8 @@ class ImitationSettings(CloneSettings):
     imitation_weight: Weight = 0.0
     imitation_updates: Steps = 2000
     """Over this many later updates the critics gain their say. Then the imitation's weight falls as 1/updates."""
+    imitate_successes: bool = False
+    """Whether the robot's own successful episodes join the steps to imitate."""
 
 
 class HindsightSettings(AlgorithmSettings):

@@ -2,10 +2,12 @@
 
 from typing import Any, ClassVar
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from rtcontrol.config.spaces import Spaces
+from rtcontrol.control.step import Outcome
 from rtcontrol.learn.accelerate.adam import Adam
 from rtcontrol.learn.algorithm import Algorithm
 from rtcontrol.learn.distributed import ranks
@@ -18,6 +20,8 @@ from rtcontrol.learn.report import Report
 
 _HIGHEST_FIRST_ALPHA = 0.01
 """As a share of the values' spread."""
+_LONGEST_SUCCESS = 1000
+"""Of a longer episode, only this many last steps are imitated."""
 
 
 class ImitatingAlgorithm(Algorithm):
@@ -29,6 +33,7 @@ class ImitatingAlgorithm(Algorithm):
     def __init__(self, settings: Any, spaces: Spaces, seed: int, device: torch.device) -> None:
         super().__init__(settings, spaces, seed, device)
         self.examples: Replay | None = None
+        self._unfinished: dict[int, Transitions] = {}
         self._input_noise = _input_noise(settings, spaces).to(device)
         self._critics_share = torch.ones((), device=device)
         self._slack = torch.ones((), device=device)
@@ -50,6 +55,11 @@ class ImitatingAlgorithm(Algorithm):
     def imitate(self, stream: int, transitions: Transitions) -> None:
         if self.examples is not None:
             self.examples.add(stream, transitions)
+
+    def remember(self, stream: int, transitions: Transitions) -> None:
+        super().remember(stream, transitions)
+        if self.examples is not None and self.settings.imitate_successes:
+            self._imitate_successes(stream, transitions)
 
     def at_update(self, updates: int) -> None:
         settings: ImitationSettings = self.settings
@@ -99,6 +109,16 @@ class ImitatingAlgorithm(Algorithm):
         x = self.normalizer(examples.observation)
         noise = torch.randn(x.shape, generator=self.generator, device=self.device)
         return x.addcmul(noise, self._input_noise)
+
+    def _imitate_successes(self, stream: int, new: Transitions) -> None:
+        steps = self._unfinished.pop(stream).joined(new) if stream in self._unfinished else new
+        for number in np.unique(steps.episode):
+            episode = steps.rows(np.flatnonzero(steps.episode == number)[-_LONGEST_SUCCESS:])
+            if episode.outcome[-1] == Outcome.SUCCESS:
+                episode.follows[0] = False
+                self.imitate(stream, episode)
+            elif number == steps.episode[-1]:
+                self._unfinished[stream] = episode
 
     def _draw_examples(self) -> Any:
         assert self.examples is not None

@@ -10,6 +10,8 @@ from support.commands import logged, summary
 from support.environments import write_demonstrations
 
 from rtcontrol.catalog import find_robot, robot_of_run
+from rtcontrol.cli.parser import build_parser, typed
+from rtcontrol.cli.run_setup import prepare
 from rtcontrol.control.step import Outcome, Session
 from rtcontrol.learn.examples import ExampleChoice
 from rtcontrol.learn.learner import Learner
@@ -84,6 +86,17 @@ def test_no_weights_go_out_until_the_clone_is_whole_and_none_are_random(succeeds
     learner.train()
     assert learner.trainer.updates == 4 and learner.next_policy().random_hold_steps == 0
     learner.close()
+
+
+def test_a_robot_that_sees_is_held_to_its_clone_for_longer(folder):
+    def chosen(robot):
+        words = ["train", robot, "--demos=any", "--out=run"]
+        return prepare(typed(build_parser().parse_args(words)), None, True)[2].algo
+
+    seeing = chosen("support.environments:ChaseByCamera-v0")
+    blind = chosen("support.environments:Chase-v0")
+    assert seeing["imitate_successes"] and not blind["imitate_successes"]
+    assert seeing["imitation_updates"] > blind["imitation_updates"]
 
 
 def test_dqn_clones_too_and_does_not_begin_at_random(succeeds):

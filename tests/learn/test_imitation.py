@@ -111,6 +111,18 @@ def test_it_continues_identically_from_a_checkpoint(stopped_at):
     assert original.warnings() == []
 
 
+@pytest.mark.parametrize("at_once", [7, 60])
+def test_the_robots_own_successes_are_imitated_whole_and_once(at_once):
+    trainer = cloning("sac", shown().rows(slice(1)), imitation_weight=1, imitate_successes=True)
+    steps = random_steps(60)  # every other episode of ten steps succeeds
+    steps.action[:, 0] = steps.episode
+    for start in range(0, 60, at_once):
+        trainer.add(0, steps.rows(slice(start, start + at_once)))
+    examples = trainer.algorithm.examples
+    assert len(examples) == 31
+    assert examples.gather(torch.arange(1, 31), 1).action[:, 0].tolist() == [0] * 10 + [2] * 10 + [4] * 10
+
+
 def test_a_persons_steps_are_imitated_too():
     trainer = cloning("sac", shown().rows(slice(10)), imitation_weight=1)
     trainer.add(0, random_steps(30)._replace(by_person=np.arange(30) < 5))

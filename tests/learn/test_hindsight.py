@@ -144,7 +144,7 @@ def test_options_reach_the_environment_that_the_robot_is_derived_from(rtcontrol,
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("algorithm", ["dcac", "td3"])
+@pytest.mark.parametrize("algorithm", ["dcac", "sac"])
 def test_a_sparse_goal_is_learned(rtcontrol, folder, algorithm):
     words = "--lockstep", "--steps=4000", "--out=run", "--seed=10", "--set=sim.gymnasium_options.ends=true"
     assert rtcontrol("train", SPOT, f"--algo={algorithm}", *words).status == 0

@@ -100,6 +100,7 @@ _PPO_CONTINUOUS = _published(
     | {"entropy_weight": 0, "lr": 1e-3, "clip": 0.2, "hidden": [64, 64]},
 )
 
+_WITHOUT_A_CLONE = {"sac": {"clone_updates": 0, "imitation_weight": 0}, "dqn": {"clone_updates": 0}}
 _SPARSE, _BOUNDS, _IMITATION = (
     "support.environments:KeyAndDoor-v0",
     {"v_min": 0, "v_max": 1},
@@ -225,7 +226,7 @@ SUITES = {
             algo,
             10_000,
             f"{count} demonstrations",
-            _TINY | {"demonstrations": count},
+            _TINY | {"demonstrations": count} | _WITHOUT_A_CLONE[algo],
         )
         for task, algo in (("SmoothKeyAndDoor", "sac"), ("FarKeyAndDoor", "dqn"), ("VastKeyAndDoor", "dqn"))
         for count in (0, 20)

@@ -17,7 +17,7 @@ from rtcontrol.actions.policy_order import PolicyOrder
 from rtcontrol.actions.servo import Servo
 from rtcontrol.config.schema import Robot
 from rtcontrol.config.values import Indices, Vector, Vector32
-from rtcontrol.sensing.readings import ReadingLayout
+from rtcontrol.sensing.reading_layout import ReadingLayout
 
 NO_JOINT = -1
 

@@ -7,7 +7,7 @@ import numpy as np
 from rtcontrol.config.clips import clip_bounds
 from rtcontrol.config.schema import Action
 from rtcontrol.config.values import Vector, compact, spread
-from rtcontrol.sensing.readings import ReadingLayout
+from rtcontrol.sensing.reading_layout import ReadingLayout
 
 _LEAD_SECONDS = 0.2
 """A servo that lags by less than this can follow the largest steps."""

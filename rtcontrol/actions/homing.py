@@ -10,7 +10,7 @@ from rtcontrol.actions.part import ActionPart, default_pose
 from rtcontrol.config.schema import Home, Robot
 from rtcontrol.config.values import Vector, spread
 from rtcontrol.sensing.geometry import rotation_between
-from rtcontrol.sensing.readings import ReadingLayout
+from rtcontrol.sensing.reading_layout import ReadingLayout
 
 _APPROACH_SECONDS = 0.25
 """A velocity-controlled joint slows down so as to cover what is left in this long."""

@@ -10,7 +10,7 @@ from rtcontrol.actions.drives import drives_for
 from rtcontrol.actions.gains import PartGains
 from rtcontrol.config.schema import Action, Robot
 from rtcontrol.config.values import Vector, Vector32, compact, spread
-from rtcontrol.sensing.readings import ReadingLayout
+from rtcontrol.sensing.reading_layout import ReadingLayout
 
 
 def default_pose(robot: Robot, joints: list[str], key: str) -> Vector:

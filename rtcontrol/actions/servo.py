@@ -4,7 +4,7 @@ from rtcontrol.actions.gains import EffortLaw
 from rtcontrol.actions.part import ActionPart
 from rtcontrol.config.schema import Robot
 from rtcontrol.config.values import Vector, all_finite
-from rtcontrol.sensing.readings import ReadingLayout
+from rtcontrol.sensing.reading_layout import ReadingLayout
 
 
 class Servo:

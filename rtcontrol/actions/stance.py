@@ -10,7 +10,7 @@ from rtcontrol.actions.command_limits import CommandLimits
 from rtcontrol.actions.kinds import ChoicePart
 from rtcontrol.actions.part import ActionPart
 from rtcontrol.config.values import Vector, spread
-from rtcontrol.sensing.readings import ReadingLayout
+from rtcontrol.sensing.reading_layout import ReadingLayout
 
 _POSE_TOLERANCE = 0.1
 _WIDEST_RANGE_IN_RADIANS = 5 * math.tau

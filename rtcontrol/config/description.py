@@ -18,7 +18,7 @@ from rtcontrol.config.values import spread
 from rtcontrol.errors import UserError, unknown
 from rtcontrol.sensing.images import FrameLayout, cameras
 from rtcontrol.sensing.observation import ObservationLayout
-from rtcontrol.sensing.readings import ReadingLayout
+from rtcontrol.sensing.reading_layout import ReadingLayout
 from rtcontrol.sensing.state_limits import StateLimitCheck
 from rtcontrol.settings import validate
 

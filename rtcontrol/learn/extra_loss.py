@@ -5,8 +5,8 @@ from typing import Any
 
 from torch import Tensor
 
-from rtcontrol.errors import RunError, UserError, unknown
-from rtcontrol.tasks.user_code import FAILURES, describe_failure, import_named
+from rtcontrol.errors import RunError, UserError
+from rtcontrol.tasks.user_code import FAILURES, describe_failure, load_function
 
 _KEY = "algo.extra_loss"
 
@@ -18,16 +18,7 @@ class ExtraLoss:
         where, colon, function = name.rpartition(":")
         if not colon:
             raise UserError(f"{_KEY}: name a function of yours, as in my_loss.py:smoothness, not '{name}'")
-        try:
-            module = import_named(where, _KEY)
-        except UserError:
-            raise
-        except FAILURES as error:
-            raise UserError(f"{_KEY}: cannot load {name}: {describe_failure(error)}") from None
-        functions = {key: value for key, value in vars(module).items() if callable(value)}
-        if function not in functions:
-            raise UserError(f"{_KEY}: in {where}, {unknown('function', function, functions)}")
-        self._function = functions[function]
+        self._function = load_function(where, function, _KEY)
 
     def __call__(self, policy: Callable[[Tensor], Tensor], batch: Any) -> Tensor:
         try:

@@ -9,11 +9,11 @@ import numpy as np
 from rtcontrol.actions.given_actions import as_vector
 from rtcontrol.config.description import Description
 from rtcontrol.config.values import Vector
-from rtcontrol.errors import UserError, unknown
+from rtcontrol.errors import UserError
 from rtcontrol.faults import CodeFault
 from rtcontrol.policies.action_source import ActionSource, Proposal, Situation
 from rtcontrol.tasks.guard import guarded
-from rtcontrol.tasks.user_code import FAILURES, describe_failure, import_named
+from rtcontrol.tasks.user_code import load_function
 
 _WHO = "the demonstrator"
 
@@ -27,16 +27,7 @@ def load_demonstrator(name: str) -> Callable[..., Any]:
     file, colon, function = name.rpartition(".py:")
     if not colon:
         raise UserError(f"--policy: name a function in that file, as in {name}:demonstrate")
-    try:
-        module = import_named(f"{file}.py", "--policy")
-    except UserError:
-        raise
-    except FAILURES as error:
-        raise UserError(f"--policy: cannot load {name}: {describe_failure(error)}") from None
-    functions = {key: value for key, value in vars(module).items() if callable(value)}
-    if function not in functions:
-        raise UserError(f"--policy: in {file}.py, {unknown('function', function, functions)}")
-    return functions[function]
+    return load_function(f"{file}.py", function, "--policy")
 
 
 class Demonstrator(ActionSource):

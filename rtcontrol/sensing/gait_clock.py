@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from rtcontrol.config.schema import Term
 from rtcontrol.config.values import Vector32
 from rtcontrol.sensing.picking import picker
-from rtcontrol.sensing.readings import ReadingLayout
+from rtcontrol.sensing.reading_layout import ReadingLayout
 from rtcontrol.sensing.sources import Source, Values, without_memory
 
 Waves = Callable[[Sequence[float]], Sequence[float]]

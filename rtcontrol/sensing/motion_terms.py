@@ -8,7 +8,7 @@ from rtcontrol.config.schema import Robot, Term
 from rtcontrol.config.values import Vector32
 from rtcontrol.sensing.geometry import Quaternion, heading, inverse, product, turn, two_columns
 from rtcontrol.sensing.motion import ORIENTATION, Motion
-from rtcontrol.sensing.readings import ReadingLayout
+from rtcontrol.sensing.reading_layout import ReadingLayout
 from rtcontrol.sensing.sensor_terms import orientation_through
 from rtcontrol.sensing.sources import Source, Values
 

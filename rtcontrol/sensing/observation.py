@@ -13,7 +13,7 @@ from rtcontrol.config.values import MAX_VECTOR_SIZE, Indices, Vector, Vector32
 from rtcontrol.sensing.history import robot_ticks, stacked
 from rtcontrol.sensing.images import FrameLayout
 from rtcontrol.sensing.motion import Motion
-from rtcontrol.sensing.readings import ReadingLayout
+from rtcontrol.sensing.reading_layout import ReadingLayout
 from rtcontrol.sensing.terms import PREVIOUS_ACTION, CompiledTerm, compile_features, compile_term
 
 _ZERO = {"from": "constant", "value": [0]}

@@ -17,7 +17,7 @@ from rtcontrol.sensing.geometry import (
 )
 from rtcontrol.sensing.hinges import HingeChain
 from rtcontrol.sensing.picking import Picker, picker
-from rtcontrol.sensing.readings import ReadingLayout
+from rtcontrol.sensing.reading_layout import ReadingLayout
 from rtcontrol.sensing.sources import Source, Values, without_memory
 
 SEEN_FORMS = ("distance_bearing", "difference", "relative")

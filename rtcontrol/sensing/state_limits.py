@@ -5,7 +5,7 @@ import math
 from rtcontrol.config.schema import Robot, StateLimits
 from rtcontrol.config.values import Vector, spread
 from rtcontrol.sensing.geometry import projected_gravity
-from rtcontrol.sensing.readings import ReadingLayout
+from rtcontrol.sensing.reading_layout import ReadingLayout
 
 
 class StateLimitCheck:

@@ -17,7 +17,7 @@ from rtcontrol.sensing.gait_clock import gait_clock
 from rtcontrol.sensing.history import Ticks, term_ticks
 from rtcontrol.sensing.motion import ORIENTATION, Motion
 from rtcontrol.sensing.motion_terms import MOTION_KEYS, motion_values
-from rtcontrol.sensing.readings import ReadingLayout
+from rtcontrol.sensing.reading_layout import ReadingLayout
 from rtcontrol.sensing.sensor_terms import SEEN_FORMS, sensor_values, term_joints
 from rtcontrol.sensing.sources import Source, Values, without_memory
 

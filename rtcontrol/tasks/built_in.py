@@ -10,7 +10,7 @@ from rtcontrol.config.description import Description
 from rtcontrol.config.schema import Robot
 from rtcontrol.config.values import Vector
 from rtcontrol.errors import UserError, unknown
-from rtcontrol.sensing.readings import UnknownReadingError
+from rtcontrol.sensing.reading_layout import UnknownReadingError
 from rtcontrol.tasks.answers import WrongAnswerError, as_flag, as_goal, as_reward
 from rtcontrol.tasks.arm import ApproachGoal, LiftCube
 from rtcontrol.tasks.detected import DetectedTask

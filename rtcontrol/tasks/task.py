@@ -8,7 +8,7 @@ import numpy as np
 
 from rtcontrol.config.schema import Robot
 from rtcontrol.config.values import Vector, all_finite
-from rtcontrol.sensing.readings import ReadingLayout
+from rtcontrol.sensing.reading_layout import ReadingLayout
 
 
 class State:

@@ -4,10 +4,12 @@ import importlib
 import importlib.util
 import sys
 import traceback
+from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
-from rtcontrol.errors import UserError
+from rtcontrol.errors import UserError, unknown
 from rtcontrol.tasks.answers import WrongAnswerError
 
 FAILURES = (Exception, SystemExit)
@@ -25,6 +27,20 @@ def describe_failure(error: BaseException) -> str:
     if isinstance(error, WrongAnswerError):
         return str(error)
     return f"{type(error).__name__}: {error}{place}"
+
+
+def load_function(where: str, name: str, key: str) -> Callable[..., Any]:
+    """From a file or a module. `key` is the setting that names it."""
+    try:
+        module = import_named(where, key)
+    except UserError:
+        raise
+    except FAILURES as error:
+        raise UserError(f"{key}: cannot load {where}:{name}: {describe_failure(error)}") from None
+    functions = {own_name: value for own_name, value in vars(module).items() if callable(value)}
+    if name not in functions:
+        raise UserError(f"{key}: in {where}, {unknown('function', name, functions)}")
+    return functions[name]
 
 
 def import_named(where: str, key: str) -> ModuleType:

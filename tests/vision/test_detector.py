@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 from support.arms import LIFT
-from support.commands import logged, run_here
+from support.commands import SMALL_LEARNER, logged, run_here
 from support.encoders import write_seeing_arm
 
 from rtcontrol.catalog import find_robot
@@ -94,6 +94,18 @@ def test_an_old_run_is_rewarded_anew_by_its_frames(detector):
 
     assert (rewards("good", frames=5), rewards("bad")) == (8, 0)
     assert rewards("good", checks=[{"from": "tool.position", "select": [2], "low": 0.5}]) == 0
+
+
+def test_a_resume_keeps_its_detector(rtcontrol, detector):
+    words = "--lockstep", "--steps", 3, "--out", "run", *SMALL_LEARNER
+    assert (
+        rtcontrol("train", detector.with_name("robot.yaml"), f"--set=detector.file={detector}", *words).status
+        == 0
+    )
+    resume = "train", "--resume", "--out", "run", "--steps", 6
+    refused = rtcontrol(*resume, "--set=detector.threshold=0.9")
+    assert refused.status == 2 and "detector" in refused.err
+    assert rtcontrol(*resume).status == 0
 
 
 def episode(succeeded, *values):

@@ -7,7 +7,7 @@ import numpy as np
 from rtcontrol.actions.part import ActionPart
 from rtcontrol.config.schema import Action, Robot
 from rtcontrol.config.values import Vector, Vector32, compact
-from rtcontrol.sensing.readings import ReadingLayout
+from rtcontrol.sensing.reading_layout import ReadingLayout
 
 _NEAR = 0.1
 """Of the range."""

@@ -9,7 +9,7 @@ from rtcontrol.config.clips import clip_bounds, clip_contract
 from rtcontrol.config.schema import Action, Robot
 from rtcontrol.config.schema.clips import Bounds
 from rtcontrol.config.values import Vector, Vector32, compact
-from rtcontrol.sensing.readings import ReadingLayout
+from rtcontrol.sensing.reading_layout import ReadingLayout
 
 
 class ContinuousPart(ActionPart):

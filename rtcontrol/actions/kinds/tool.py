@@ -10,7 +10,7 @@ from rtcontrol.config.values import Vector, Vector32, compact
 from rtcontrol.errors import unknown
 from rtcontrol.kinematics.arm import moved_tool
 from rtcontrol.sensing.geometry import Quaternion, inverse, rotated, rotation_between
-from rtcontrol.sensing.readings import ReadingLayout
+from rtcontrol.sensing.reading_layout import ReadingLayout
 
 _LEAD_SECONDS = 0.4
 """An arm that lags and sags by less than the steps of this time can follow the largest ones."""

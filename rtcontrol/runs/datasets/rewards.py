@@ -16,7 +16,7 @@ from rtcontrol.faults import CodeFault
 from rtcontrol.runs.datasets.blocks import Blocks
 from rtcontrol.runs.datasets.logged_readings import readings_in
 from rtcontrol.runs.sources import task_identity
-from rtcontrol.sensing.readings import ReadingLayout, UnknownReadingError
+from rtcontrol.sensing.reading_layout import ReadingLayout, UnknownReadingError
 from rtcontrol.sensing.sight import Sight
 from rtcontrol.tasks.built_in import BUILTIN_TASKS, load_judge
 from rtcontrol.tasks.guard import GuardedTask

@@ -7,6 +7,7 @@ import sys
 import warnings
 from collections import deque
 from collections.abc import Mapping
+from dataclasses import replace
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
@@ -24,7 +25,8 @@ from rtcontrol.errors import RunError, UserError
 from rtcontrol.extras import require
 from rtcontrol.faults import Fault
 from rtcontrol.policies import policy_file
-from rtcontrol.policies.opening import open_policy
+from rtcontrol.policies.corrected import CorrectedPolicy
+from rtcontrol.policies.opening import find_base, open_policy
 from rtcontrol.process import PARENT_VARIABLE
 from rtcontrol.runs.folder import RunFolder
 
@@ -40,7 +42,18 @@ class Policy:
 
     def __init__(self, path: Path, description: Description) -> None:
         self._policy = policy_file.load_policy(path, description)
-        self._spaces = description.spaces
+        self._spaces = description.without_base().spaces
+        if description.has_base and description.base:
+            base = find_base(description)
+            if not isinstance(base, Path):
+                raise UserError(
+                    f"{path} corrects a policy on a server: score it with `evaluate`, or deploy it"
+                )
+            self._policy = CorrectedPolicy(
+                policy_file.load_policy(base, description.base), self._policy, description
+            )
+            if (seen := description.base.spaces).frame:
+                self._spaces = replace(self._spaces, frame=seen.frame, frames=seen.frames)
 
     def reset(self) -> None:
         """Forget the last episode. Only a policy with memory needs it."""
@@ -72,10 +85,11 @@ def train(
     out: Name | None = None,
     lockstep: bool = False,
     settings: Changes = None,
+    base: Name | None = None,
 ) -> Path:
     """Train in simulation, as `rtcontrol train` does, and return the run folder."""
     folder = RunFolder.fresh(None if out is None else Path(out), Path(robot).stem).path
-    flags = {"algo": algo, "steps": steps, "seed": seed, "out": folder}
+    flags = {"algo": algo, "steps": steps, "seed": seed, "out": folder, "base": base}
     words = [f"--{name}={value}" for name, value in flags.items() if value is not None]
     if lockstep:
         words.append("--lockstep")

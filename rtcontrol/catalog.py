@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
+from typing import NamedTuple
 
 from rtcontrol.config.assets import builtin_models, builtin_robots, locate
 from rtcontrol.config.contract import as_described, fit, latency_warning
@@ -11,7 +12,13 @@ from rtcontrol.config.description import Description
 from rtcontrol.config.loading import Values, read_robot_file, with_assignments
 from rtcontrol.errors import UserError, unknown
 from rtcontrol.extras import require
-from rtcontrol.policies.policy_file import DamagedPolicyError, Label, read_label, with_its_encoders
+from rtcontrol.policies.policy_file import (
+    DamagedPolicyError,
+    Label,
+    carried_base,
+    read_label,
+    with_its_encoders,
+)
 from rtcontrol.policies.server.address import ServerAddress, server_address
 from rtcontrol.runs.folder import RunFolder
 from rtcontrol.runs.sources import Sources
@@ -47,7 +54,7 @@ def find_robot(name: str, assignments: Values) -> Description:
     else:
         others = "a robot file's path, or a Gymnasium id such as Pendulum-v1"
         raise UserError(f"{unknown('robot', name, builtin_robots())}, {others}")
-    return Description(with_assignments(values, assignments), name)
+    return Description(with_assignments(values, assignments), name).without_base()
 
 
 def known_name(name: str) -> str:
@@ -74,18 +81,24 @@ def find_policy_or_server(
     return address, as_described(find_robot(robot, assignments | {"policy.file": None}))
 
 
-def find_policy(
-    name: str, robot: str | None, assignments: Values, notify: Callable[[str], None]
-) -> tuple[Path, Description]:
-    """The policy's file, and the robot fitted to it."""
-    if server_address(name):
-        raise UserError("only deploy, eval and doctor take a server: name a policy file or a run folder")
+class LocatedPolicy(NamedTuple):
+    path: Path
+    label: Label | None
+    run: RunFolder | None
+    described: Description | None
+    """Where a robot file named it."""
+
+    def own_robot(self) -> Description | None:
+        return self.described or (robot_of_run(self.run, {}) if self.run else None)
+
+
+def locate_policy(name: str, assignments: Values) -> LocatedPolicy:
+    """`assignments` are for the robot file that `name` may be."""
     path = Path(name)
     run = None
     described = None
     if robot_file := _robot_file_as_policy(name):
-        # With --robot, the assignments are for that one.
-        described = find_robot(str(robot_file), {} if robot else assignments)
+        described = find_robot(str(robot_file), assignments)
         path = _policy_named_in(described, robot_file)
     elif RunFolder(path).settings_file.is_file() or (path.is_dir() and name not in builtin_models()):
         run = RunFolder.existing(path)
@@ -109,6 +122,19 @@ def find_policy(
                 "resume the run, which writes it again from the checkpoint"
             ) from None
         raise
+    return LocatedPolicy(path, label, run, described)
+
+
+def find_policy(
+    name: str, robot: str | None, assignments: Values, notify: Callable[[str], None]
+) -> tuple[Path, Description]:
+    """The policy's file, and the robot fitted to it."""
+    if server_address(name):
+        raise UserError(
+            "only deploy, eval, doctor and --base take a server: name a policy file or a run folder"
+        )
+    # With --robot, the assignments are for that one.
+    path, label, run, described = locate_policy(name, {} if robot else assignments)
     if robot:
         description = find_robot(robot, assignments)
     elif described:
@@ -123,9 +149,19 @@ def find_policy(
     if label is None:
         return path, as_described(description)
     description = fit(with_its_encoders(description, path, label), label.contract, str(path))
+    if description.has_base and "base.policy" not in assignments:
+        description = _with_its_own_base(description, path)
     if warning := latency_warning(description):
         notify(warning)
     return path, description
+
+
+def _with_its_own_base(description: Description, correction: Path) -> Description:
+    """The one that the file carries, or that its run has. Failing both, the robot file's stands."""
+    own: object = carried_base(correction)
+    if own is None and (run := RunFolder(correction.parent)).settings_file.is_file():
+        own = run.robot_values().get("base", {}).get("policy")
+    return description.changed({"base.policy": str(own)}) if own else description
 
 
 def _robot_file_as_policy(name: str) -> Path | None:

@@ -13,9 +13,7 @@ from rtcontrol.control.recorder import Recorder
 from rtcontrol.control.states import State
 from rtcontrol.errors import RunError
 from rtcontrol.policies.action_source import ActionSource
-from rtcontrol.policies.chunks.player import ChunkPlayer
-from rtcontrol.policies.chunks.policy import ChunkedPolicy
-from rtcontrol.policies.chunks.predictor import StatedLatency
+from rtcontrol.policies.opening import as_source
 from rtcontrol.policies.runtime import PolicyRuntime
 from rtcontrol.simulation.periods import simulate_period
 from rtcontrol.simulation.simulated_robot import SimulatedRobot
@@ -38,8 +36,8 @@ class Lockstep:
         view: bool = False,
         films: bool = False,
     ) -> None:
-        if isinstance(policy, ChunkedPolicy):
-            policy = ChunkPlayer(StatedLatency(policy, description), description)
+        if not isinstance(policy, ActionSource):
+            policy = as_source(policy, description)
         self.simulator = SimulatedRobot(description, seed, view, films)
         task = load_judge(description.robot)
         self.levels = task.levels

@@ -1,5 +1,6 @@
 """Training in lockstep: the graph's own loop, log and learner in one process. It repeats exactly for a seed."""
 
+import contextlib
 import time
 from collections.abc import Callable
 from typing import Any
@@ -13,6 +14,9 @@ from rtcontrol.control.step import Session
 from rtcontrol.errors import RunError
 from rtcontrol.learn.learner import Learner
 from rtcontrol.lockstep import Lockstep
+from rtcontrol.policies.corrected import CorrectedPolicy
+from rtcontrol.policies.opening import open_base
+from rtcontrol.policies.runtime import PolicyRuntime
 from rtcontrol.policies.training_policy import TrainingPolicy
 from rtcontrol.policies.update import PolicyUpdate
 from rtcontrol.process import StopRequest
@@ -56,7 +60,11 @@ class LockstepTraining:
             top_level=self._log.top_level,
             seed=seed,
         )
-        self._lockstep = Lockstep(description, self._policy, self._recorder, options, seed, notify)
+        self._opened = contextlib.ExitStack()
+        policy: PolicyRuntime = self._policy
+        if description.has_base:
+            policy = CorrectedPolicy(self._opened.enter_context(open_base(description)), policy, description)
+        self._lockstep = Lockstep(description, policy, self._recorder, options, seed, notify)
 
     def run(
         self, stop: StopRequest, report: Callable[[dict[str, Any]], None], watch: Watch | None = None
@@ -112,6 +120,7 @@ class LockstepTraining:
     def _close(self) -> None:
         self._lockstep.loop.finish()
         self._lockstep.simulator.close()
+        self._opened.close()
         try:
             self._log.finish_file()
             self._deliver()

@@ -75,6 +75,8 @@ class ActionMap:
         """Those joints' names, and a tool's axes, such as `tool.x` and `tool.rz`."""
         self.scale = np.concatenate([np.empty(0), *(part.scale for part in scaled)])[moved]
         self.offset = np.concatenate([np.empty(0), *(part.offset for part in scaled)])[moved]
+        self.lowest_action = np.concatenate([np.empty(0), *(part.lowest_action for part in scaled)])[moved]
+        self.highest_action = np.concatenate([np.empty(0), *(part.highest_action for part in scaled)])[moved]
         self.groups = [
             (
                 slice(share.start - held_count, share.stop - held_count),

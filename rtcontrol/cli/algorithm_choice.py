@@ -23,6 +23,8 @@ _OF_A_CLONES_NETWORKS = (
 _CLONING_BY_SIGHT = {"imitate_successes": True, "imitation_updates": 10_000}
 """Critics learn a few steps' many features by heart, and need far more steps before they can lead."""
 _HINDSIGHT_COPIES = 4
+_EPISODES_OF_THE_BASE = 3
+"""At least, for its score."""
 
 
 def with_algorithm(
@@ -33,7 +35,9 @@ def with_algorithm(
 
     device = pick_device(args.device or "auto")
     offline = bool(args.offline or settings.offline_updates)
-    has_goal = not (offline or args.resume) and _has_a_usable_goal(description)
+    if offline and description.has_base:
+        raise UserError("a correction is learned by trying: give the data to `train --base` as --demos")
+    has_goal = not (offline or args.resume or description.has_base) and _has_a_usable_goal(description)
     name = settings.algorithm or args.algo or _default(description, offline, has_goal or bool(settings.data))
     algorithm = algorithms.find(name)
     known = algorithm.settings_type.model_fields
@@ -60,6 +64,11 @@ def with_algorithm(
                 if key not in algorithm.defaults_for_demonstrations or value != known[key].default
             }
         values = algorithm.defaults_for_demonstrations | values
+    if description.has_base and not settings.algo and description.robot.episode_steps:
+        least = algorithm.defaults_for(description.spaces, {}).get("critic_first_steps", 0)
+        values = {
+            "critic_first_steps": max(least, _EPISODES_OF_THE_BASE * description.robot.episode_steps)
+        } | values
     if not args.resume:
         settings, values = _with_cloning(name, settings, values, offline)
         if description.images and "imitate_successes" in known and (values | changes).get("imitation_weight"):
@@ -87,6 +96,8 @@ def _stated_in_file(description: Description, name: str) -> dict[str, Any]:
     for other, section in sections.items():
         if not isinstance(section, dict):
             raise UserError(f"algo.{other}: expected the keys and values that only {other} uses")
+    if description.has_base:  # the other keys were chosen for learning from scratch
+        return dict(sections[name]) | (stated if files_own == name else {})
     meant_for = [files_own] if isinstance(files_own, str) and files_own in sections else []
     if algorithms.find(name).only_clones:  # it has no use for what any other knows about rewards and critics
         meant_for = algorithms.names()

@@ -11,6 +11,7 @@ from rtcontrol.cli.rehearsal import rehearse
 from rtcontrol.errors import UserError
 from rtcontrol.extras import require
 from rtcontrol.launcher.run_options import RunOptions
+from rtcontrol.policies.opening import find_base
 from rtcontrol.policies.policy_file import is_torchscript, load_policy
 from rtcontrol.process import StopRequest
 from rtcontrol.runs.folder import RunFolder, RunSettings
@@ -29,6 +30,8 @@ def run(args: RunOptions) -> None:
         path
     ):  # the policy node checks every kind, and torch is slow to load twice
         load_policy(path, description)
+    if description.has_base:
+        find_base(description)
     rehearse(description, args.sim, args.view, over_ros=True)
     others = {} if args.shadow else mode_policies(description)
     folder = RunFolder.fresh(args.record, description.robot.name) if args.record else None

@@ -18,6 +18,7 @@ from rtcontrol.evaluation import Score, evaluate, unheard_wishes
 from rtcontrol.launcher.run_commands import DEFAULT_EPISODES
 from rtcontrol.launcher.run_options import RunOptions
 from rtcontrol.policies.chunks.policy import ChunkedPolicy
+from rtcontrol.policies.corrected import CorrectedPolicy
 from rtcontrol.policies.opening import open_policy
 from rtcontrol.tasks.built_in import judges_success
 
@@ -76,6 +77,8 @@ def run(args: RunOptions) -> None:
             f"  {name}: {summary['success_rate']:.0%} of {len(those)} succeeded, "
             f"mean return {summary['mean_return']:.1f}"
         )
+    if isinstance(policy, CorrectedPolicy):
+        policy = policy.base
     if isinstance(policy, ChunkedPolicy):
         say(
             f"  chunks of {policy.length} ticks came after policy.latency_ms, which is {robot.policy.latency_ms:g}. "

@@ -7,6 +7,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from rtcontrol.catalog import find_policy, robot_of_run
+from rtcontrol.cli.export_correction import with_its_base
 from rtcontrol.cli.printing import say, warn
 from rtcontrol.config.contract import contract_of
 from rtcontrol.config.description import Description
@@ -46,7 +47,9 @@ def _dataset(folder: RunFolder, out: Path, kind: str) -> None:
         from rtcontrol.runs.datasets.minari_files import write_minari as write
 
     try:
-        steps = write(folder, robot_of_run(folder, {}), RunFolder.fresh(out, "").path.resolve(), warn)
+        steps = write(
+            folder, robot_of_run(folder, {}).without_base(), RunFolder.fresh(out, "").path.resolve(), warn
+        )
     except OSError as error:
         raise UserError(
             f"cannot write {out}: {error.strerror or error}. Make room, or choose another --out"
@@ -61,7 +64,8 @@ def _onnx(folder: RunFolder) -> bytes:
             f"{path} is not an ONNX model in one file: copy it as it is, with any weights that lie beside it"
         )
     load_policy(path, description)
-    return with_entries(path.read_bytes(), _encoders(description))
+    model = with_its_base(path, description) if description.has_base else path.read_bytes()
+    return with_entries(model, _encoders(description))
 
 
 def _encoders(description: Description) -> dict[str, str]:
@@ -77,6 +81,8 @@ def _torchscript(folder: RunFolder) -> bytes:
 
     settings = folder.settings()
     description = robot_of_run(folder, {})
+    if description.has_base:
+        raise UserError("a correction and its base are exported as ONNX: end --out in .onnx")
     saved = checkpoint.load(folder.checkpoints, warn)
     if saved is None or settings.algorithm is None:
         raise UserError(f"{folder.path} has no checkpoint: export TorchScript from the learner's run folder")

@@ -81,7 +81,7 @@ class LiveView:
                     "return",
                     Text.assemble(
                         (f"{self._returns[-1][1]:.4g}", "bold"),
-                        f" over the last five episodes, best {self._best:.4g}",
+                        f" over the last five episodes, best {self._best:.4g}{_base_score(summary, '.4g')}",
                     ),
                 )
             )
@@ -150,6 +150,10 @@ def _steps(summary: dict[str, Any]) -> int:
     return int(summary.get("steps", summary.get("received", 0)))
 
 
+def _base_score(summary: dict[str, Any], form: str) -> str:
+    return f", base {summary['base_return']:{form}}" if "base_return" in summary else ""
+
+
 def _clock(seconds: float) -> str:
     minutes, seconds = divmod(round(seconds), 60)
     return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}" if minutes >= 60 else f"{minutes}:{seconds:02}"
@@ -170,7 +174,7 @@ def plain_line(summary: dict[str, Any], total: int | None) -> str:
         )
     parts += _progress(summary)
     if summary.get("recent_return") is not None:
-        parts.append(f"return {summary['recent_return']:.1f}")
+        parts.append(f"return {summary['recent_return']:.1f}{_base_score(summary, '.1f')}")
     if "updates_per_second" in summary:
         parts.append(
             f"updates/s {summary['updates_per_second']:.0f} ({summary['updates_per_step']:.2f} a step)"

@@ -5,10 +5,11 @@ from pathlib import Path
 
 from rtcontrol.catalog import find_robot, known_name, robot_of_run
 from rtcontrol.cli.algorithm_choice import with_algorithm
+from rtcontrol.cli.base_choice import with_base, with_base_of
 from rtcontrol.cli.data import bring_in
 from rtcontrol.cli.options import assignments, refuse
 from rtcontrol.cli.printing import warn
-from rtcontrol.config.contract import contract_of, fit, latency_warning
+from rtcontrol.config.contract import contract_of, latency_warning
 from rtcontrol.config.description import Description
 from rtcontrol.config.loading import Values
 from rtcontrol.config.relative import origins_in
@@ -51,6 +52,8 @@ def prepare(
         settings = RunSettings(known_robot=known_name(name), seed=args.seed or 0, data=_data(args))
         if args.init_from:
             description, settings = _started_from(args.init_from, args, description, settings)
+        elif base := args.base or description.robot.base.policy:
+            description = with_base(description, base)
         description = _as_recorded(description, settings.data)
         if len(description.actions.relative_to_target) < from_target:
             warn("relative steps count from the measured pose, as in the run that this one builds on")
@@ -105,7 +108,7 @@ def _resumed(
             raise UserError(f"{run.path} was started with {flag} {stored}, which a resume cannot change")
     own = robot_of_run(run, {})
     description = find_robot(args.robot, changes) if args.robot else robot_of_run(run, changes)
-    description = fit(description, contract_of(own), f"the run {run.path}")
+    description = with_base_of(own, description, args.base or changes.get("base.policy"), run.path)
     description = description.changed(
         {"task": sources.task_to_resume(run.stored_task(), description.robot.task)}
     )
@@ -144,7 +147,8 @@ def _started_from(
     leaves_a_clone = theirs.algorithm == "bc" and (not args.offline or args.algo not in (None, "bc"))
     if not leaves_a_clone and args.algo not in (None, theirs.algorithm):
         raise UserError(f"--init-from: {source.path} has {theirs.algorithm}'s networks, not {args.algo}'s")
-    description = fit(description, contract_of(robot_of_run(source, {})), f"the run {source.path}")
+    base = args.base or assignments(args, True)[0].get("base.policy")
+    description = with_base_of(robot_of_run(source, {}), description, base, source.path)
     inherited: dict[str, object] = {"init_from": str(source.path.resolve())}
     if leaves_a_clone:  # without its demonstrations, new critics would undo it at once
         inherited["data"] = settings.data or theirs.data

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from rtcontrol.cli.base_choice import prove_base
 from rtcontrol.cli.display import Display
 from rtcontrol.cli.graph_run import run_graph
 from rtcontrol.cli.options import refuse
@@ -33,6 +34,8 @@ def run(args: RunOptions) -> None:
     shape = _shape(args, resumed.settings() if resumed else RunSettings())
     folder, description, settings = prepare(args, resumed, learns=shape["learner"] is None)
     settings = settings.model_copy(update=shape)
+    if description.has_base:
+        prove_base(description)
     rehearse(description, settings.simulated, args.view, over_ros=not settings.lockstep)
 
     folder.save(description, settings)

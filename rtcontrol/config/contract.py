@@ -2,14 +2,20 @@
 
 from typing import Any
 
+import numpy as np
+
 from rtcontrol.config.description import Description
 from rtcontrol.config.relative import origins_in
+from rtcontrol.config.schema.base import VIEW_KEYS
+from rtcontrol.config.schema.running import CALLING_KEYS
+from rtcontrol.config.values import compact
 from rtcontrol.errors import UserError
 
 Contract = dict[str, Any]
 """Robot-file keys, such as `observation.1.scale`, and their values as plain data."""
 
 _KEPT_BY_POLICY = ("action_history", "observe_last_command")
+_OF_A_BASE = tuple(f"base.{key}" for key in ("digest", *VIEW_KEYS))
 
 
 def contract_of(description: Description) -> Contract:
@@ -38,6 +44,15 @@ def contract_of(description: Description) -> Contract:
         contract["policy_joints"] = robot.moved_joints
     for part in actions.parts:
         contract |= part.contract()
+    if description.has_base or description.added_terms:
+        stated = robot.base.model_dump(
+            by_alias=True, exclude_none=True, include=set(VIEW_KEYS), warnings=False
+        )
+        contract |= {f"base.{key}": value for key, value in stated.items()}
+    if base := description.spaces.base:
+        contract |= {"base.digest": robot.base.digest, "base.bound": compact(np.array(base.bound))}
+        called = robot.policy.model_dump(exclude_defaults=True, include=set(CALLING_KEYS), warnings=False)
+        contract |= {f"policy.{key}": value for key, value in called.items()}
     return contract
 
 
@@ -54,7 +69,8 @@ def differences(left: Contract, right: Contract, titles: tuple[str, str]) -> str
 def _shown(contract: Contract, key: str) -> str:
     part, _, name = str(key).rpartition(".")
     counts_from_pose = name == "relative_to" and contract.get(f"{part}.relative")
-    return str(contract.get(key, "pose" if counts_from_pose else "-"))
+    text = str(contract.get(key, "pose" if counts_from_pose else "-"))
+    return f"{text:.60}" if key == "base.observation" else text
 
 
 def memory_advice(robot: Contract, learner: Contract) -> str:
@@ -70,10 +86,11 @@ def memory_advice(robot: Contract, learner: Contract) -> str:
 
 
 def fit(description: Description, contract: Contract, source: str) -> Description:
-    """The robot as a trained policy sees it, with the policy's own memory of actions and commands."""
-    fitted = description.changed(
-        {key: contract.get(key) for key in _KEPT_BY_POLICY} | origins_in(contract, description)
-    )
+    """The robot as a trained policy sees it, with the policy's own memory of actions and commands, and its base."""
+    kept = {key: contract.get(key) for key in (*_KEPT_BY_POLICY, *_OF_A_BASE)}
+    if "base.digest" in contract:
+        kept |= {key: contract.get(key) for key in ("base.bound", *(f"policy.{key}" for key in CALLING_KEYS))}
+    fitted = description.changed(kept | origins_in(contract, description))
     table = differences(contract, contract_of(fitted), ("policy", "robot"))
     if table:
         raise UserError(f"{source} does not fit the robot '{description.robot.name}':\n{table}")
@@ -88,6 +105,7 @@ def as_described(description: Description) -> Description:
             "action_history": robot.action_history or 0,
             "observe_last_command": bool(robot.observe_last_command),
         }
+        | dict.fromkeys(_OF_A_BASE)
         | origins_in({}, description)
     )
 

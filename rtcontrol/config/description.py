@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from rtcontrol.actions.action_map import ActionMap
 from rtcontrol.actions.command_limits import command_limits
 from rtcontrol.actions.homing import ResetMotion
@@ -10,12 +12,14 @@ from rtcontrol.actions.joystick import JoystickMap, twist_map
 from rtcontrol.actions.leader import LeaderMap
 from rtcontrol.actions.modes import ModeTable
 from rtcontrol.actions.stance import Stance
+from rtcontrol.config.base_view import values_for_base
 from rtcontrol.config.loading import Values, with_assignments
 from rtcontrol.config.numbers import is_number
 from rtcontrol.config.schema import Joystick, Robot
-from rtcontrol.config.spaces import Spaces
+from rtcontrol.config.spaces import BaseSpaces, Spaces
 from rtcontrol.config.values import spread
 from rtcontrol.errors import UserError, unknown
+from rtcontrol.sensing.base_terms import places_of_base, terms_to_add
 from rtcontrol.sensing.images import FrameLayout, cameras
 from rtcontrol.sensing.observation import ObservationLayout
 from rtcontrol.sensing.reading_layout import ReadingLayout
@@ -36,6 +40,14 @@ class Description:
                     "operator.override_topic gives poses, and a `relative` action would take them for displacements"
                 )
             self.observation = ObservationLayout(robot, self.layout, self.actions, self.images)
+            self.base: Description | None = None
+            """The robot as a base policy sees it, where the file says anything of that."""
+            self.base_places = np.empty(0, np.intp)
+            """Where the base's x lies in ours."""
+            self.added_terms = 0
+            """How many of the observation's last terms are there for the base alone."""
+            if robot.base.digest or robot.base.observation:
+                self._make_room_for_base(source)
             self.motion = self.observation.motion
             self.command_limits = command_limits(robot, self.actions)
             self.stance = Stance(
@@ -75,11 +87,44 @@ class Description:
             frame=self.images.shape if self.images and self.images.gives_pixels else None,
             frames=self.images.frames if self.images else 1,
             lag=robot.unaffected_steps - robot.delay,
+            base=self._base_spaces() if self.has_base else None,
         )
+
+    @property
+    def has_base(self) -> bool:
+        """Whether the policy is a correction, whose x ends with the action of its base."""
+        return self.robot.base.digest is not None
+
+    def without_base(self) -> "Description":
+        """For a policy that acts alone. Its x still has the base's terms."""
+        return self.changed({"base.digest": None}) if self.has_base else self
 
     def changed(self, assignments: Values) -> "Description":
         """The same robot with other values for some dotted keys, as `--set` gives them."""
         return Description(with_assignments(self.robot.to_values(), assignments), self.robot.name)
+
+    def _make_room_for_base(self, source: str) -> None:
+        robot = self.robot
+        self.base = Description(values_for_base(robot), f"{source}, as its base policy sees it")
+        added = terms_to_add(self.base.observation, self.observation, robot)
+        self.added_terms = len(added)
+        if added:
+            whole = robot.model_copy(update={"observation": [*robot.observation, *added]})
+            self.observation = ObservationLayout(whole, self.layout, self.actions, self.images)
+        self.base_places = places_of_base(self.base.observation, self.observation, self.actions.size)
+        if self.has_base and not self.actions.continuous_names:
+            raise ValueError("a correction needs continuous actions, and this robot has only choices")
+        self._bound = spread(robot.base.bound, self.actions.continuous_names, "base.bound")
+        if (self._bound <= 0).any():
+            raise ValueError("base.bound: must be above 0")
+
+    def _base_spaces(self) -> BaseSpaces:
+        plan = self.observation
+        added = range(len(plan.terms) - self.added_terms, len(plan.terms))
+        hidden = [plan.find(number, age) for number in added for age in plan.terms[number].ticks.ages]
+        limits = self._bound, self.actions.lowest_action, self.actions.highest_action
+        bound, low, high = (tuple(values.tolist()) for values in limits)
+        return BaseSpaces(bound, low, high, tuple(int(place) for places in hidden for place in places))
 
 
 def _max_joint_speeds(robot: Robot, layout: ReadingLayout) -> dict[str, float]:

@@ -12,7 +12,7 @@ from rtcontrol.config.yaml_text import parse_yaml, read_yaml
 from rtcontrol.errors import UserError, unknown
 
 Values = dict[str, Any]
-FileKey = Literal["task", "extra_loss", "scene", "motion", "model"]
+FileKey = Literal["task", "extra_loss", "scene", "motion", "model", "base"]
 MAX_EXTENDS = 16
 TEXT_KEYS = (
     "name",
@@ -20,6 +20,7 @@ TEXT_KEYS = (
     "sim.scene",
     "motion.file",
     "policy.file",
+    "base.policy",
     "policy.prompt",
     "detector.file",
     "algo.extra_loss",
@@ -108,6 +109,9 @@ def anchor_paths(values: Values, folder: Path) -> None:
             mode["policy"] = anchored(name)
     if isinstance(policy := values.get("policy"), dict) and isinstance(policy.get("file"), str):
         policy["file"] = anchored(policy["file"])
+    name = values["base"].get("policy") if isinstance(values.get("base"), dict) else None
+    if name and isinstance(name, str) and "://" not in name and name not in builtin_models():
+        values["base"]["policy"] = anchored(name)
 
 
 def parse_assignments(assignments: Sequence[str]) -> Values:

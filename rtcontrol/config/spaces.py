@@ -17,6 +17,19 @@ class ActionCopy:
 
 
 @dataclass(frozen=True)
+class BaseSpaces:
+    """Of a robot whose x ends with the action of a base policy. The limits are for continuous values."""
+
+    bound: tuple[float, ...]
+    """The most that a correction may add or take away."""
+    low: tuple[float, ...]
+    high: tuple[float, ...]
+    """The action's clip."""
+    hidden: tuple[int, ...] = ()
+    """The places in x that only the base reads."""
+
+
+@dataclass(frozen=True)
 class Spaces:
     observation_size: int
     """The length of x: the observation terms, then the past actions, then the last command if it is read."""
@@ -34,6 +47,7 @@ class Spaces:
     frames: int = 1
     lag: int = 0
     """Steps beyond `delay` in which, thanks to latency, a new action cannot reach a reward or a sensor."""
+    base: BaseSpaces | None = None
 
     @property
     def image_shape(self) -> tuple[int, int, int] | None:

@@ -29,6 +29,8 @@ class Episode:
         memory: list[Vector | Vector32] = list(islice(self._queue, self._layout.past_actions))
         if self._layout.reads_last_command:
             memory.append(self._actions.normalized(last_command))
+        if self._layout.base_action_size:
+            memory.append(np.zeros(self._layout.base_action_size, np.float32))
         return self._observer.observe(readings, self._previous_action, self.ticks, memory)
 
     @property

@@ -174,6 +174,7 @@ class Stepper:
         moment = Moment(now, values, sensors, observation, after_gap, ending)
         if ending:
             self._submit(events.EndEpisode(ending), now)
+            self._source.conclude(self._situation(episode, moment))
             self.complete(moment)
             self._end(whole=own_ending is not None)
         return moment
@@ -182,17 +183,13 @@ class Stepper:
         """Its second half: send the command, and choose the action."""
         episode = self._episode
         assert episode is not None
-        now, values, sensors, observation, after_gap, _ = moment
+        now, _, sensors, observation, _, _ = moment
         options = self._options
         learnable = self._machine.state is State.RUNNING and (not options.shadow or bool(options.records))
         delayed = episode.delayed_action()
         if delayed is not None:  # sent first, so that inference cannot jitter it
             command = self._send(episode, delayed, moment)
-        frame = self._readings.frame
-        situation = Situation(
-            now, observation, frame, sensors, values, episode.last_action, self._limiter.last_command
-        )
-        situation.after_gap = after_gap
+        situation = self._situation(episode, moment)
         if not learnable and self._machine.state is State.BLENDING:
             situation.blended_to = self._machine.blended_to
         proposal = self._source.propose(situation)
@@ -216,7 +213,7 @@ class Stepper:
             observation,
             proposal.extras,
         )
-        step.frame = frame
+        step.frame = situation.frame
         step.by_person = proposal.by_person
         self._open = step, sensors
         self._is_complete = False
@@ -251,6 +248,14 @@ class Stepper:
             self._source.warm()
             target = self._actions.target(step.action, step.command)
             self._limiter.in_range(self._actions.command(target, values))
+
+    def _situation(self, episode: Episode, moment: Moment) -> Situation:
+        now, values, sensors, observation, after_gap, _ = moment
+        frame = self._readings.frame
+        last_command = self._limiter.last_command
+        return Situation(
+            now, observation, frame, sensors, values, episode.last_action, last_command, None, after_gap
+        )
 
     def _following_error(self, values: Vector) -> str | None:
         stance = self._description.stance

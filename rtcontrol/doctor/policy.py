@@ -11,6 +11,7 @@ from rtcontrol.config.values import Vector32
 from rtcontrol.doctor.finding import Finding, error, ok, warning
 from rtcontrol.faults import Fault
 from rtcontrol.policies.chunks.policy import ChunkedPolicy, blank_inputs
+from rtcontrol.policies.corrected import CorrectedPolicy
 from rtcontrol.policies.policy_file import Label, example_image
 from rtcontrol.policies.runtime import PolicyRuntime
 
@@ -22,6 +23,9 @@ _MOST_CHUNK_SECONDS = 5.0
 
 
 def check_inference(policy: PolicyRuntime, description: Description) -> Iterator[Finding]:
+    if isinstance(policy, CorrectedPolicy) and description.base:
+        yield from check_inference(policy.base, description.base)
+        policy = policy.correction
     if isinstance(policy, ChunkedPolicy):
         yield _check_chunks(policy, description)
         return

@@ -34,7 +34,7 @@ _CHANGES = ("delay", "set")
 _NAMES = ("namespace", "remap")
 _GRAPH = (*_NAMES, "outer_namespace", "log_level")
 _PROTECTION = ("keys", "insecure")
-_LEARNING = ("algo", "seed", "out", "resume", "init_from", "demos", "device", *_CHANGES)
+_LEARNING = ("algo", "seed", "out", "resume", "init_from", "base", "demos", "device", *_CHANGES)
 
 RUN_COMMANDS = {
     "train": RunCommand(

@@ -149,6 +149,9 @@ class RunOptions:
         ),
     ] = None
     init_from: Annotated[Path | None, Option("start from this run's networks", "RUN", Path)] = None
+    base: Annotated[
+        str, Option("learn a bounded correction to this frozen policy, which may be a server", "POLICY")
+    ] = ""
     demos: Annotated[
         list[str], Option(f"learn from these demonstrations too: {_DATA}", "DATA", takes=Takes.SEVERAL)
     ] = field(default_factory=list)

@@ -31,6 +31,7 @@ class Algorithm(nn.Module):
     takes_images: ClassVar[bool] = False
     only_clones: ClassVar[bool] = False
     """Whether it reads no reward, so that it has nothing to learn from a robot's own steps."""
+    corrects_a_base: ClassVar[bool] = False
     has_the_actor_of_bc: ClassVar[bool] = False
     defaults_for_demonstrations: ClassVar[dict[str, Any]] = {}
     """Where there are any, or a person can take over."""
@@ -130,10 +131,13 @@ class Algorithm(nn.Module):
 
     def at_step(self, steps: int, level: int = 0) -> None:
         """Move what follows a schedule on to this many steps of the robots, and to their curriculum's level."""
-        if self.settings.decay_steps or self.settings.settle_steps:
+        settings = self.settings
+        if settings.has_changing_rates:
             share = self.share_left(steps) * self._settled_share(steps)
             for adam in self._adams():
                 adam.slow_to(share)
+            if actor_adam := getattr(self, "actor_adam", None):
+                actor_adam.slow_to(share * settings.actor_rate * (steps >= settings.critic_first_steps))
 
     def share_left(self, steps: int) -> float:
         return max(0.0, 1 - steps / self.settings.decay_steps) if self.settings.decay_steps else 1.0

@@ -15,11 +15,10 @@ from rtcontrol.config.spaces import Spaces
 from rtcontrol.learn.networks.actor_critic import Actor
 from rtcontrol.learn.networks.normalizer import Normalizer
 from rtcontrol.learn.networks.vision import Encoder
-from rtcontrol.policies.update import ACTION, EXTRAS, IMAGE, NEXT_PAST, NOISE, OBSERVATION, PAST
+from rtcontrol.policies.update import ACTION, EXTRAS, IMAGE, NEXT_PAST, NOISE, OBSERVATION, OPSET, PAST
 
 # The newest that the ONNX Runtime of older robots reads.
 _IR_VERSION = 8
-_OPSET = 17
 
 
 class PolicyNetwork(nn.Module):
@@ -83,7 +82,7 @@ class PolicyNetwork(nn.Module):
                 file,  # type: ignore[arg-type]
                 input_names=[*inputs, *weights],
                 output_names=outputs,
-                opset_version=_OPSET,
+                opset_version=OPSET,
                 dynamo=False,
             )
         graph = onnx.load_from_string(file.getvalue()).graph
@@ -91,7 +90,7 @@ class PolicyNetwork(nn.Module):
         model = onnx.helper.make_model(
             graph,
             ir_version=_IR_VERSION,
-            opset_imports=[onnx.helper.make_opsetid("", _OPSET)],
+            opset_imports=[onnx.helper.make_opsetid("", OPSET)],
             producer_name="rtcontrol",
         )
         return model.SerializeToString(deterministic=True)

@@ -46,6 +46,10 @@ class AlgorithmSettings(Settings):
     """The robots' steps over which `lr` falls to 0."""
     settle_steps: Steps | None = None
     """After this many of the robots' steps, `lr` falls as 1/√steps, down to a quarter."""
+    critic_first_steps: StepsOrZero = 0
+    """For this many of the robots' steps the actor stays as it is, and only the critics learn."""
+    actor_rate: Fraction = 1.0
+    """The actor's share of `lr`."""
     batch_size: int = Field(default=256, ge=1, le=65536)
     hidden: list[Width] = Field(default=[256, 256], min_length=1, max_length=16)
     gamma: float = Field(default=0.99, ge=0, le=1)
@@ -67,6 +71,10 @@ class AlgorithmSettings(Settings):
     """Each network's gradient is scaled down to this length."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     """Of the products between hidden layers during an update. Weights and acting stay in float32."""
+
+    @property
+    def has_changing_rates(self) -> bool:
+        return bool(self.decay_steps or self.settle_steps or self.critic_first_steps or self.actor_rate < 1)
 
 
 class CloneSettings(AlgorithmSettings):

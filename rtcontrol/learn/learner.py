@@ -15,6 +15,7 @@ from rtcontrol.config.spaces import Spaces
 from rtcontrol.control.step import DamagedStepsError, Records, Session
 from rtcontrol.errors import RunError, UserError
 from rtcontrol.learn import algorithms, checkpoint
+from rtcontrol.learn.base_score import BaseScore
 from rtcontrol.learn.curves import Curves
 from rtcontrol.learn.distributed import ranks
 from rtcontrol.learn.distributed.team import Leader
@@ -71,6 +72,7 @@ class Learner:
         self._graph = self.trainer.policy_graph()
         self._streams = Streams(self.settings.gamma, keeps_frames=bool(self._spaces.frame))
         self._returns: deque[float] = deque(maxlen=5)
+        self._base_score = BaseScore(self.settings.critic_first_steps if self._spaces.base else 0)
         self._metrics: dict[str, float | None] = {}
         self._warned: set[str] = set()
         self.push_seconds = description.robot.realtime.push_seconds
@@ -184,17 +186,21 @@ class Learner:
 
     def status(self) -> dict[str, Any]:
         on_steps = max(0, self.trainer.updates - self._clone_updates)
-        return {
-            "received": self.received,
-            "updates": self.trainer.updates,
-            "policy_version": self.policy_version,
-            "updates_per_second": round(self._updates_per_second, 1),
-            "updates_per_step": round(on_steps / max(1, self.received - self.settings.warmup), 3),
-            "recent_return": round(fmean(self._returns), 3) if self._returns else None,
-            "device": str(self.trainer.device),
-            "diverged": self.trouble,
-            "metrics": self._metrics,
-        } | self.trainer.memory.status()
+        return (
+            {
+                "received": self.received,
+                "updates": self.trainer.updates,
+                "policy_version": self.policy_version,
+                "updates_per_second": round(self._updates_per_second, 1),
+                "updates_per_step": round(on_steps / max(1, self.received - self.settings.warmup), 3),
+                "recent_return": round(fmean(self._returns), 3) if self._returns else None,
+                "device": str(self.trainer.device),
+                "diverged": self.trouble,
+                "metrics": self._metrics,
+            }
+            | self.trainer.memory.status()
+            | self._base_score.status()
+        )
 
     def close(self) -> None:
         try:
@@ -289,6 +295,7 @@ class Learner:
                 self._warn(
                     f"robot {session.robot!r} sent steps with a NaN or an infinity: they are stored, but not learned"
                 )
+        self._base_score.add(session.id, records, self.received)
         self.received += len(records)
         # A checkpoint can be older than the weights that these steps were taken with.
         self.policy_version = max(self.policy_version, min(int(records["policy_version"].max()), 2**62))
@@ -305,7 +312,8 @@ class Learner:
                 self.trainer.add(stream, piece)
 
     def _policy(self) -> PolicyUpdate:
-        knows_better = self._run_settings.init_from or self._clone_updates or self.trainer.algorithm.on_policy
+        has_a_start = self._run_settings.init_from or self._clone_updates or self._spaces.base
+        knows_better = has_a_start or self.trainer.algorithm.on_policy
         has_episodes = self._episodes >= self.settings.warmup_episodes
         random_steps = self.settings.warmup * (1 if has_episodes else _LONGEST_WARMUP)
         warming_up = self.received < random_steps and not knows_better

@@ -13,7 +13,7 @@ class Situation:
 
     now: float
     observation: Vector32
-    """The state x."""
+    """The state x. Under a base policy, a source fills in its last places."""
     frame: Pixels | None
     sensors: State
     readings: Vector
@@ -57,6 +57,9 @@ class ActionSource:
         """The arrays are the caller's to keep. Raises Fault."""
         raise NotImplementedError
 
+    def conclude(self, situation: Situation) -> None:
+        """The episode has ended in this situation, which gets no action."""
+
     def amend(self, action: Vector32) -> None:
         """This was done in place of its last proposal."""
 
@@ -90,6 +93,9 @@ class SourceWrapper(ActionSource):
 
     def propose(self, situation: Situation) -> Proposal:
         return self._inner.propose(situation)
+
+    def conclude(self, situation: Situation) -> None:
+        self._inner.conclude(situation)
 
     def amend(self, action: Vector32) -> None:
         self._inner.amend(action)

@@ -2,13 +2,13 @@
 
 import math
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from rtcontrol.config.schema import PolicyInterface
 from rtcontrol.config.spaces import Spaces
-from rtcontrol.config.values import Pixels, Vector32
+from rtcontrol.config.values import Indices, Pixels, Vector32
 from rtcontrol.errors import UserError, unknown
 from rtcontrol.onnx_session import CPU, BoundCall, open_session
 from rtcontrol.policies.named_inputs import NamedInputs
@@ -37,6 +37,18 @@ def open_file(path: Path, provider: str = CPU) -> Any:
         raise UserError(
             f"{path} is not a whole ONNX policy ({cause:.300}): export or copy it again"
         ) from None
+
+
+class Wiring(NamedTuple):
+    """What feeds a graph's inputs, and which of its outputs are read."""
+
+    cuts: dict[str, Indices]
+    """The places in x that each input takes."""
+    shapes: dict[str, tuple[int, ...]]
+    image: str | None
+    counters: list[str]
+    state: dict[str, str]
+    action: str
 
 
 class OnnxPolicy(FixedPolicy):
@@ -103,6 +115,14 @@ class OnnxPolicy(FixedPolicy):
         self._has_named_inputs = bool(cuts or counters)
         self._action = by_ticks(results[action.name], spaces.action_size)
         self._state = [(feed[name], results[following]) for name, following in pairs.items()]
+        self.wiring = Wiring(
+            cuts | ({whole: np.arange(size)} if whole else {}),
+            {name: array.shape for name, array in feed.items()},
+            next(iter(images), None),
+            list(counters),
+            pairs,
+            action.name,
+        )
 
     def reset(self) -> None:
         self._ticks = 0

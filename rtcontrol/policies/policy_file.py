@@ -24,7 +24,7 @@ from rtcontrol.policies.named_inputs import named_inputs
 from rtcontrol.policies.onnx_policy import OnnxPolicy, open_file
 from rtcontrol.policies.runtime import PolicyRuntime
 from rtcontrol.policies.torchscript_policy import TorchScriptPolicy
-from rtcontrol.policies.update import NEXT_PAST, PAST
+from rtcontrol.policies.update import ACTION, NEXT_PAST, OBSERVATION, PAST
 from rtcontrol.settings import Settings, validate
 from rtcontrol.vision import carried
 
@@ -50,6 +50,13 @@ class Seen(Settings):
     high: list[float]
 
 
+class BaseInputs(Settings):
+    """What a base that was merged into the graph needs beside x."""
+
+    state: dict[str, str]
+    counters: list[str]
+
+
 class Label(Settings):
     format: int = FORMAT
     robot: str
@@ -61,6 +68,7 @@ class Label(Settings):
     past_shape: (
         Annotated[list[Annotated[int, Field(ge=1, le=MAX_VECTOR_SIZE)]], Field(max_length=3)] | None
     ) = None
+    base_inputs: BaseInputs | None = None
 
 
 def example_image(shape: Sequence[int] | None, number: int) -> Pixels | None:
@@ -122,6 +130,14 @@ def with_its_encoders(description: Description, path: Path, label: Label) -> Des
     )
 
 
+def carried_base(path: Path) -> Path | None:
+    """The base inside an exported correction, as a file. It is ONNX, since TorchScript could run code."""
+    base = next(iter(carried.unpack(_entries(path), path, carried.BASE).values()), None)
+    if base and is_torchscript(base):
+        raise UserError(f"{path} is damaged: the base policy inside it is not ONNX")
+    return base
+
+
 def _entries(path: Path) -> Mapping[str, str | bytes]:
     """An ONNX file's metadata, or a TorchScript file's extra files."""
     return _extra_files(path) if is_torchscript(path) else open_file(path).get_modelmeta().custom_metadata_map
@@ -156,6 +172,9 @@ def load_policy(path: Path, description: Description) -> PolicyRuntime:
         interface = (
             PolicyInterface(state={PAST: NEXT_PAST}, state_shapes=[past]) if past else PolicyInterface()
         )
+        if needs := label.base_inputs:
+            counters: dict[str, Any] = dict.fromkeys(needs.counters, "tick")
+            interface = PolicyInterface(input=OBSERVATION, output=ACTION, state=needs.state, inputs=counters)
     units = units_of(interface, description)
     spaces = replace(description.spaces, action_size=units.width)
     provider = description.robot.realtime.provider

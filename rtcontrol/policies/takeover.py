@@ -23,6 +23,7 @@ class Takeover(SourceWrapper):
         super().__init__(inner)
         robot = description.robot
         self._actions = description.actions
+        self._has_base = description.has_base
         self._joystick = description.joystick
         self._twist_device = description.twist_device
         queued = max(0, robot.delay - 1)
@@ -75,8 +76,8 @@ class Takeover(SourceWrapper):
         proposal = self._inner.propose(situation)
         action = self._blended(self._persons_action(last, situation) if by_person else proposal.action)
         self._inner.amend(action)
-        # Without `clip`, a person reaches further than a learner.
-        learnable = bool(np.abs(action).max() <= 1)
+        # Without `clip`, a person reaches further than a learner, unless a base policy takes it there too.
+        learnable = self._has_base or bool(np.abs(action).max() <= 1)
         return Proposal(
             action, proposal.version, by_person=by_person, learnable=learnable, needs_blend=needs_blend
         )

@@ -12,7 +12,7 @@ from rtcontrol.config.values import Pixels, Vector32
 from rtcontrol.errors import UserError
 from rtcontrol.extras import require
 from rtcontrol.policies.runtime import FixedPolicy, amend_past, by_ticks
-from rtcontrol.policies.update import NEXT_PAST, PAST
+from rtcontrol.policies.update import ACTION, IMAGE, NEXT_PAST, OBSERVATION, OPSET, PAST
 
 
 class TorchScriptPolicy(FixedPolicy):
@@ -62,10 +62,44 @@ class TorchScriptPolicy(FixedPolicy):
         inputs = [self._torch.tensor(array)[None] for array in (observation, image) if array is not None]
         # Optimising would stall the second and third call, and gains little on a small network.
         with self._torch.no_grad(), self._torch.jit.optimized_execution(False):
-            result = self._module(*inputs, *self._state)
+            action, self._state = self._call(inputs, self._state)
+        return np.array(by_ticks(action.numpy(), self._action_size), dtype=np.float32)
+
+    def write_onnx(self, file: Path, observation: Vector32, image: Pixels | None) -> dict[str, str]:
+        """Traced on these inputs. Returns each recurrent input, which starts as zeros, and the output that feeds it."""
+        torch = self._torch
+        self.act(observation, image)  # which shows the state's shapes
+        given = {OBSERVATION: observation, IMAGE: image}
+        inputs = {name: torch.tensor(array)[None] for name, array in given.items() if array is not None}
+        states, nesting = torch.utils._pytree.tree_flatten(self._state)
+        self.reset()
+
+        def forward(*tensors: Any) -> tuple[Any, ...]:
+            state = torch.utils._pytree.tree_unflatten(tensors[len(inputs) :], nesting)
+            action, state = self._call(list(tensors[: len(inputs)]), state)
+            return action, *torch.utils._pytree.tree_leaves(state)
+
+        flat = torch.nn.Module()
+        flat.policy = self._module
+        flat.forward = forward
+        pairs = {f"state_{number}": f"next_state_{number}" for number in range(len(states))}
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # torch calls its tracer deprecated
+            torch.onnx.export(
+                torch.jit.trace(flat, (*inputs.values(), *states), check_trace=False).eval(),
+                (*inputs.values(), *states),
+                file,
+                input_names=[*inputs, *pairs],
+                output_names=[ACTION, *pairs.values()],
+                opset_version=OPSET,
+                dynamo=False,
+            )
+        return pairs
+
+    def _call(self, inputs: list[Any], state: list[Any]) -> tuple[Any, list[Any]]:
+        result = self._module(*inputs, *state)
         action, *rest = result if isinstance(result, tuple | list) else (result,)
         # State may be given apart, and returned as a pair.
         if len(rest) == 1 < self._state_arguments and isinstance(rest[0], tuple):
             rest = list(rest[0])
-        self._state = rest[: self._state_arguments]
-        return np.array(by_ticks(action.numpy(), self._action_size), dtype=np.float32)
+        return action, rest[: self._state_arguments]

@@ -14,6 +14,8 @@ IMAGE = "image"
 PAST = "past"
 EXTRAS = "extras"
 NEXT_PAST = "next_past"
+OPSET = 17
+"""The newest that the ONNX Runtime of older robots reads."""
 
 
 @dataclass(frozen=True)

@@ -67,10 +67,18 @@ class UpdateCheck:
                 raise RefusedUpdateError(f"the weights '{name}' hold a NaN or an infinity")
         trial.use(weights)
         trial.forget()
+        spaces = self._spaces
+        middle: Vector32 | float = 0.0
+        reach = np.ones(spaces.action_size)
+        outside = "outside ±1"
+        if spaces.base:
+            middle = self.recent_observation[-spaces.action_size :]
+            reach = np.pad(spaces.base.bound, (0, sum(spaces.choices)))
+            outside = "further from the base's than base.bound"
         for noise in (0.0, 1.0):
             trial.noise.fill(noise)
-            if not (np.abs(trial.run(self.recent_observation)) <= 1 + 1e-5).all():
-                raise RefusedUpdateError("on a recent observation its action is NaN or outside ±1")
+            if not (np.abs(trial.run(self.recent_observation) - middle) <= reach + 1e-5).all():
+                raise RefusedUpdateError(f"on a recent observation its action is NaN or {outside}")
 
 
 def _refuse_reaching_outside(part: Any) -> None:

@@ -52,6 +52,9 @@ def returns(runs: Runs) -> str:
             at, mean, low, high = _binned(minutes, values, 150)
             plot.plot(at, mean, color=f"C{colour}", marker="." if len(at) < 60 else "")
             plot.fill_between(at, low, high, color=f"C{colour}", alpha=0.2, linewidth=0)
+        if (base := digest.summary.get("base_return")) is not None:
+            plot.axhline(base, color=f"C{colour}", linestyle="--", linewidth=1)
+            plot.annotate("base", (1, base), xycoords=("axes fraction", "data"), ha="right", va="bottom")
         for stop in digest.stops[-100:]:
             if stop.minute is not None:
                 plot.axvline(stop.minute, color=f"C{colour}", linestyle=":", linewidth=1)

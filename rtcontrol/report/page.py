@@ -13,6 +13,7 @@ from rtcontrol.report import charts
 from rtcontrol.report.concerns import concerns
 from rtcontrol.report.digest import LEAD_SECONDS, STOPS_DRAWN, Digest
 
+_BASE_ROW = "Return of the base alone"
 _HEAD = """<!doctype html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; img-src data:">
@@ -115,6 +116,7 @@ def _overview(pairs: list[tuple[str, Digest]]) -> str:
             "Robot time": f"{digest.minutes(digest.steps):.1f} min, {digest.steps:,} steps",
             "Episodes": f"{len(digest.episodes):,}",
             "Return of the last five": f"{fmean(last):.4g}" if last else "none yet",
+            _BASE_ROW: _base_return(digest),
             "Updates": f"{summary.get('updates', 0):,}",
             "Missed deadlines": f"{summary.get('missed_deadlines', 0):,}",
             "Last heard": _when(digest.samples[-1]["time"]) + f" ({state})" * bool(state)
@@ -123,10 +125,19 @@ def _overview(pairs: list[tuple[str, Digest]]) -> str:
         }
 
     columns = [facts(digest) for _, digest in pairs]
+    if not any(digest.description.has_base for _, digest in pairs):
+        del columns[0][_BASE_ROW]
     return _table(
         ["", *(label for label, _ in pairs)],
         ([key, *(column[key] for column in columns)] for key in columns[0]),
     )
+
+
+def _base_return(digest: Digest) -> str:
+    summary = digest.summary
+    if "base_return" not in summary:
+        return "not measured here" if digest.description.has_base else "no base"
+    return f"{summary['base_return']:.4g}, over the first {summary['base_episodes']:,} episodes"
 
 
 def _concerns(digest: Digest) -> str:

@@ -22,12 +22,15 @@ from rtcontrol.launcher.graph import MARK_SERVICES, OPERATOR_SERVICES, POLICY_NO
 from rtcontrol.launcher.plot_ring import PlotRing
 from rtcontrol.launcher.step_queue import PolicySide
 from rtcontrol.link.reports import Reporter, run_child
+from rtcontrol.policies.action_source import ActionSource
 from rtcontrol.policies.chunks.player import ChunkPlayer
 from rtcontrol.policies.chunks.policy import ChunkedPolicy
 from rtcontrol.policies.chunks.process import PolicyProcess
-from rtcontrol.policies.opening import load_mode_policy
+from rtcontrol.policies.corrected import Corrected
+from rtcontrol.policies.from_runtime import FromRuntime
+from rtcontrol.policies.opening import find_base, load_mode_policy
 from rtcontrol.policies.policy_file import load_policy
-from rtcontrol.policies.runtime import NoPolicy, PolicyRuntime
+from rtcontrol.policies.runtime import NoPolicy
 from rtcontrol.policies.server.address import server_address
 from rtcontrol.policies.training_policy import TrainingPolicy
 from rtcontrol.process import StopRequest
@@ -55,10 +58,9 @@ class PolicyNode:
         self._spinner = ros.Spinner(node)
         session = Session.begin(description, config.session, config.name)
         self._queue = PolicySide(config.queue_file, session) if config.run else None
-        policy = _own_policy(config, description)
-        self._learned = policy if isinstance(policy, TrainingPolicy) else None
-        self._process = policy if isinstance(policy, PolicyProcess) else None
-        source = ChunkPlayer(policy, description) if isinstance(policy, PolicyProcess) else policy
+        self._learned: TrainingPolicy | None = None
+        self._process: PolicyProcess | None = None
+        source = self._open_source(description)
         others = {name: _load(other, name) for name, other in config.mode_policies.items()}
         task = load_judge(robot)
         self._clock = clock_for(node, config, robot.period)
@@ -188,6 +190,28 @@ class PolicyNode:
         if self._process:
             self._process.close()
 
+    def _open_source(self, description: Description) -> ActionSource:
+        config = self._config
+        if config.policy_file:
+            source = self._open_policy(config.policy_file, description)
+        elif config.records:
+            source = FromRuntime(NoPolicy(description.actions.size), description.spaces)
+        else:
+            self._learned = TrainingPolicy(description, config.seed)
+            source = FromRuntime(self._learned, description.spaces)
+        if description.has_base and description.base:
+            base = self._open_policy(str(find_base(description)), description.base)
+            return Corrected(base, source, description)
+        return source
+
+    def _open_policy(self, name: str, description: Description) -> ActionSource:
+        """A server, or a file that gives chunks, gets a process of its own."""
+        policy = None if server_address(name) else load_policy(Path(name), description)
+        if policy is None or isinstance(policy, ChunkedPolicy):
+            self._process = PolicyProcess(name, description, self._config.chunks_file)
+            return ChunkPlayer(self._process, description)
+        return FromRuntime(policy, description.spaces)
+
     def _hold_the_stop(self) -> None:
         """By the computer's clock, since a simulator's may have stopped."""
         hold = self._machine.hold
@@ -294,21 +318,6 @@ class PolicyNode:
             }
             | loop.progress()
         )
-
-
-def _own_policy(config: NodeConfig, description: Description) -> PolicyRuntime | PolicyProcess:
-    name = config.policy_file
-    if name is None:
-        return (
-            NoPolicy(description.actions.size) if config.records else TrainingPolicy(description, config.seed)
-        )
-    return _within_the_tick(name, description) or PolicyProcess(name, description, config.chunks_file)
-
-
-def _within_the_tick(name: str, description: Description) -> PolicyRuntime | None:
-    """None for a server or a file that gives chunks, which get a process of their own."""
-    policy = None if server_address(name) else load_policy(Path(name), description)
-    return None if isinstance(policy, ChunkedPolicy) else policy
 
 
 def _load(policy: ModePolicy, mode: str) -> OtherPolicy:

@@ -128,6 +128,8 @@ class RunFolder:
                 section[key] = sources.keep(key, section[key])
             if "motion" in robot:
                 robot["motion"]["file"] = sources.keep("motion", robot["motion"]["file"])
+            if description.has_base and "policy" in robot["base"]:
+                robot["base"]["policy"] = sources.keep("base", robot["base"]["policy"])
             for tool in robot.get("tools", {}).values():
                 if "model" in tool:
                     tool["model"] = sources.keep("model", tool["model"])

@@ -1,4 +1,4 @@
-"""A run's own copies of the user's task, extra loss, scene, motion and arms' models, so that it can be moved."""
+"""A run's own copies of the user's code, scene, motion, arms' models and base policy, so that it can be moved."""
 
 import contextlib
 import json
@@ -21,7 +21,7 @@ from rtcontrol.settings import Settings, validate
 from rtcontrol.vision.encoder import digest_of
 
 FORMAT = 1
-_DATA = ("scene", "motion", "model")
+_DATA = ("scene", "motion", "model", "base")
 """The kinds that are not code."""
 _URDF_ROOT = re.compile(rb"<robot[\s>]")
 
@@ -183,7 +183,7 @@ class Sources:
             return scene_bundle(path)
         if kind == "model":  # of a URDF, only the links and joints are read
             return single_file(path) if _URDF_ROOT.search(path.read_bytes()) else scene_bundle(path)
-        if kind == "motion":
+        if kind in ("motion", "base"):
             weights = external_files(path) if path.suffix.lower() == ".onnx" else []
             files = [file for file in (path, *weights) if file.is_file()]
             return Bundle(

@@ -1,4 +1,7 @@
-"""The state x: stacked observation terms, then past actions (newest first), then the last command."""
+"""The state x: stacked observation terms, then past actions (newest first), then the last command.
+
+Under a base policy, x ends with places for that policy's action, which `policies/corrected.py` fills.
+"""
 
 import re
 from collections.abc import Sequence
@@ -26,11 +29,15 @@ class ObservationLayout:
     ) -> None:
         self.motion = Motion(robot) if robot.motion else None
         self.terms: list[CompiledTerm] = []
+        self.stated: list[Term] = []
+        """Each of `terms` as the robot file has it."""
         self.feature_terms: dict[int, int] = {}
         """For each image term with an encoder, by its place in the file: its place in `terms`."""
         views = {view.number: view for view in images.views} if images else {}
         for number, term in enumerate(robot.observation):
             try:
+                if number not in views or views[number].encoder:
+                    self.stated.append(term)
                 if number not in views:
                     self.terms.append(compile_term(robot, term, layout, actions, self.motion))
                 elif views[number].encoder:
@@ -39,7 +46,8 @@ class ObservationLayout:
             except ValueError as error:
                 raise ValueError(f"observation.{number}: {error}") from None
         if not self.terms:  # an array of no values has no place in a message or a graph
-            self.terms.append(compile_term(robot, Term.model_validate(_ZERO), layout, actions, None))
+            self.stated.append(Term.model_validate(_ZERO))
+            self.terms.append(compile_term(robot, self.stated[0], layout, actions, None))
         self.plain_terms = sorted(set(range(len(self.terms))) - set(self.feature_terms.values()))
         edges = [0, *accumulate(len(term.scale) for term in self.terms)]
         self.frame_size = edges[-1]
@@ -51,6 +59,8 @@ class ObservationLayout:
         self.reads_last_command = robot.reads_last_command
         memory = [("past_actions", actions.size * self.past_actions)]
         memory += [("last_command", actions.command_size * self.reads_last_command)]
+        self.base_action_size = actions.size if robot.base.digest else 0
+        memory += [("base_action", self.base_action_size)]
         self.size = self.stacked_size + sum(size for _, size in memory)
         if self.size > MAX_VECTOR_SIZE:
             raise ValueError(

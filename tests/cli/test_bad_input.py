@@ -91,7 +91,7 @@ def files(folder):
         ("train --learner 127.0.0.1:1 --keys taken", "has no robot.key_secret"),
         ("learn pendulum --bind 0.0.0.0:5755", "--insecure"),
         ("learn pendulum --bind 127.0.0.1:99999", "write HOST:PORT"),
-        ("eval nothing", "Valid choices: pendulum"),
+        ("eval nothing", "Valid choices: arm-lift"),
         ("eval cut.onnx", "not a whole ONNX policy"),
         ("eval empty.onnx", "not a whole ONNX policy"),
         ("eval cut.pt", "cut or damaged"),

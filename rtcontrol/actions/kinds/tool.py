@@ -40,6 +40,8 @@ class ToolPart(ActionPart):
         self.names = [f"{self.arm.name}.{axis}" for axis in (*_AXES, *(f"r{axis}" for axis, _ in turns))]
         self.scale = np.array([steps.step] * 3 + [angle for _, angle in turns])
         self.offset = np.zeros(self.size)
+        self.highest_action = np.ones(self.size)
+        self.lowest_action = -self.highest_action
         self.lead_steps = max(2.0, _LEAD_SECONDS / robot.period)
         self.max_lead = steps.max_lead or self.lead_steps * steps.step
         self.max_joint_speed = self._spread(steps.max_joint_speed, "tool.max_joint_speed")

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from rtcontrol.config.numbers import Number, Seconds
+from rtcontrol.config.numbers import Count, Number, Seconds
 from rtcontrol.config.schema.keys import key, required
 from rtcontrol.settings import Settings
 
@@ -22,7 +22,7 @@ class DatasetJoint(Settings):
 
 class DatasetFeature(Settings):
     source: str = required("The dataset's feature, such as `observation.images.top`.", alias="from")
-    select: Annotated[list[Annotated[int, Field(ge=0)]], Field(min_length=1)] | None = key(
+    select: Annotated[list[Count], Field(min_length=1)] | None = key(
         "The places of the values in the feature. Without it, joints are found by name, and any other field "
         "takes the whole feature."
     )

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field, model_validator
 
-from rtcontrol.config.numbers import Count, Number
+from rtcontrol.config.numbers import Count, Number, Share
 from rtcontrol.config.schema.keys import key, required
 from rtcontrol.settings import Settings
 
@@ -28,7 +28,7 @@ class StateCheck(Settings):
 
 class SuccessDetector(Settings):
     file: str = required("The file that `rtcontrol detector` wrote.")
-    threshold: float = key(
+    threshold: Share = key(
         "The probability from which a frame looks like success.", DEFAULT_THRESHOLD, gt=0, lt=1
     )
     frames: int = key("For how many ticks in a row the newest frames have to look like it.", 2, ge=1, le=1000)

@@ -14,6 +14,7 @@ from rtcontrol.config.numbers import (
 )
 from rtcontrol.config.schema.action import Action
 from rtcontrol.config.schema.bag import Bag
+from rtcontrol.config.schema.base import Base
 from rtcontrol.config.schema.dataset import Dataset
 from rtcontrol.config.schema.detector import SuccessDetector
 from rtcontrol.config.schema.episodes import Curriculum, Operator, Reset
@@ -126,6 +127,7 @@ class Robot(Settings):
     policy: PolicyInterface = section(
         "How to call a policy that others trained, where its file leaves a choice.", PolicyInterface
     )
+    base: Base = section("The frozen policy that `train --base` corrects, and by how much.", Base)
     realtime: Realtime = section("How the run's processes are scheduled.", Realtime)
     bag: Bag = section("A recording of the robot's own messages, beside the log of steps.", Bag)
     dataset: Dataset | None = key("How to read this robot's steps from a LeRobot dataset or a bag.")

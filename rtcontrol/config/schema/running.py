@@ -4,11 +4,14 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, WrapValidator, model_validator
 
-from rtcontrol.config.numbers import SecondsOrZero
+from rtcontrol.config.numbers import PositiveOrZero, SecondsOrZero
 from rtcontrol.config.schema.keys import WidthAndHeight, key
 from rtcontrol.config.schema.observation import Ages, Stack
 from rtcontrol.config.values import MAX_VECTOR_SIZE
 from rtcontrol.settings import Settings
+
+CALLING_KEYS = ("input", "inputs", "output", "state", "state_shapes", "units")
+"""Those of `policy` that belong to the one network, and not to the robot that it runs on."""
 
 
 class PolicyInput(Settings):
@@ -73,7 +76,7 @@ class PolicyInterface(Settings):
         "values are already targets in the joints' own units, and a part with choices takes the nearest.",
         "action",
     )
-    latency_ms: float = key(
+    latency_ms: PositiveOrZero = key(
         "How long a chunk takes to come in lockstep, as in `eval`. `doctor --policy` measures it.",
         0.0,
         ge=0,

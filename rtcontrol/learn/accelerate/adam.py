@@ -40,12 +40,13 @@ class Adam:
         self._states = [_State.at_rest(network.values, network.gradients) for network in networks.values()]
         device = self._gradients[0].device
         # In a tensor if it changes, so that a recorded update sees that.
-        changes = settings.decay_steps or settings.settle_steps
-        self._lr: Any = torch.tensor(settings.lr, device=device) if changes else settings.lr
+        self._lr: Any = (
+            torch.tensor(settings.lr, device=device) if settings.has_changing_rates else settings.lr
+        )
         self._descend = _plain_step if fused_step_failure(device) else _fused_step
 
     def slow_to(self, share: float) -> None:
-        """Only with `decay_steps` or `settle_steps`."""
+        """Only for settings that have changing rates."""
         self._lr.fill_(share * self._first_lr)
 
     def minimize(self, loss: Tensor, *others: "Adam") -> Report:

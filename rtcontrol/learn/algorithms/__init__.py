@@ -12,7 +12,16 @@ from rtcontrol.settings import validate
 if TYPE_CHECKING:  # listing the names must not import torch
     from rtcontrol.learn.algorithm import Algorithm
 
-__all__ = ["AlgorithmSettings", "as_stored", "configure", "default", "find", "names", "why_offline"]
+__all__ = [
+    "AlgorithmSettings",
+    "as_stored",
+    "configure",
+    "default",
+    "find",
+    "names",
+    "why_offline",
+    "why_unfit",
+]
 
 _STEPS_WITH_IMAGES = 100_000
 
@@ -29,6 +38,8 @@ def find(name: str) -> "type[Algorithm]":
 
 def default(spaces: Spaces, preferred: str | None = None, offline: bool = False, guided: bool = False) -> str:
     """`preferred` is the robot file's, which is meant for learning online. `guided`: by demonstrations or a goal."""
+    if spaces.base:
+        return "residual"
     if offline:  # the others would trust their critics about actions that the data never shows
         return "bc" if find("diffusion-ql").mismatch(spaces) else "diffusion-ql"
     if preferred:
@@ -46,6 +57,17 @@ def why_offline(spaces: Spaces) -> str:
     return "which stays near the data's actions and prefers those that earned more"
 
 
+def why_unfit(name: str, spaces: Spaces) -> str | None:
+    algorithm = find(name)
+    if algorithm.corrects_a_base != bool(spaces.base):
+        return (
+            "cannot correct a base policy"
+            if spaces.base
+            else "corrects a frozen policy, and needs --base POLICY"
+        )
+    return algorithm.mismatch(spaces)
+
+
 def as_stored(name: str, values: dict[str, Any]) -> dict[str, Any]:
     """A run's settings, completed with those that did not exist when it was stored."""
     return find(name).settings_of_older_runs | values
@@ -54,10 +76,8 @@ def as_stored(name: str, values: dict[str, Any]) -> dict[str, Any]:
 def configure(name: str, values: dict[str, Any], spaces: Spaces) -> AlgorithmSettings:
     """The algorithm's defaults overridden by `values`, once it is known to fit the robot."""
     algorithm = find(name)
-    if reason := algorithm.mismatch(spaces):
-        fitting = [
-            other for other in names() if not (find(other).mismatch(spaces) or find(other).only_clones)
-        ]
+    if reason := why_unfit(name, spaces):
+        fitting = [other for other in names() if not (why_unfit(other, spaces) or find(other).only_clones)]
         raise UserError(f"algorithm '{name}' {reason}. Algorithms that fit: {', '.join(fitting)}")
     defaults = {"replay_size": _STEPS_WITH_IMAGES} if spaces.frame else {}
     defaults |= algorithm.defaults_for(spaces, values)

@@ -20,6 +20,8 @@ class Normalizer(nn.Module):
         super().__init__()
         size = spaces.observation_size
         self._enabled = enabled
+        self._left_alone = spaces.action_size if spaces.base else 0
+        """A base's action, which a correction is added to."""
         if enabled:
             self.moments = Moments(size)
             self.mean = nn.Parameter(torch.zeros(size), requires_grad=False)
@@ -32,7 +34,12 @@ class Normalizer(nn.Module):
             self.register_buffer("damping", damping, persistent=False)
 
     def forward(self, x: Tensor) -> Tensor:
-        return ((x - self.mean) / self.std).clamp(-_CLIP, _CLIP) if self._enabled else x
+        if not self._enabled:
+            return x
+        standard = ((x - self.mean) / self.std).clamp(-_CLIP, _CLIP)
+        if kept := self._left_alone:
+            return torch.cat((standard[..., :-kept], x[..., -kept:]), dim=-1)
+        return standard
 
     def steps(self, past: Tensor) -> Tensor:
         """The same for the x that each of these steps begins with."""

@@ -68,14 +68,14 @@ class ChunkedFile(ChunkedPolicy):
     ) -> None:
         super().__init__(description, "the policy", units)
         self.length = length
-        self._runtime = runtime
+        self.runtime = runtime
         self._sees_pixels = description.spaces.frame is not None
 
     def reset(self) -> None:
-        guarded(self.name, self._runtime.reset)
+        guarded(self.name, self.runtime.reset)
 
     def _infer(self, observation: Vector32, image: Pixels | None) -> Vector32:
-        return guarded(self.name, self._runtime.act, observation, image if self._sees_pixels else None)
+        return guarded(self.name, self.runtime.act, observation, image if self._sees_pixels else None)
 
 
 def blank_inputs(description: Description) -> tuple[Vector32, Pixels | None]:

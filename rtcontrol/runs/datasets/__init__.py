@@ -11,6 +11,7 @@ from rtcontrol.errors import UserError
 from rtcontrol.extras import require
 from rtcontrol.runs.datasets.array_files import read_arrays
 from rtcontrol.runs.datasets.bags import is_bag
+from rtcontrol.runs.datasets.base_actions import with_base_actions
 from rtcontrol.runs.datasets.blocks import Blocks
 from rtcontrol.runs.datasets.lerobot import is_lerobot
 from rtcontrol.runs.datasets.rewards import with_rewards_for
@@ -24,6 +25,8 @@ Progress = Callable[[str, float], None]
 
 def read_dataset(name: str, description: Description, notify: Callable[[str], None]) -> Blocks:
     """It raises UserError, as it goes, for whatever does not fit the robot."""
+    if description.has_base:
+        return with_base_actions(read_dataset(name, description.without_base(), notify), description, name)
     path = Path(name).expanduser()
     if RunFolder(path).settings_file.is_file():
         run = RunFolder(path)

@@ -4,9 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
+from rtcontrol.config.contract import contract_of
 from rtcontrol.config.description import Description
 from rtcontrol.control.step import Outcome, Records, Session
 from rtcontrol.errors import UserError
+from rtcontrol.runs.datasets.base_actions import without_base_actions
 from rtcontrol.runs.datasets.blocks import BLOCK_BYTES, TOLERANCE, Blocks, Rows, check_contract
 from rtcontrol.runs.datasets.encoding import differs_only_in_encoders, encoded_anew
 from rtcontrol.runs.folder import RunFolder
@@ -21,7 +23,10 @@ def read_run(run: RunFolder, description: Description, notify: Callable[[str], N
         if not any(run.log_folder().rglob("*.mcap")):
             raise
         own = description  # the logs state their own contracts
-    if differs_only_in_encoders(own, description):
+    if own.has_base and not description.has_base:
+        check_contract(run.path, contract_of(own.without_base()), description)
+        yield from without_base_actions(_episodes(run, own, own, notify), description)
+    elif differs_only_in_encoders(own, description):
         notify(f"the frames of {run.path} are encoded anew, as the robot's image terms say")
         yield from encoded_anew(_episodes(run, own, own, notify), own, description)
     else:
@@ -37,7 +42,8 @@ def _episodes(
         for field in ("observation", "action", "reward", "next_observation"):
             rows.refuse_where(~np.isfinite(records[field]), field, "is NaN or infinite")
         outside = (np.abs(records["action"]) > 1 + TOLERANCE).any(1) & records["learnable"]
-        rows.refuse_where(outside, "action", "is outside ±1, which no learner takes,")
+        if not description.base:  # whose action may lie anywhere
+            rows.refuse_where(outside, "action", "is outside ±1, which only a correction learns from,")
         _, earlier = open_episodes.setdefault(session.id, (session, []))
         ends = np.flatnonzero(records["terminated"] | records["truncated"])
         if len(ends):

@@ -14,7 +14,7 @@ from rtcontrol.config.yaml_text import dump_yaml
 from rtcontrol.runs.datasets import read_dataset
 from rtcontrol.runs.datasets.blocks import unbroken
 
-PAYLOAD_KG = 10.0
+PAYLOAD_KG = 11.0
 WEAK_LEG = "RL"
 WEAK_SHARE = 0.4
 """Of the leg's gains and torques."""

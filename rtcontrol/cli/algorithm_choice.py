@@ -11,6 +11,7 @@ from rtcontrol.extras import require
 from rtcontrol.launcher.run_options import RunOptions
 from rtcontrol.learn import algorithms
 from rtcontrol.runs.folder import RunFolder, RunSettings
+from rtcontrol.runs.sources import task_identity
 
 _OF_A_CLONES_NETWORKS = (
     "hidden",
@@ -22,6 +23,7 @@ _OF_A_CLONES_NETWORKS = (
 )
 _CLONING_BY_SIGHT = {"imitate_successes": True, "imitation_updates": 10_000}
 """Critics learn a few steps' many features by heart, and need far more steps before they can lead."""
+_FINE_TUNING = {"fine_tuning": True, "critic_first_steps": 1000, "actor_rate": 0.05, "fade_steps": 3000}
 _HINDSIGHT_COPIES = 4
 _EPISODES_OF_THE_BASE = 3
 """At least, for its score."""
@@ -71,6 +73,10 @@ def with_algorithm(
         } | values
     if not args.resume:
         settings, values = _with_cloning(name, settings, values, offline)
+        if settings.init_from and algorithm.fine_tunes:
+            values = _with_fine_tuning(
+                RunFolder(Path(settings.init_from)), name, description, values, offline
+            )
         if description.images and "imitate_successes" in known and (values | changes).get("imitation_weight"):
             values = _CLONING_BY_SIGHT | values
     if has_goal and "hindsight" in known and "hindsight" not in values | changes:
@@ -126,6 +132,20 @@ def _with_cloning(
     networks = {key: source.algo[key] for key in _OF_A_CLONES_NETWORKS if key in source.algo}
     plain = {"batch_norm": False} if "batch_norm" in values else {}
     return settings, values | networks | plain | {"clone_updates": 0}
+
+
+def _with_fine_tuning(
+    source: RunFolder, name: str, description: Description, values: dict[str, Any], offline: bool
+) -> dict[str, Any]:
+    """A run that learned the same task on a robot is gone on with gently. Another task needs a free actor."""
+    theirs = source.settings()
+    robot = description.robot
+    has_the_same_task = source.task_identity() == task_identity(robot.task, robot.detector)
+    if offline or theirs.algorithm != name or theirs.offline_updates or not has_the_same_task:
+        was_fine_tuning = values.get("fine_tuning")
+        return {key: value for key, value in values.items() if not (was_fine_tuning and key in _FINE_TUNING)}
+    say(f"fine-tuning {source.path}: the critics learn first, and then the actor, slowly")
+    return values | _FINE_TUNING
 
 
 def _has_a_usable_goal(description: Description) -> bool:

@@ -65,14 +65,19 @@ def prepare(
 
 def bring_in_data(args: RunOptions, run: RunFolder, description: Description, settings: RunSettings) -> None:
     """A run that takes over a clone's demonstrations gets the clone's own copy, as the originals may be gone."""
-    if args.init_from and settings.data and not _data(args) and not run.data_file.exists():
-        theirs = RunFolder(args.init_from).data_file
-        try:
-            if theirs.exists():
-                shutil.copyfile(theirs, run.data_file.with_suffix(".partial")).replace(run.data_file)
-        except OSError as error:
-            raise UserError(f"cannot copy the data into {run.path}: {error.strerror}") from None
+    if args.init_from and settings.data and not _data(args):
+        _copy(RunFolder(args.init_from).data_file, run.data_file)
+    if settings.init_from and settings.algo.get("fade_steps"):
+        _copy(RunFolder(Path(settings.init_from)).journal_file, run.earlier_file)
     bring_in(run, description, settings)
+
+
+def _copy(theirs: Path, own: Path) -> None:
+    try:
+        if theirs.exists() and not own.exists():
+            shutil.copyfile(theirs, own.with_suffix(".partial")).replace(own)
+    except OSError as error:
+        raise UserError(f"cannot copy {theirs} into {own.parent}: {error.strerror}") from None
 
 
 def _data(args: RunOptions) -> list[str]:

@@ -15,6 +15,7 @@ from rtcontrol.learn.networks.actor_critic import Actor
 from rtcontrol.learn.networks.normalizer import Normalizer
 from rtcontrol.learn.networks.popart import PopArt
 from rtcontrol.learn.networks.vision import Encoder
+from rtcontrol.learn.replay.earlier import EarlierSteps
 from rtcontrol.learn.replay.frames import FrameReplay
 from rtcontrol.learn.replay.memory import RowFilter, Transitions
 from rtcontrol.learn.replay.uniform import Replay, ReplayShape, room_for
@@ -31,6 +32,8 @@ class Algorithm(nn.Module):
     takes_images: ClassVar[bool] = False
     only_clones: ClassVar[bool] = False
     """Whether it reads no reward, so that it has nothing to learn from a robot's own steps."""
+    fine_tunes: ClassVar[bool] = False
+    """Whether it has an actor to slow, and a plain replay for an earlier run's to join."""
     corrects_a_base: ClassVar[bool] = False
     has_the_actor_of_bc: ClassVar[bool] = False
     defaults_for_demonstrations: ClassVar[dict[str, Any]] = {}
@@ -42,6 +45,10 @@ class Algorithm(nn.Module):
     actor: Actor
     popart: PopArt
     encoder: Encoder | None
+    actor_adam: Any = None
+    """None where the actor has no optimiser of its own."""
+    temperature_adam: Any = None
+    encoder_adam: Any = None
     period: int = 1
     """The rule repeats after this many updates; `phase` counts through them."""
     recordable: bool = True
@@ -55,6 +62,7 @@ class Algorithm(nn.Module):
         """The longest run of transitions that one row of a batch may sum."""
         self.encoder = None
         self.demonstrations: Any = None
+        self.earlier: EarlierSteps | None = None
         self._row_filter = RowFilter()
         self.weight_generator = torch.Generator().manual_seed(seed)  # on the CPU, to start alike anywhere
         self.generator = torch.Generator(device)
@@ -111,6 +119,12 @@ class Algorithm(nn.Module):
             self.make_room_for_demonstrations(0)
         self.demonstrations.add(stream, transitions)
 
+    def make_room_for_earlier_steps(self, steps: int) -> Replay:
+        capacity = min(room_for(steps, self.spaces), self.settings.replay_size)
+        memory = self.make_replay(self.replay_shape()._replace(capacity=capacity))
+        self.earlier = EarlierSteps(memory, self.settings.fade_steps, self.device)
+        return memory
+
     def make_room_for_examples(self, steps: int) -> None:
         """For this many steps to `imitate`."""
 
@@ -136,8 +150,14 @@ class Algorithm(nn.Module):
             share = self.share_left(steps) * self._settled_share(steps)
             for adam in self._adams():
                 adam.slow_to(share)
-            if actor_adam := getattr(self, "actor_adam", None):
-                actor_adam.slow_to(share * settings.actor_rate * (steps >= settings.critic_first_steps))
+            # α would run away against an actor that cannot answer it, and a trained encoder is part of the policy.
+            of_encoder = self.encoder_adam if settings.fine_tuning else None
+            for adam in filter(None, (self.actor_adam, self.temperature_adam, of_encoder)):
+                adam.slow_to(share * settings.actor_rate * (steps >= settings.critic_first_steps))
+        if self.earlier:
+            self.earlier.at_step(steps)
+            if steps >= settings.fade_steps:
+                self.earlier = None
 
     def share_left(self, steps: int) -> float:
         return max(0.0, 1 - steps / self.settings.decay_steps) if self.settings.decay_steps else 1.0
@@ -147,6 +167,9 @@ class Algorithm(nn.Module):
         size = self.settings.batch_size
         shown = self.settings.batch_size // 2 if self.demonstrations else 0
         own = self.draw_from(self.memory, size - shown)
+        if self.earlier:
+            earlier = self.draw_from(self.earlier.memory, size - shown)
+            own = self.earlier.mixed(own, earlier, self.generator)
         if not shown:
             return own
         return type(own)(*map(torch.cat, zip(own, self.draw_from(self.demonstrations, shown), strict=True)))

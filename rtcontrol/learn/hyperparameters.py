@@ -49,7 +49,11 @@ class AlgorithmSettings(Settings):
     critic_first_steps: StepsOrZero = 0
     """For this many of the robots' steps the actor stays as it is, and only the critics learn."""
     actor_rate: Fraction = 1.0
-    """The actor's share of `lr`."""
+    """The share of their learning rates that the actor and α have."""
+    fine_tuning: bool = False
+    """Whether `--init-from` takes the optimisers too, and leaves the statistics of the actor's inputs as they are."""
+    fade_steps: StepsOrZero = 0
+    """The robots' steps over which the replay of `--init-from` falls from half of each batch to none."""
     batch_size: int = Field(default=256, ge=1, le=65536)
     hidden: list[Width] = Field(default=[256, 256], min_length=1, max_length=16)
     gamma: float = Field(default=0.99, ge=0, le=1)

@@ -28,6 +28,7 @@ class ImitatingAlgorithm(Algorithm):
     """With neither `clone_updates` nor an `imitation_weight` it adds nothing."""
 
     defaults_for_cloning: ClassVar[dict[str, Any]] = {"clone_updates": CLONE_UPDATES, "imitation_weight": 1}
+    fine_tunes = True
     actor_adam: Adam
 
     def __init__(self, settings: Any, spaces: Spaces, seed: int, device: torch.device) -> None:

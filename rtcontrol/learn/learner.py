@@ -19,6 +19,7 @@ from rtcontrol.learn.base_score import BaseScore
 from rtcontrol.learn.curves import Curves
 from rtcontrol.learn.distributed import ranks
 from rtcontrol.learn.distributed.team import Leader
+from rtcontrol.learn.earlier_run import take_earlier_steps
 from rtcontrol.learn.examples import ExampleChoice
 from rtcontrol.learn.goals import required_goal_view
 from rtcontrol.learn.hyperparameters import ImitationSettings
@@ -65,14 +66,16 @@ class Learner:
         self._examples = self._choose_examples(name, like)
         self._clone_updates: int = getattr(self.settings, "clone_updates", 0)
         copies = 0 if self._offline_updates else getattr(self.settings, "hindsight", 0)
-        self._hindsight = hindsight.Hindsight(required_goal_view(description), copies) if copies else None
+        goal_view = required_goal_view(description) if copies else None
+        self._hindsight = hindsight.Hindsight(goal_view, copies) if goal_view else None
         self.trainer = (Leader if ranks.count() > 1 else Trainer)(
             name, self.settings, self._spaces, self._run_settings.seed, device
         )
         self._graph = self.trainer.policy_graph()
         self._streams = Streams(self.settings.gamma, keeps_frames=bool(self._spaces.frame))
         self._returns: deque[float] = deque(maxlen=5)
-        self._base_score = BaseScore(self.settings.critic_first_steps if self._spaces.base else 0)
+        starts_as_base = bool(self._spaces.base) and not self._run_settings.init_from
+        self._base_score = BaseScore(self.settings.critic_first_steps * starts_as_base)
         self._metrics: dict[str, float | None] = {}
         self._warned: set[str] = set()
         self.push_seconds = description.robot.realtime.push_seconds
@@ -86,6 +89,10 @@ class Learner:
             self.journal = Journal(run.journal_file, notify, like=like)
             for session, records in self.journal.load():
                 self._learn_from(session, records)
+            if run.earlier_file.exists() and self.received < self.settings.fade_steps:
+                earlier = Journal(run.earlier_file, notify, writable=False, like=like)
+                most_steps = max(1, _most_steps_in(run.earlier_file, self._spaces, self._frame))
+                take_earlier_steps(self.trainer.algorithm, earlier, most_steps, goal_view)
             self._restore()
             self.trainer.memory.published(self.policy_version)
             self.trainer.at_step(self._clock)

@@ -48,7 +48,7 @@ class Trainer:
         self._report: Report = {}
         self._loss_total = torch.zeros((), device=self.device)  # one non-finite loss spoils it for good
         self._steps: list[Update] = []
-        self._recorded_for: tuple[bool, bool] | None = None
+        self._recorded_for: tuple[bool, ...] | None = None
         self._records = self.algorithm.recordable
         self._capture_failure: str | None = None
 
@@ -75,8 +75,8 @@ class Trainer:
         self.memory.prepare(self._seed + self.updates)
         self._begin_once()
         self.algorithm.at_update(self.updates)
-        # The first demonstration changes how a batch is drawn.
-        kind = self._moves_only_the_actor, bool(self.algorithm.demonstrations)
+        # The first demonstration, and the last of the earlier steps, change how a batch is drawn.
+        kind = self._moves_only_the_actor, bool(self.algorithm.demonstrations), bool(self.algorithm.earlier)
         if kind != self._recorded_for:
             self._recorded_for = kind
             self._capture()
@@ -92,7 +92,8 @@ class Trainer:
             report = algorithm.clone()
         else:
             batch = self._batch()
-            algorithm.normalizer.update(batch.observation)
+            if not self.settings.fine_tuning:
+                algorithm.normalizer.update(batch.observation)
             report = algorithm.update(batch, phase)
         for name, value in report.items():
             if isinstance(value, Tensor) and name.startswith("loss/"):
@@ -171,10 +172,11 @@ class Trainer:
         self._seed = int(counters["random_seed"])
 
     def load_networks(self, state: Mapping[str, Tensor]) -> None:
-        """Start from another run's networks and statistics, with fresh optimisers and counters."""
-        networks = {name: state[name] for name in state if name.startswith("networks/")}
+        """Start from another run's networks and statistics. The optimisers are fresh, unless this is fine-tuning."""
+        kept = ("networks/", "adam/") if self.settings.fine_tuning else ("networks/",)
+        theirs = {name: state[name] for name in state if name.startswith(kept)}
         fresh = {name: torch.zeros_like(tensor) for name, tensor in self._optimizers.items()}
-        self._load(networks | fresh, self._networks | self._optimizers)
+        self._load(fresh | theirs, self._networks | self._optimizers)
         self.updates = 0
 
     def load_clone(self, state: Mapping[str, Tensor]) -> None:

@@ -66,6 +66,7 @@ class RunFolder:
         self.kept_update_file = path / "last-weights.bin"
         self.journal_file = path / "received.journal"
         self.data_file = path / "data.journal"
+        self.earlier_file = path / "earlier.journal"
         self.bags = path / "bags"
         self.checkpoints = path / "checkpoints"
         self.tensorboard = path / "tensorboard"

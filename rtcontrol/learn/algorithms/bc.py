@@ -27,6 +27,7 @@ class Bc(ImageAlgorithm):
     settings_type = BcSettings
     takes_choices = True
     only_clones = True
+    fine_tunes = False
     defaults_for_cloning: ClassVar[dict[str, Any]] = {}
     settings: BcSettings
 

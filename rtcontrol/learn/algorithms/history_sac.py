@@ -98,6 +98,7 @@ class HistoryCritics(Critics):
 
 class HistorySac(Algorithm):
     settings_type = HistorySacSettings
+    fine_tunes = True
     settings: HistorySacSettings
     actor: HistoryActor
     level: Tensor

@@ -17,7 +17,9 @@ from rtcontrol.learn.hyperparameters import (
     ImitationSettings,
     LearningRate,
     NStep,
+    Scale,
     Seconds,
+    StepsOrZero,
     TargetSettings,
     Weight,
     Width,
@@ -33,7 +35,7 @@ from rtcontrol.learn.report import Report
 
 _PLAIN_SECONDS = 10
 _CRITIC_FIRST_SECONDS = 60
-_LARGEST_RESIDUAL = 2.0
+_RELEASE_SECONDS = 240
 
 
 class ResidualSettings(TargetSettings, VisionSettings, ImitationSettings):
@@ -42,12 +44,15 @@ class ResidualSettings(TargetSettings, VisionSettings, ImitationSettings):
     gamma: float = Field(default=0.97, ge=0, le=1)
     normalize_observations: bool = True
     tau: Fraction = 0.02
-    n_step: NStep = 3
+    n_step: NStep = 5
     actor_rate: Fraction = 0.1
-    exploration_noise: Weight = 0.3
+    exploration_noise: Weight = 0.35
     """In bounds."""
+    release_steps: StepsOrZero = 0
+    """Over this many of the robots' steps the noise grows to its size, and the cost falls from `first_cost`."""
+    first_cost: Scale = 3.0
     noise_seconds: Seconds = 0.05
-    correction_cost: Weight = 0.01
+    correction_cost: Scale = 0.03
     """Of the mean squared correction, in bounds, against the values' spread. What gains nothing then fades."""
     policy_delay: int = Field(default=2, ge=1, le=16)
 
@@ -65,12 +70,13 @@ class Residual(ImageAlgorithm):
         super().__init__(settings, spaces, seed, device)
         self.period = settings.policy_delay
         self.actor = ResidualActor(spaces, settings, self.weight_generator, self.features).flatten(device)
-        inputs = self.actor.input_size + spaces.action_size + spaces.continuous_size
+        inputs = self.actor.input_size + spaces.action_size
         self.critic = Critics(inputs, settings, self.weight_generator, layer_norm=True).flatten(device)
         self.critic_target = self.critic.target_copy()
         self.popart = PopArt(self.critic, self.critic_target, enabled=settings.popart)
         self.actor_adam = Adam(settings, actor=self.actor)
         self.critic_adam = Adam(settings, critic=self.critic)
+        self._cost = torch.tensor(settings.correction_cost, device=device)
         self.add_encoder()
 
     @classmethod
@@ -78,11 +84,15 @@ class Residual(ImageAlgorithm):
         return {
             "warmup": round(_PLAIN_SECONDS * spaces.rate_hz),
             "critic_first_steps": round(_CRITIC_FIRST_SECONDS * spaces.rate_hz),
+            "release_steps": round(_RELEASE_SECONDS * spaces.rate_hz),
         }
 
     def at_step(self, steps: int, level: int = 0) -> None:
         super().at_step(steps, level)
-        self.actor.exploration.data.fill_(self.settings.exploration_noise * (steps >= self.settings.warmup))
+        settings = self.settings
+        released = min(1.0, steps / settings.release_steps) if settings.release_steps else 1.0
+        self.actor.exploration.data.fill_(settings.exploration_noise * released * (steps >= settings.warmup))
+        self._cost.fill_(settings.first_cost ** (1 - released) * settings.correction_cost**released)
 
     def update(self, batch: Batch | ImageBatch, phase: int) -> Report:
         settings = self.settings
@@ -104,16 +114,24 @@ class Residual(ImageAlgorithm):
         if phase == self.period - 1:
             x = x.detach()
             residual = self.actor.residual(x)
-            value = self.critic(*self._for_critics(x, self.actor.corrected(x, residual)), frozen=True).mean()
-            report |= self.train_actor(settings.correction_cost * residual.square().mean() - value)
+            value = (
+                self.critic(*self._for_critics(x, self.actor.corrected(x, residual)), frozen=True)
+                .amin(0)
+                .mean()
+            )
+            report |= self.train_actor(self._cost * residual.square().mean() - value)
             report["policy/correction"] = residual.detach().abs().mean()
         self.critic_target.move_towards(self.critic, settings.tau)
         return report | popart.report(q, y)
 
     def _for_critics(self, x: Tensor, action: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Beside the sum goes the correction in it, which is too small a part of it to be told apart quickly."""
-        residual = self.actor.residual_in(x, action).clamp(-_LARGEST_RESIDUAL, _LARGEST_RESIDUAL)
-        return self.actor.inputs(x), action, residual
+        """The sum, as its distance from the base's action in x.
+
+        Given as it is, it would be nearly that action again. The critics would then credit it with what the base's
+        action only tells of the state, and the actor would follow that false slope.
+        """
+        distance = self.actor.residual_in(x, action).asinh()  # a person's is many bounds
+        return self.actor.inputs(x), distance, action[:, self.spaces.continuous_size :]
 
 
 ALGORITHM = Residual

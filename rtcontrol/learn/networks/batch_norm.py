@@ -78,7 +78,7 @@ class BatchNormActor(StochasticActor):
         self, spaces: Spaces, settings: AlgorithmSettings, generator: torch.Generator, features: int
     ) -> None:
         super().__init__(spaces, settings, generator, features)
-        self.add_module("mlp", _FoldableMLP(self.mlp.layers))
+        self.add_module("mlp", _FoldableMLP(self.mlp.layers, frozen=settings.fine_tuning))
 
     def fold_into(self, plain: StochasticActor) -> None:
         """Give `plain` the outputs that this one has under its running statistics."""
@@ -89,8 +89,10 @@ class BatchNormActor(StochasticActor):
 class _FoldableMLP(nn.Module):
     """Each hidden layer is a product, a normalisation and a ReLU."""
 
-    def __init__(self, layers: list[Layer]) -> None:
+    def __init__(self, layers: list[Layer], frozen: bool) -> None:
+        """`frozen` keeps the normalisations as they are. Another robot's statistics would change the policy at once."""
         super().__init__()
+        self._frozen = frozen
         self.layers = layers
         *hidden, output = layers
         self.norms = [_BatchNorm(1, len(layer.weight)) for layer in hidden]
@@ -106,7 +108,7 @@ class _FoldableMLP(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         *hidden, output = self.layers
         for layer, norm in zip(hidden, self.norms, strict=True):
-            x = norm(nn.functional.linear(x, layer.weight).unsqueeze(0), frozen=False).relu().squeeze(0)
+            x = norm(nn.functional.linear(x, layer.weight).unsqueeze(0), self._frozen).relu().squeeze(0)
         return nn.functional.linear(x, output.weight, output.bias)
 
     @torch.no_grad()

@@ -13,6 +13,7 @@ FOLDER = Path(__file__).parents[1] / "benchmarks"
 PARTS_OF_OTHERS = {
     "bare_timer",
     "common",
+    "flawed_policies",
     "learning_delay",
     "learning_ours",
     "learning_peer",

@@ -32,6 +32,7 @@ EAGER = [
         "lr=0.01",
     )
 ]
+MORE_KINDS = "onnx", "recurrent torchscript", "chunked torchscript"
 WEIGHT = np.array([[0.3], [-0.5], [0.7]])
 
 
@@ -92,7 +93,17 @@ def write_base(kind):
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
-@pytest.mark.parametrize("kind", ["onnx", "recurrent", "recurrent torchscript", "chunked", "chunked torchscript"])
+@pytest.mark.parametrize(
+    "kind",
+    [
+        "recurrent",
+        "chunked",
+        *(
+            pytest.param(kind, marks=pytest.mark.slow)
+            for kind in ("onnx", "recurrent torchscript", "chunked torchscript")
+        ),
+    ],
+)
 def test_it_starts_as_the_base_stays_within_its_bound_and_exports_as_one_file(
     rtcontrol, train, returns, folder, kind
 ):
@@ -152,7 +163,9 @@ def test_a_base_keeps_its_own_terms_and_the_correction_does_not_read_them(rtcont
     x = logged("run")["observation"][-1:] / 10
 
     def moves_it(place):
-        actions = [correction.run(None, {"observation": one})[0] for one in (x, x + np.eye(6, dtype="f")[place])]
+        actions = [
+            correction.run(None, {"observation": one})[0] for one in (x, x + np.eye(6, dtype="f")[place])
+        ]
         return (actions[0] != actions[1]).any()
 
     assert [moves_it(place) for place in range(4)] == [True, False, False, False]
@@ -183,10 +196,13 @@ def test_demonstrations_get_the_bases_action_and_a_corrections_log_serves_any_ru
         for x in steps["observation"], steps["next_observation"]:
             assert x[:, -1:] == pytest.approx(x[:, :3] @ WEIGHT, abs=1e-6)
 
-    plain = np.concatenate([records for _, records, _ in read_dataset("run", find_robot("pendulum", {}), print)])
+    plain = np.concatenate(
+        [records for _, records, _ in read_dataset("run", find_robot("pendulum", {}), print)]
+    )
     assert (plain["observation"] == logged("run")["observation"][:, :-1]).all()
 
 
+@pytest.mark.slow
 def test_the_bases_score_stands_beside_the_current_one(rtcontrol, train, folder):
     said = train("pendulum").out
     steps = logged("run")
@@ -201,7 +217,9 @@ def test_a_server_is_a_base_too_and_an_export_needs_its_address(rtcontrol, train
     pytest.importorskip("websockets")
     from support.policy_server import StandInServer
 
-    with contextlib.closing(StandInServer(lambda request: np.full((6, 1), request["state"][0] / 2))) as server:
+    with contextlib.closing(
+        StandInServer(lambda request: np.full((6, 1), request["state"][0] / 2))
+    ) as server:
         train(server.url)
         assert {request["state"].shape for request in server.requests} == {(3,)}
         assert "the base stays on its server" in rtcontrol("export", "run", "--out=alone.onnx").out
@@ -219,8 +237,10 @@ def test_choices_stay_the_bases(train):
     assert (steps["action"][:, :3] != proposed[:, :3]).any()
 
 
+@pytest.mark.slow
 def test_a_base_may_see_pixels_that_the_correction_does_not(rtcontrol, train, returns, folder, needs_opengl):
-    camera = "extends: pendulum-pixels\nobservation:\n  - {from: joints.velocity}\n  - {from: camera.image, resize: [16, 16]"
+    camera = "extends: pendulum-pixels\nobservation:\n  - {from: joints.velocity}\n"
+    camera += "  - {from: camera.image, resize: [16, 16]"
     (folder / "seeing.yaml").write_text(camera + "}\n")
     (folder / "blind.yaml").write_text(camera + ", observed: false}\n")
     small = "--set=algo.conv_strides=[2]", "--set=algo.hidden=[8]", "--set=algo.replay_size=100"

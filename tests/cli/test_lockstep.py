@@ -31,7 +31,7 @@ def checkpoint(run):
     }
 
 
-@pytest.mark.parametrize("algorithm", sorted(set(algorithms.names()) - {"bc"}))
+@pytest.mark.parametrize("algorithm", sorted(set(algorithms.names()) - {"bc", "residual"}))
 def test_train_repeat_resume_export_and_evaluate(rtcontrol, train, algorithm):
     words = ("--algo", algorithm, "--set=algo.normalize_observations=true", "--set=algo.updates_per_step=0.5")
     words += {"dqn": ("CartPole-v1",), "ppo": ("--set=algo.rollout_steps=20", "--set=algo.epochs=20")}.get(

@@ -7,7 +7,7 @@ import threading
 
 import numpy as np
 import pytest
-from support.commands import free_port, wait_until
+from support.commands import SMALL_LEARNER, free_port, logged, wait_until
 from support.robots import write_two_joints
 
 pytest.importorskip("websockets")
@@ -106,3 +106,25 @@ def test_the_doctor_calls_the_server(start, standin, server, folder):
     (line,) = (line for line in command.output.splitlines() if line.startswith("{"))
     findings = {finding["check"]: finding["message"] for finding in json.loads(line)["findings"]}
     assert "50 actions, which last 1000 ms" in findings["inference"]
+
+
+@pytest.mark.slow
+def test_a_correction_to_a_server_trains_and_deploys_and_a_failing_base_stops_the_robot(
+    start, standin, server, folder
+):
+    robot = standin()
+    where = "--namespace", robot.namespace, "--arm"
+    words = "--no-sim", "--base", server.url, "--steps=150", "--out=run", *SMALL_LEARNER
+    assert start("train", write_two_joints(folder, PATIENT), *words, *where).finish() == 0
+    steps = logged(folder / "run")
+    proposed = steps["observation"][:, -2:]
+    assert (proposed[-50:] == 0.5).all()
+    assert 0 < np.abs(steps["action"] - proposed).max() <= 0.3
+    assert steps["command"][-1] == pytest.approx(2 * steps["action"][-1])
+
+    robot.commands.clear()
+    command = start("deploy", "run", *where)
+    wait_until(lambda: robot.commands and robot.last_command == [1, 1], "the base's commands")
+    server.policy = lambda request: b"rubbish"
+    command.wait_for("stopped: the server .* sent a malformed message")
+    wait_until(lambda: robot.last_command == [0, 0], "the stop")

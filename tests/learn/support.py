@@ -5,14 +5,16 @@ import dataclasses
 import numpy as np
 import torch
 
-from rtcontrol.config.spaces import ActionCopy, Spaces
-from rtcontrol.learn.algorithms import configure, find, names
+from rtcontrol.config.spaces import ActionCopy, BaseSpaces, Spaces
+from rtcontrol.learn.algorithms import configure, find, names, why_unfit
 from rtcontrol.learn.replay.memory import Transitions
 from rtcontrol.learn.trainer import Trainer
 
 # x is a goal and the action in flight, two numbers each. The reward is for having that action at the goal.
 SPACES = Spaces(4, 2, delay=1, rate_hz=50.0, action_copies=(ActionCopy(2, (1.0, 1.0)),))
 TWO_CHOICES = dataclasses.replace(SPACES, choices=(2,))
+# Its x ends with the action of a base that stands still.
+CORRECTED = dataclasses.replace(SPACES, observation_size=6, base=BaseSpaces((1, 1), (-1, -1), (1, 1)))
 MIXED = Spaces(12, 6, delay=1, rate_hz=50.0, action_copies=(ActionCopy(6, (1.0,) * 6),), choices=(2, 3))
 SMALL = {"hidden": [32, 32], "batch_size": 64, "replay_size": 5000, "lr": 3e-3, "gamma": 0.5, "tau": 0.05}
 SMALL |= {"rollout_steps": 200, "epochs": 2, "critics": 3, "diversity": 0.1}
@@ -20,13 +22,13 @@ EVERY_OPTION = {"normalize_observations": True, "max_gradient_norm": 0.5, "decay
 EPISODE = 10
 WITH_CRITICS = [name for name in names() if not find(name).only_clones]
 KINDS = [(name, "plain") for name in names()]
-KINDS += [(name, "mixed") for name in names() if not find(name).mismatch(MIXED)]
+KINDS += [(name, "mixed") for name in names() if not why_unfit(name, MIXED)]
 KINDS += [(name, "images") for name in names() if find(name).takes_images]
 """Each algorithm with each kind of robot that it takes."""
 
 
 def spaces_for(name):
-    return TWO_CHOICES if find(name).mismatch(SPACES) else SPACES
+    return next(spaces for spaces in (SPACES, TWO_CHOICES, CORRECTED) if not why_unfit(name, spaces))
 
 
 def _uniform(random, spaces, count, bound):
@@ -54,10 +56,11 @@ def random_steps(count=600, seed=0, reward_scale=1.0, spaces=SPACES, trainer=Non
     follows = index % EPISODE > 0
     in_flight = np.roll(action, 1, axis=0) * follows[:, None]
     reward = -reward_scale * np.square(in_flight - goal).sum(1)
+    base = [np.zeros_like(action)] if spaces.base else []
     steps = Transitions.plain(
         *(
             v.astype(np.float32)
-            for v in (np.hstack([goal, in_flight]), action, reward, np.hstack([goal, action]))
+            for v in (np.hstack([goal, in_flight, *base]), action, reward, np.hstack([goal, action, *base]))
         ),
         index % (3 * EPISODE) == 3 * EPISODE - 1,
         follows,
@@ -78,7 +81,12 @@ def steps_for(name, *arguments, **options):
 def empty_trainer(name, seed=0, spaces=None, device="cpu", **values):
     spaces = spaces or spaces_for(name)
     small = {key: value for key, value in SMALL.items() if key in find(name).settings_type.model_fields}
-    return Trainer(name, configure(name, small | values, spaces), spaces, seed, device)
+    if spaces.base:
+        small |= {"warmup": 0, "critic_first_steps": 0, "release_steps": 0, "actor_rate": 1, "n_step": 1}
+    trainer = Trainer(name, configure(name, small | values, spaces), spaces, seed, device)
+    if spaces.base:  # as a learner does, which turns the noise on
+        trainer.at_step(0)
+    return trainer
 
 
 def train(trainer, updates, reward_scale=1.0):
@@ -124,7 +132,7 @@ def differing(first, second):
 def task_of(name, kind):
     """The arguments of `trained` for one of `KINDS`, with every option on."""
     if kind == "images":
-        spaces, steps = seeing()
+        spaces, steps = seeing(spaces=spaces_for(name))
         return options_of(name) | {
             "steps": steps,
             "spaces": spaces,
@@ -134,10 +142,10 @@ def task_of(name, kind):
     return options_of(name) | ({"spaces": MIXED} if kind == "mixed" else {})
 
 
-def seeing(count=600, frame=(2, 10, 12)):
+def seeing(count=600, frame=(2, 10, 12), spaces=SPACES):
     """Spaces with a camera of (channels, height, width), and steps whose frames are their numbers plus noise."""
-    steps = random_steps(count)
+    steps = random_steps(count, spaces=spaces)
     noise = np.random.default_rng(0).integers(5, size=(count + 1, np.prod(frame)))
     frames = ((np.arange(count + 1) % 50 * 5)[:, None] + noise).astype(np.uint8)
-    spaces = dataclasses.replace(SPACES, frame=frame, frames=3)
+    spaces = dataclasses.replace(spaces, frame=frame, frames=3)
     return spaces, steps._replace(frame=frames[:-1], next_frame=frames[1:])

@@ -35,7 +35,7 @@ def test_an_algorithm_is_one_file(tmp_path, monkeypatch):
     ("name", "values", "words"),
     [
         ("sax", {}, "unknown algorithm 'sax'. Did you mean 'sac'.*rtac.*td3"),
-        ("rtac", {"n_step": 3}, "algo: unknown key 'n_step'.*Valid choices: alpha"),
+        ("rtac", {"n_step": 3}, "algo: unknown key 'n_step'.*Valid choices: .*alpha"),
         ("sac", {"lr": "fast"}, "algo.lr: should be a valid number"),
         ("sac", {"hidden": []}, "algo.hidden"),
         ("sac", {"hidden": [64, 0]}, "algo.hidden.1"),

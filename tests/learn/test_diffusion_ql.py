@@ -136,7 +136,7 @@ def test_the_average_is_a_copy_at_first_and_then_moves_slowly_every_fifth_update
     )
 
 
-@pytest.mark.parametrize("name", sorted(set(names()) - {"ppo", "dqn", "bc"}))
+@pytest.mark.parametrize("name", sorted(set(names()) - {"ppo", "dqn", "bc", "residual"}))
 @pytest.mark.parametrize("given", ["as demonstrations", "by taking over"])
 def test_half_of_each_batch_is_demonstrations_from_the_first_one_on(name, given):
     trainer, shown = (

@@ -16,7 +16,7 @@ from learn.support import (
     empty_trainer,
     goal_error,
     options_of,
-    random_steps,
+    spaces_for,
     steps_for,
     train,
     trained,
@@ -131,7 +131,7 @@ def test_the_policy_carries_the_observations_statistics(name, eager):
     uniform = {"early_share": 0} if name == "dcac" else {}
     weights = trained(name, 21, steps, normalize_observations=True, **uniform).policy_weights()
     np.testing.assert_allclose(weights["normalizer.mean"], steps.observation.mean(0), atol=3)
-    np.testing.assert_allclose(weights["normalizer.std"], steps.observation.std(0), rtol=0.1)
+    np.testing.assert_allclose(weights["normalizer.std"], steps.observation.std(0).clip(1e-3), rtol=0.1)
 
 
 def test_starts_from_another_runs_networks(name, eager):
@@ -174,6 +174,7 @@ def test_exports_match_torch(name, options, capfd, recwarn, eager):
     torch.jit.save(script, file)
 
     x = 3 * torch.randn(20, 4, generator=torch.Generator().manual_seed(0))
+    x = torch.cat((x, torch.zeros(20, spaces_for(name).observation_size - 4)), dim=1)  # a base's action
     noise = 5 * torch.randn(
         20, trainer.algorithm.actor.noise_size, generator=torch.Generator().manual_seed(1)
     )
@@ -206,7 +207,8 @@ def test_the_graph_suits_old_runtimes_and_holds_no_weights(name, eager):
         for value in [*model.graph.input, *model.graph.output]
     }
     weights = {key: array.shape for key, array in trainer.policy_weights().items()}
-    ports = {"observation": (1, 4), "noise": (1, trainer.algorithm.actor.noise_size), "action": (1, 2)}
+    ports = {"observation": (1, 6 if name == "residual" else 4), "action": (1, 2)}
+    ports["noise"] = 1, trainer.algorithm.actor.noise_size
     ports |= {"past": (1, 9, 7), "next_past": (1, 9, 7)} if name == "history-sac" else {}
     assert shapes == ports | weights | ({"extras": (1, 3)} if trainer.algorithm.on_policy else {})
 
@@ -214,7 +216,7 @@ def test_the_graph_suits_old_runtimes_and_holds_no_weights(name, eager):
 def test_acting_changes_nothing_and_hands_out_copies(name, eager):
     trainer = trained(name, 3, **EVERY_OPTION)
     before = trainer.state()
-    x = torch.from_numpy(random_steps().observation)
+    x = torch.from_numpy(steps_for(name).observation)
     script = trainer.torchscript()
     torch.testing.assert_close(
         act(script, trainer, x)[:1], act(script, trainer, x[:1])

@@ -1,8 +1,8 @@
 """How much `train --base` wins back of a policy that almost works, with no settings.
 
 Training, demonstrations and scoring each have seeds of their own. A policy is scored without exploration noise, and at
-minute 0 it is the base. The first minute has too few episodes for a score, so its last policy, which is the one
-that differs most from the base, is scored in the same way but with its noise.
+minute 0 it is the base. One minute has too few episodes for a score. So for the first two, the policy that the robot
+ran at the minute's end is scored on the same episodes, with its noise.
 """
 
 import argparse
@@ -35,14 +35,15 @@ from rtcontrol.policies.training_policy import TrainingPolicy
 from rtcontrol.policies.update import PolicyUpdate
 from rtcontrol.report.digest import Digest
 
-MINUTES = {"go1": [2, 5, 10], "lift": [2, 5, 10, 15]}
+MINUTES = {"go1": [3, 5, 10], "lift": [3, 5, 10, 15]}
 EPISODES = {"go1": 20, "lift": 100}
 
 
 class Result(NamedTuple):
     scores: list[list[Score]]
     """The base's, and then one list for each of the minutes."""
-    first_minute: float
+    with_noise: list[float]
+    """At the end of the first minute, and of the second."""
     training_falls: int
 
 
@@ -74,11 +75,11 @@ def correct(
         bring_in_data(args, run, description, settings)
     scores = [scored(*find_policy(str(base), str(robot), {}, print), episodes)]
 
-    exploring = TrainingPolicy(description, FIRST_SCORING_SEED)
+    exploring = [TrainingPolicy(description, FIRST_SCORING_SEED) for _ in range(2)]
 
     def score(steps: int, update: PolicyUpdate) -> None:
-        if steps < 60 * description.robot.rate_hz:
-            exploring.apply(update, math.inf)
+        for policy in exploring[int(steps / description.robot.rate_hz / 60) :]:
+            policy.apply(update, math.inf)
         if len(scores) <= len(at) and steps >= at[len(scores) - 1]:
             assert update.graph
             (folder / "scored.onnx").write_bytes(freeze(update.graph, update, "")[0])
@@ -86,12 +87,12 @@ def correct(
 
     LockstepTraining(run, description, "cpu", lambda text: None).run(Stop(), lambda status: None, score)
     with open_base(description) as opened:
-        both = CorrectedPolicy(opened, exploring, description)
-        first_minute = mean(evaluate(description, both, episodes, FIRST_SCORING_SEED, print))
+        both = [CorrectedPolicy(opened, policy, description) for policy in exploring]
+        with_noise = [mean(evaluate(description, one, episodes, FIRST_SCORING_SEED, print)) for one in both]
     digest = Digest(run, description)
     lengths = [later - earlier for (earlier, _), (later, _) in pairwise([(0, 0), *digest.episodes])]
     cut_short = sum(60 * length < description.robot.episode_seconds - 1e-6 for length in lengths)
-    return Result(scores, first_minute, cut_short)
+    return Result(scores, with_noise, cut_short)
 
 
 def go1_row(folder: Path, seed: int, options: argparse.Namespace) -> list[float]:
@@ -107,7 +108,12 @@ def go1_row(folder: Path, seed: int, options: argparse.Namespace) -> list[float]
     base, *later = map(mean, result.scores)
     won_back = [100 * (value - base) / (unchanged - base) for value in later]
     fallen = falls(result.scores[0]), falls(result.scores[-1]), result.training_falls
-    return [100 * (1 - base / unchanged), 100 * result.first_minute / base, *won_back, *fallen]
+    return [
+        100 * (1 - base / unchanged),
+        *(100 * value / base for value in result.with_noise),
+        *won_back,
+        *fallen,
+    ]
 
 
 def lift_row(folder: Path, seed: int, options: argparse.Namespace) -> list[float]:
@@ -116,7 +122,7 @@ def lift_row(folder: Path, seed: int, options: argparse.Namespace) -> list[float
     minutes = options.minutes or MINUTES["lift"]
     result = correct(folder / "run", robot, robot, words, minutes, options.episodes or EPISODES["lift"])
     base, *later = (100 * mean(scores) for scores in result.scores)
-    return [base, 100 * result.first_minute, *later]
+    return [base, *(100 * value for value in result.with_noise), *later]
 
 
 def rows(case: str, options: argparse.Namespace) -> Iterator[list[object]]:
@@ -148,6 +154,7 @@ def main() -> None:
             header = [
                 "Loss, %",
                 "First minute, % of the base",
+                "Second",
                 *minutes,
                 "Falls of the base",
                 "After",
@@ -155,7 +162,7 @@ def main() -> None:
             ]
         else:
             title = "The chunked clone: successes in percent"
-            header = ["Base", "First minute", *minutes]
+            header = ["Base", "First minute", "Second", *minutes]
         common.table(title, ["Seed", *header], rows(case, options))
 
 

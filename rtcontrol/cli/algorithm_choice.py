@@ -25,8 +25,8 @@ _CLONING_BY_SIGHT = {"imitate_successes": True, "imitation_updates": 10_000}
 """Critics learn a few steps' many features by heart, and need far more steps before they can lead."""
 _FINE_TUNING = {"fine_tuning": True, "critic_first_steps": 1000, "actor_rate": 0.05, "fade_steps": 3000}
 _HINDSIGHT_COPIES = 4
-_EPISODES_OF_THE_BASE = 3
-"""At least, for its score."""
+_BASE_SECONDS = 60
+_BASE_EPISODES = 3
 
 
 def with_algorithm(
@@ -66,11 +66,8 @@ def with_algorithm(
                 if key not in algorithm.defaults_for_demonstrations or value != known[key].default
             }
         values = algorithm.defaults_for_demonstrations | values
-    if description.has_base and not settings.algo and description.robot.episode_steps:
-        least = algorithm.defaults_for(description.spaces, {}).get("critic_first_steps", 0)
-        values = {
-            "critic_first_steps": max(least, _EPISODES_OF_THE_BASE * description.robot.episode_steps)
-        } | values
+    if description.has_base and not args.resume:
+        values = _with_base_steps(description, values, bool(settings.init_from))
     if not args.resume:
         settings, values = _with_cloning(name, settings, values, offline)
         if settings.init_from and algorithm.fine_tunes:
@@ -110,6 +107,15 @@ def _stated_in_file(description: Description, name: str) -> dict[str, Any]:
     theirs = {key for other in meant_for for key in algorithms.find(other).settings_type.model_fields}
     known = algorithms.find(name).settings_type.model_fields
     return {key: value for key, value in stated.items() if key in known or key not in theirs} | sections[name]
+
+
+def _with_base_steps(description: Description, values: dict[str, Any], has_a_start: bool) -> dict[str, Any]:
+    """A new correction first lets its base act alone, for long enough to score it."""
+    if has_a_start:
+        return values | {"base_steps": 0}
+    robot = description.robot
+    steps = max(round(_BASE_SECONDS * robot.rate_hz), _BASE_EPISODES * (robot.episode_steps or 0))
+    return {"base_steps": steps} | values
 
 
 def _with_cloning(

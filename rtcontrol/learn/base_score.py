@@ -1,4 +1,4 @@
-"""What a base policy earns alone: the mean return of the episodes before its correction begins to move."""
+"""What a base policy earns alone: the mean return of the episodes before any noise or correction is added."""
 
 from collections import defaultdict
 from statistics import fmean

@@ -74,8 +74,7 @@ class Learner:
         self._graph = self.trainer.policy_graph()
         self._streams = Streams(self.settings.gamma, keeps_frames=bool(self._spaces.frame))
         self._returns: deque[float] = deque(maxlen=5)
-        starts_as_base = bool(self._spaces.base) and not self._run_settings.init_from
-        self._base_score = BaseScore(self.settings.critic_first_steps * starts_as_base)
+        self._base_score = BaseScore(getattr(self.settings, "base_steps", 0))
         self._metrics: dict[str, float | None] = {}
         self._warned: set[str] = set()
         self.push_seconds = description.robot.realtime.push_seconds

@@ -27,7 +27,7 @@ EAGER = [
         "batch_size=16",
         "warmup=20",
         "critic_first_steps=40",
-        "release_steps=40",
+        "base_steps=20",
         "actor_rate=1",
         "lr=0.01",
     )
@@ -204,7 +204,7 @@ def test_demonstrations_get_the_bases_action_and_a_corrections_log_serves_any_ru
 
 @pytest.mark.slow
 def test_the_bases_score_stands_beside_the_current_one(rtcontrol, train, folder):
-    said = train("pendulum").out
+    said = train("pendulum", "--set=algo.base_steps=40").out
     steps = logged("run")
     score = steps["reward"][:40].sum() / 2
     assert summary("run")["base_return"] == pytest.approx(score, abs=1e-3)

@@ -114,7 +114,15 @@ def test_a_correction_to_a_server_trains_and_deploys_and_a_failing_base_stops_th
 ):
     robot = standin()
     where = "--namespace", robot.namespace, "--arm"
-    words = "--no-sim", "--base", server.url, "--steps=150", "--out=run", *SMALL_LEARNER
+    words = (
+        "--no-sim",
+        "--base",
+        server.url,
+        "--steps=150",
+        "--out=run",
+        *SMALL_LEARNER,
+        "--set=algo.base_steps=0",
+    )
     assert start("train", write_two_joints(folder, PATIENT), *words, *where).finish() == 0
     steps = logged(folder / "run")
     proposed = steps["observation"][:, -2:]

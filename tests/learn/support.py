@@ -82,7 +82,7 @@ def empty_trainer(name, seed=0, spaces=None, device="cpu", **values):
     spaces = spaces or spaces_for(name)
     small = {key: value for key, value in SMALL.items() if key in find(name).settings_type.model_fields}
     if spaces.base:
-        small |= {"warmup": 0, "critic_first_steps": 0, "release_steps": 0, "actor_rate": 1, "n_step": 1}
+        small |= {"warmup": 0, "critic_first_steps": 0, "actor_rate": 1, "n_step": 1}
     trainer = Trainer(name, configure(name, small | values, spaces), spaces, seed, device)
     if spaces.base:  # as a learner does, which turns the noise on
         trainer.at_step(0)

@@ -1,6 +1,6 @@
 """TD3 on a bounded correction to a frozen policy (Johannink et al. 2019; Ankile et al. 2025), with PopArt.
 
-The critics learn first, from the base and a little noise. The actor then starts at zero, and moves slowly.
+The critics learn first: from the base alone, and then with noise. The actor starts at zero, and moves slowly.
 """
 
 from typing import Any, ClassVar
@@ -9,6 +9,7 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
+from rtcontrol.config.numbers import is_number
 from rtcontrol.config.spaces import Spaces
 from rtcontrol.learn.accelerate.adam import Adam
 from rtcontrol.learn.algorithm import bounded, regression_loss, td_target
@@ -17,7 +18,6 @@ from rtcontrol.learn.hyperparameters import (
     ImitationSettings,
     LearningRate,
     NStep,
-    Scale,
     Seconds,
     StepsOrZero,
     TargetSettings,
@@ -33,9 +33,8 @@ from rtcontrol.learn.replay.frames import ImageBatch
 from rtcontrol.learn.replay.uniform import Batch
 from rtcontrol.learn.report import Report
 
-_PLAIN_SECONDS = 10
-_CRITIC_FIRST_SECONDS = 60
-_RELEASE_SECONDS = 240
+_NOISY_STEPS_FIRST = 600
+"""Only noise shows the critics what a correction does. An actor that moved before it would follow their guesses."""
 
 
 class ResidualSettings(TargetSettings, VisionSettings, ImitationSettings):
@@ -45,14 +44,15 @@ class ResidualSettings(TargetSettings, VisionSettings, ImitationSettings):
     normalize_observations: bool = True
     tau: Fraction = 0.02
     n_step: NStep = 5
+    warmup: StepsOrZero = 200
+    """Steps before the first update. None is random."""
+    base_steps: StepsOrZero = 0
+    """For this many of the robots' steps the base acts alone, which gives its score."""
     actor_rate: Fraction = 0.1
-    exploration_noise: Weight = 0.35
+    exploration_noise: Weight = 0.4
     """In bounds."""
-    release_steps: StepsOrZero = 0
-    """Over this many of the robots' steps the noise grows to its size, and the cost falls from `first_cost`."""
-    first_cost: Scale = 3.0
     noise_seconds: Seconds = 0.05
-    correction_cost: Scale = 0.03
+    correction_cost: Weight = 0.03
     """Of the mean squared correction, in bounds, against the values' spread. What gains nothing then fades."""
     policy_delay: int = Field(default=2, ge=1, le=16)
 
@@ -70,36 +70,30 @@ class Residual(ImageAlgorithm):
         super().__init__(settings, spaces, seed, device)
         self.period = settings.policy_delay
         self.actor = ResidualActor(spaces, settings, self.weight_generator, self.features).flatten(device)
-        inputs = self.actor.input_size + spaces.action_size
+        inputs = self.actor.input_size + spaces.action_size + spaces.continuous_size
         self.critic = Critics(inputs, settings, self.weight_generator, layer_norm=True).flatten(device)
         self.critic_target = self.critic.target_copy()
         self.popart = PopArt(self.critic, self.critic_target, enabled=settings.popart)
         self.actor_adam = Adam(settings, actor=self.actor)
         self.critic_adam = Adam(settings, critic=self.critic)
-        self._cost = torch.tensor(settings.correction_cost, device=device)
         self.add_encoder()
 
     @classmethod
     def defaults_for(cls, spaces: Spaces, values: dict[str, Any]) -> dict[str, Any]:
-        return {
-            "warmup": round(_PLAIN_SECONDS * spaces.rate_hz),
-            "critic_first_steps": round(_CRITIC_FIRST_SECONDS * spaces.rate_hz),
-            "release_steps": round(_RELEASE_SECONDS * spaces.rate_hz),
-        }
+        base_steps = values.get("base_steps", 0)
+        return {"critic_first_steps": base_steps + _NOISY_STEPS_FIRST} if is_number(base_steps) else {}
 
     def at_step(self, steps: int, level: int = 0) -> None:
         super().at_step(steps, level)
         settings = self.settings
-        released = min(1.0, steps / settings.release_steps) if settings.release_steps else 1.0
-        self.actor.exploration.data.fill_(settings.exploration_noise * released * (steps >= settings.warmup))
-        self._cost.fill_(settings.first_cost ** (1 - released) * settings.correction_cost**released)
+        self.actor.exploration.data.fill_(settings.exploration_noise * (steps >= settings.base_steps))
 
     def update(self, batch: Batch | ImageBatch, phase: int) -> Report:
         settings = self.settings
         popart = self.popart
         x, next_x = self.inputs(batch)
 
-        # y = c·r + γᵏ(1 − d) min Q′(x′, a′), where a′ is the next sum, with the robot's own noise
+        # y = c·r + γᵏ(1 − d) mean Q′(x′, a′), where a′ is the next sum, with the robot's own noise
         with torch.no_grad():
             next_a = self.actor(next_x, self.noise())
             next_q = popart.unnormalize(self.critic_target(*self._for_critics(next_x, next_a)).mean(0))
@@ -114,24 +108,17 @@ class Residual(ImageAlgorithm):
         if phase == self.period - 1:
             x = x.detach()
             residual = self.actor.residual(x)
-            value = (
-                self.critic(*self._for_critics(x, self.actor.corrected(x, residual)), frozen=True)
-                .amin(0)
-                .mean()
-            )
-            report |= self.train_actor(self._cost * residual.square().mean() - value)
+            a = self.actor.corrected(x, residual)
+            value = self.critic(*self._for_critics(x, a), frozen=True).mean()
+            report |= self.train_actor(settings.correction_cost * residual.square().mean() - value)
             report["policy/correction"] = residual.detach().abs().mean()
         self.critic_target.move_towards(self.critic, settings.tau)
         return report | popart.report(q, y)
 
     def _for_critics(self, x: Tensor, action: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The sum, as its distance from the base's action in x.
-
-        Given as it is, it would be nearly that action again. The critics would then credit it with what the base's
-        action only tells of the state, and the actor would follow that false slope.
-        """
-        distance = self.actor.residual_in(x, action).asinh()  # a person's is many bounds
-        return self.actor.inputs(x), distance, action[:, self.spaces.continuous_size :]
+        """Beside the sum goes the correction in it, which is too small a part of it to be told apart quickly."""
+        residual = self.actor.residual_in(x, action).asinh()  # a person's can be many bounds
+        return self.actor.inputs(x), action, residual
 
 
 ALGORITHM = Residual

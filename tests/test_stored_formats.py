@@ -125,3 +125,19 @@ def test_a_policy_with_its_encoder_a_detector_and_a_lerobot_export(folder):
         str(WITH_AN_ENCODER / "lerobot"), description.changed({"detector": None}), print
     )
     assert steps["action"].tolist() == expected["actions"]
+
+
+CORRECTIONS = STORED.with_name("1-correction")
+
+
+@pytest.mark.parametrize("name", ["merged.onnx", "carrying.onnx", "run"])
+def test_a_correction_with_its_base(rtcontrol, name):
+    result = rtcontrol("eval", CORRECTIONS / name, "--episodes=1", "--json", "--set=episode_seconds=0.4")
+    expected = json.loads((CORRECTIONS / "expected.json").read_text())[name]
+    assert json.loads(result.out)["mean_return"] == pytest.approx(expected, rel=1e-4)
+
+
+def test_a_correction_resumes(rtcontrol, folder):
+    shutil.copytree(CORRECTIONS / "run", "run")
+    assert rtcontrol("train", "--resume", "--out=run", "--steps=50").status == 0
+    assert json.loads((folder / "run" / "summary.json").read_text())["updates"] == 40

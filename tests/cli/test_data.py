@@ -67,6 +67,7 @@ def test_a_policy_is_recorded_learned_from_offline_and_fine_tuned(succeeds, fold
     assert np.isfinite(json.loads(succeeds("eval", "online", "--episodes", 1, "--json"))["mean_return"])
 
 
+@pytest.mark.slow
 def test_demonstrations_switch_dqns_imitation_on_and_a_learners_journal_is_data_too(
     rtcontrol, succeeds, folder
 ):

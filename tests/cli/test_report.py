@@ -138,6 +138,7 @@ def test_a_killed_run_is_reported_up_to_its_last_whole_step(rtcontrol, folder):
     assert "Episodes9" in Page(folder / "run" / "report.html").text
 
 
+@pytest.mark.slow
 def test_a_real_runs_stops_losses_and_latency_reach_its_report(rtcontrol, folder):
     words = (
         "--lockstep",

@@ -27,6 +27,7 @@ def deploy(start, folder, namespace, *words):
     return start("deploy", *files, "--namespace", namespace, "--arm", "--record=run", RECORD, *words)
 
 
+@pytest.mark.slow
 def test_the_bag_has_the_sensors_every_command_and_a_latched_description(start, standin, folder):
     robot = standin()
     with Driver("robot_state_publisher", robot.namespace) as publisher:

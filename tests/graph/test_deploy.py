@@ -109,6 +109,7 @@ def test_shadow_logs_and_publishes_nothing(deploy, standin):
     assert (robot.commands, steps["learnable"].any(), steps["command"][-1].tolist()) == ([], False, EXPECTED)
 
 
+@pytest.mark.slow
 def test_a_recorded_run_replays_to_the_same_actions(start):
     assert (
         start(

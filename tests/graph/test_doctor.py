@@ -75,6 +75,7 @@ def stamped(kind, seconds_ago):
     return message
 
 
+@pytest.mark.slow
 def test_faults_of_topics_are_each_named(doctor, folder):
     def command(topic, joint):
         return {"topic": topic, "interface": "effort", "joints": [joint], "low": -1, "high": 1}

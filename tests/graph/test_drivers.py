@@ -93,6 +93,7 @@ def test_an_inactive_controller_and_a_driver_that_is_not_ready_each_stop_the_rob
         command.wait_for("stopped: the robot is not ready")
 
 
+@pytest.mark.slow
 def test_a_base_gets_fresh_stamps_and_reads_a_ragged_scan(deploy):
     with Base() as base:
         assert (

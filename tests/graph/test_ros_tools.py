@@ -69,6 +69,7 @@ def test_the_lifecycle_arms_and_disarms_through_the_state_machine(deployed):
     )
 
 
+@pytest.mark.slow
 def test_parameters_show_what_the_run_uses_and_the_log_level_holds(deployed, folder):
     (folder / "params.yaml").write_text("/**: {ros__parameters: {arm: true, delay: 3, episode_seconds: 7.0}}")
     robot, tools, command = deployed("--params-file", "params.yaml", "-p", "delay:=1", "--log-level", "warn")

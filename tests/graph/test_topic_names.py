@@ -36,6 +36,7 @@ def test_two_types_on_one_topic_are_refused(rtcontrol, folder, words, keys):
     assert not (folder / "run").exists()
 
 
+@pytest.mark.slow
 def test_doctor_names_two_types_on_one_topic(rtcontrol):
     result = rtcontrol("doctor", "pendulum", *TWINS)
     assert (result.status, "are both on the topic /arm" in result.out) == (1, True), result.out

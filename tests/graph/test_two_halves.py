@@ -83,6 +83,7 @@ def test_the_robot_outlasts_its_learner_and_delivers_the_backlog_later(rtcontrol
     assert summary("learner")["received"] == 250
 
 
+@pytest.mark.slow
 def test_a_diverged_learner_stops_pushing_and_old_weights_pause_the_robot(start, address):
     words = ("--set=algo.entropy=0.689", "--set=algo.first_alpha=1e9", "--set=algo.alpha_lr=1")  # α runs away
     words += ("--set", "safety.blend_seconds=0")

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rtcontrol.config.assets import builtin_models, builtin_robots, locate
-from rtcontrol.config.contract import as_described, fit, latency_warning
+from rtcontrol.config.contract import as_described, fit, latency_warning, refuse_keys_of_a_base
 from rtcontrol.config.description import Description
 from rtcontrol.config.loading import Values, read_robot_file, with_assignments
 from rtcontrol.errors import UserError, unknown
@@ -106,9 +106,12 @@ def locate_policy(name: str, assignments: Values) -> LocatedPolicy:
         if not path.is_file():
             raise UserError(f"the run {name} has no policy.onnx: no weights ever reached it")
     elif not path.is_file():
+        if re.match(r"\w+://|[\w.-]+:\d+$", name):
+            raise UserError("a server's address begins with ws:// or wss://, as in ws://127.0.0.1:8000")
         if name not in builtin_models():
+            absent = f"there is no file {name}: " * bool(path.suffix)
             raise UserError(
-                f"{unknown('policy', name, builtin_models())}, a policy file's path, or a run folder, "
+                f"{absent}{unknown('policy', name, builtin_models())}, a policy file's path, or a run folder, "
                 "or the folder that `init --export` wrote"
             )
         path = builtin_models()[name]
@@ -147,8 +150,11 @@ def find_policy(
     else:
         description = _robot_named_in(label, path, assignments)
     if label is None:
-        return path, as_described(description)
+        description = as_described(description)
+        refuse_keys_of_a_base(assignments, description)
+        return path, description
     description = fit(with_its_encoders(description, path, label), label.contract, str(path))
+    refuse_keys_of_a_base(assignments, description)
     if description.has_base and "base.policy" not in assignments:
         description = _with_its_own_base(description, path)
     if warning := latency_warning(description):

@@ -5,12 +5,14 @@ from pathlib import Path
 from typing import Any
 
 from rtcontrol.catalog import locate_policy
+from rtcontrol.cli.printing import warn
 from rtcontrol.config.base_view import as_base_terms
 from rtcontrol.config.contract import Contract, as_described, contract_of, differences, fit
 from rtcontrol.config.description import Description
 from rtcontrol.config.loading import Values
 from rtcontrol.config.relative import origins_in
 from rtcontrol.config.schema import Term
+from rtcontrol.config.schema.base import DEFAULT_BOUND
 from rtcontrol.config.schema.running import CALLING_KEYS
 from rtcontrol.errors import UserError
 from rtcontrol.policies.opening import as_source, digest_of_base, find_base, open_base
@@ -32,8 +34,8 @@ def with_base(description: Description, name: str) -> Description:
         own = None if contract else found.own_robot()
     if contract and "base.digest" in contract:
         raise UserError(
-            f"--base: {name} is itself a correction. Go on with it by --init-from, or name the file that "
-            "`rtcontrol export` merges it into"
+            f"--base: {name} is itself a correction, and is not merged with its base. Go on with its run by "
+            "--init-from or --resume"
         )
 
     changes: Values = {"base.policy": str(source), "base.digest": digest_of_base(source), "policy.file": None}
@@ -50,14 +52,22 @@ def with_base(description: Description, name: str) -> Description:
     else:
         changes |= _stated_memory(description)
     robot = description.robot
+    if robot.base.bound is None:
+        changes["base.bound"] = DEFAULT_BOUND
     changes["action_history"] = max(robot.past_actions, changes["base.action_history"])
     changes["observe_last_command"] = robot.reads_last_command or changes["base.observe_last_command"]
     try:
         description = description.changed(changes | origins_in(contract or {}, description))
     except UserError as error:
-        raise UserError(f"--base: {name} does not fit the robot. {error}") from None
+        raise UserError(f"with --base {name}, {error}") from None
     if contract:
         _check(contract, description, name)
+    if robot.base.observation not in (None, description.robot.base.observation):
+        warn(f"base.observation is not used, since {name} says itself what it reads")
+    if robot.task is None and robot.detector is None:
+        warn(
+            "the robot file has no `task`, so the only reward is for an episode that a person marks as a success"
+        )
     return description
 
 

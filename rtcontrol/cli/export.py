@@ -34,6 +34,10 @@ def run(args: Namespace) -> None:
         raise UserError(
             f"--out: {args.out} is a run's own policy, which is never replaced: choose another name"
         )
+    if args.out.exists() and RunFolder(args.out.parent.parent).settings_file.is_file():
+        raise UserError(
+            f"--out: {args.out} is a run's own copy, which is never replaced: choose another name"
+        )
     write_output(args.out, exporters[ending](RunFolder.existing(args.run)))
     say(f"wrote {args.out}")
 

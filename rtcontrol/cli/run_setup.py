@@ -9,7 +9,7 @@ from rtcontrol.cli.base_choice import with_base, with_base_of
 from rtcontrol.cli.data import bring_in
 from rtcontrol.cli.options import assignments, refuse
 from rtcontrol.cli.printing import warn
-from rtcontrol.config.contract import contract_of, latency_warning
+from rtcontrol.config.contract import contract_of, latency_warning, refuse_keys_of_a_base
 from rtcontrol.config.description import Description
 from rtcontrol.config.loading import Values
 from rtcontrol.config.relative import origins_in
@@ -58,6 +58,7 @@ def prepare(
         if len(description.actions.relative_to_target) < from_target:
             warn("relative steps count from the measured pose, as in the run that this one builds on")
         run = RunFolder.fresh(args.out, description.robot.name, ", or add --resume")
+    refuse_keys_of_a_base(changes, description)
     if warning := latency_warning(description):
         warn(warning)
     return run, description, with_algorithm(args, description, settings, algo) if learns else settings

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from rtcontrol.config.description import Description
+from rtcontrol.config.loading import Values
 from rtcontrol.config.relative import origins_in
 from rtcontrol.config.schema.base import VIEW_KEYS
 from rtcontrol.config.schema.running import CALLING_KEYS
@@ -89,12 +90,25 @@ def fit(description: Description, contract: Contract, source: str) -> Descriptio
     """The robot as a trained policy sees it, with the policy's own memory of actions and commands, and its base."""
     kept = {key: contract.get(key) for key in (*_KEPT_BY_POLICY, *_OF_A_BASE)}
     if "base.digest" in contract:
-        kept |= {key: contract.get(key) for key in ("base.bound", *(f"policy.{key}" for key in CALLING_KEYS))}
+        kept |= {f"policy.{key}": contract.get(f"policy.{key}") for key in CALLING_KEYS}
+        if description.robot.base.bound is None:
+            kept["base.bound"] = contract.get("base.bound")
     fitted = description.changed(kept | origins_in(contract, description))
     table = differences(contract, contract_of(fitted), ("policy", "robot"))
     if table:
-        raise UserError(f"{source} does not fit the robot '{description.robot.name}':\n{table}")
+        advice = "\nA correction keeps the bound that it was learned with" * ("base.bound" in table)
+        raise UserError(f"{source} does not fit the robot '{description.robot.name}':\n{table}{advice}")
     return fitted
+
+
+def refuse_keys_of_a_base(assignments: Values, description: Description) -> None:
+    """A bound that was set and did nothing would be relied on."""
+    keys = [key for key in assignments if key.split(".")[0] == "base"]
+    if keys and not description.has_base:
+        raise UserError(
+            f"--set {keys[0]}: there is no base here. `train` gets one by --base, and an export that has "
+            "merged its base keeps what it was learned with"
+        )
 
 
 def as_described(description: Description) -> Description:

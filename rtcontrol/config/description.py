@@ -16,6 +16,7 @@ from rtcontrol.config.base_view import values_for_base
 from rtcontrol.config.loading import Values, with_assignments
 from rtcontrol.config.numbers import is_number
 from rtcontrol.config.schema import Joystick, Robot
+from rtcontrol.config.schema.base import DEFAULT_BOUND
 from rtcontrol.config.spaces import BaseSpaces, Spaces
 from rtcontrol.config.values import spread
 from rtcontrol.errors import UserError, unknown
@@ -114,7 +115,8 @@ class Description:
         self.base_places = places_of_base(self.base.observation, self.observation, self.actions.size)
         if self.has_base and not self.actions.continuous_names:
             raise ValueError("a correction needs continuous actions, and this robot has only choices")
-        self._bound = spread(robot.base.bound, self.actions.continuous_names, "base.bound")
+        bound = DEFAULT_BOUND if robot.base.bound is None else robot.base.bound
+        self._bound = spread(bound, self.actions.continuous_names, "base.bound")
         if (self._bound <= 0).any():
             raise ValueError("base.bound: must be above 0")
 

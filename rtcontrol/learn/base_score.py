@@ -1,32 +1,39 @@
 """What a base policy earns alone: the mean return of the episodes before any noise or correction is added."""
 
-from collections import defaultdict
+from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
 from rtcontrol.control.step import Outcome, Records
 
 
+@dataclass
+class _Episode:
+    blended_in: bool
+    earned: float = 0.0
+    taken_over: bool = False
+
+
 class BaseScore:
     def __init__(self, steps: int) -> None:
         """An episode counts if it ends within the run's first `steps`."""
         self._steps = steps
-        self._earned: dict[int, float] = defaultdict(float)
-        self._taken_over: set[int] = set()
-        self._returns: list[float] = []
+        self._open: dict[int, _Episode] = {}
+        self._whole: list[_Episode] = []
 
     def add(self, session: int, records: Records, earlier_steps: int) -> None:
         for step in records[: max(0, self._steps - earlier_steps)]:
-            self._earned[session] += float(step["reward"])
-            if step["by_person"]:
-                self._taken_over.add(session)
+            episode = self._open.setdefault(session, _Episode(blended_in=not step["learnable"]))
+            episode.earned += float(step["reward"])
+            episode.taken_over |= bool(step["by_person"])
             if step["terminated"] or step["truncated"]:
-                earned = self._earned.pop(session)
-                if step["outcome"] != Outcome.CUT and session not in self._taken_over:
-                    self._returns.append(earned)
-                self._taken_over.discard(session)
+                del self._open[session]
+                if step["outcome"] != Outcome.CUT and not episode.taken_over:
+                    self._whole.append(episode)
 
     def status(self) -> dict[str, Any]:
-        if not self._returns:
+        """Blending in costs reward, so such an episode counts only on a robot that begins every one so."""
+        counted = [episode for episode in self._whole if not episode.blended_in] or self._whole
+        if not counted:
             return {}
-        return {"base_return": round(fmean(self._returns), 3), "base_episodes": len(self._returns)}
+        return {"base_return": round(fmean(one.earned for one in counted), 3), "base_episodes": len(counted)}

@@ -137,7 +137,7 @@ def _base_return(digest: Digest) -> str:
     summary = digest.summary
     if "base_return" not in summary:
         return "not measured here" if digest.description.has_base else "no base"
-    return f"{summary['base_return']:.4g}, over the first {summary['base_episodes']:,} episodes"
+    return f"{summary['base_return']:.4g}, over {summary['base_episodes']:,} episodes at the start"
 
 
 def _concerns(digest: Digest) -> str:

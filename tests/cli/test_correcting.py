@@ -204,13 +204,13 @@ def test_demonstrations_get_the_bases_action_and_a_corrections_log_serves_any_ru
 
 @pytest.mark.slow
 def test_the_bases_score_stands_beside_the_current_one(rtcontrol, train, folder):
-    said = train("pendulum", "--set=algo.base_steps=40").out
+    said = train("pendulum", "--set=algo.base_steps=60", "--set=safety.blend_seconds=0.1").out
     steps = logged("run")
-    score = steps["reward"][:40].sum() / 2
+    score = steps["reward"][20:60].sum() / 2  # without the episode that blends in
     assert summary("run")["base_return"] == pytest.approx(score, abs=1e-3)
     assert f", base {score:.1f}" in said
     assert rtcontrol("report", "run", "--out=report.html").status == 0
-    assert "over the first 2 episodes" in (folder / "report.html").read_text()
+    assert "over 2 episodes at the start" in (folder / "report.html").read_text()
 
 
 def test_a_server_is_a_base_too_and_an_export_needs_its_address(rtcontrol, train, returns):
@@ -254,8 +254,9 @@ def test_a_base_may_see_pixels_that_the_correction_does_not(rtcontrol, train, re
 @pytest.mark.parametrize(
     ("base", "words", "message"),
     [
-        ("nothing", [], "unknown policy 'nothing'"),
-        ("quadruped", [], "--base: quadruped does not fit the robot"),
+        ("nothing.onnx", [], "there is no file nothing.onnx"),
+        ("127.0.0.1:8000", [], "address begins with ws://"),
+        ("quadruped", [], "with --base quadruped, "),
         ("pendulum", ["--delay=2"], "delay  1     2"),
         ("pendulum", ["--algo=sac"], "'sac' cannot correct a base policy. Algorithms that fit: residual"),
         ("pendulum", ["--set=base.bound=0"], "base.bound: must be above 0"),
@@ -274,6 +275,17 @@ def test_a_correction_is_never_added_to_another_base(rtcontrol, train):
     refusal = "other.onnx is not the policy that this correction was learned for"
     assert refusal in rtcontrol("eval", "run", "--set=base.policy=other.onnx").err
     assert refusal in rtcontrol("train", "--resume", "--out=run", "--base=other.onnx").err
+    assert "never replaced" in rtcontrol("export", "run", "--out=run/base/linear.onnx").err
     assert "is itself a correction" in train("run", out="again", status=2).err
     assert rtcontrol("train", "--lockstep", "--init-from=run", "--steps=10", "--out=later").status == 0
     assert logged("later")["observation"][:, -1].any()
+
+
+def test_a_bound_that_would_have_no_effect_is_refused(rtcontrol, train):
+    train(write_linear(), "--set=base.bound=0.2", steps=10)
+    assert rtcontrol("export", "run", "--out=both.onnx").status == 0
+    assert rtcontrol("eval", "run", "--robot=pendulum", "--episodes=1", SHORT).status == 0
+    for words in ["eval", "run"], ["train", "--resume", "--out=run"], ["train", "--init-from=run"]:
+        assert "keeps the bound" in rtcontrol(*words, "--set=base.bound=0.01").err
+    for words in ["eval", "both.onnx"], ["train", "--lockstep"]:
+        assert "there is no base here" in rtcontrol(*words, "--set=base.bound=0.01").err

@@ -12,14 +12,15 @@ from rtcontrol.settings import Settings
 VIEW_KEYS = ("observation", "history", "action_history", "observe_last_command")
 """They say what the base sees, as the robot's keys of the same names do for the correction."""
 SERVER_DIGEST = "server"
+DEFAULT_BOUND = 0.3
 
 
 class Base(Settings):
     policy: str | None = key("The POLICY that `train` learns a correction to. `--base` sets it.")
-    bound: Magnitudes = key(
+    bound: Magnitudes | None = key(
         "The most that the correction adds to a continuous value of the base's action, in the action's own "
-        "units. Where −1 to 1 spans `low` to `high`, 0.2 is a tenth of that range.",
-        0.3,
+        "units. Where −1 to 1 spans `low` to `high`, 0.2 is a tenth of that range. Without it, that is 0.3. "
+        "A trained correction keeps its own."
     )
     observation: Annotated[list[Term], Field(min_length=1)] | None = key(
         "The terms that the base reads, if they are not the robot's `observation`. A base that has a contract "

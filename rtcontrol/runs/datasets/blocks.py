@@ -26,6 +26,8 @@ def check_contract(source: object, contract: Contract | None, description: Descr
         raise UserError(f"{source} {taken}, but the robot has delay {wanted}: add --delay {delay}")
     if contract and (table := differences(contract, contract_of(description), ("data", "robot"))):
         advice = memory_advice(contract_of(description), contract)
+        if description.added_terms:
+            advice += "\nThe base reads terms of its own: record with a robot file that has them in base.observation"
         raise UserError(f"{source} does not fit the robot '{description.robot.name}':\n{table}{advice}")
     if not contract and description.images:
         raise UserError(

@@ -75,7 +75,7 @@ def joints_moved_by(model: Any, index: int) -> list[Actuator]:
     joints = model.wrap_objid[wraps].tolist()
     found = []
     for joint in joints:
-        tied = _tied_to(model, joint)
+        tied = tied_to(model, joint)
         if not tied.keys() >= set(joints):
             return []
         ratio, length_at_zero = gear * model.wrap_prm[wraps] @ np.array([tied[one] for one in joints])
@@ -84,7 +84,7 @@ def joints_moved_by(model: Any, index: int) -> list[Actuator]:
     return found
 
 
-def _tied_to(model: Any, joint: int) -> dict[int, tuple[float, float]]:
+def tied_to(model: Any, joint: int) -> dict[int, tuple[float, float]]:
     """The joints that <equality> moves in proportion to this one, each as a factor and an offset."""
     ties = []
     for tie in np.flatnonzero((model.eq_type == mujoco.mjtEq.mjEQ_JOINT) & model.eq_active0.astype(bool)):

@@ -16,6 +16,7 @@ from rtcontrol.simulation.base_state import BaseState
 from rtcontrol.simulation.mujoco_base import base_state
 from rtcontrol.simulation.mujoco_cameras import Cameras
 from rtcontrol.simulation.mujoco_drives import Drives
+from rtcontrol.simulation.mujoco_hanging import Stand
 from rtcontrol.simulation.mujoco_sensors import SENSOR_MODELS, Scene
 from rtcontrol.simulation.mujoco_stability import SUSPECT_SPEED, checked_step, look_ahead
 from rtcontrol.simulation.mujoco_truth import scene_truth
@@ -28,6 +29,16 @@ from rtcontrol.tasks.user_code import FAILURES, describe_failure
 _SENSOR_MODELS = SENSOR_MODELS | {"Scene": scene_truth}
 
 
+def substeps_of(description: Description, timestep: float) -> int:
+    """Physics steps in a period, for a scene with this time step of its own."""
+    robot = description.robot
+    stream = description.command_limits.stream
+    fastest = min(
+        timestep, *map(robot.sensor_period, robot.sensors), 1 / stream.rate_hz if stream else math.inf
+    )
+    return robot.sim.substeps or math.ceil(robot.period / fastest - 1e-9)
+
+
 class MujocoBackend:
     reports_success = False
 
@@ -36,13 +47,7 @@ class MujocoBackend:
         self._task = load_task(robot)
         path = locate(robot.sim.scene or "")
         model = load_scene(path, "sim.scene")
-        stream = description.command_limits.stream
-        fastest = min(
-            model.opt.timestep,
-            *map(robot.sensor_period, robot.sensors),
-            1 / stream.rate_hz if stream else math.inf,
-        )
-        self.substeps = robot.sim.substeps or math.ceil(robot.period / fastest - 1e-9)
+        self.substeps = substeps_of(description, model.opt.timestep)
         model.opt.timestep = robot.period / self.substeps
         self._model = model
         self._data = mujoco.MjData(model)
@@ -67,9 +72,12 @@ class MujocoBackend:
                     self._readers[name] = lambda: self._goal
                 elif name not in self._readers and not sensor.kind.optional:
                     raise ValueError(f"a {sensor.type} sensor cannot be simulated by MuJoCo")
+            self._stand = Stand(scene, robot, bool(robot.sim.hang))
+            if robot.sim.hang and not self._stand.base:
+                raise ValueError("sim.hang needs a floating base, and this robot is fixed in place")
+            self._variations = Variations(scene, robot, self._drives, self._stand)
         except ValueError as error:
             raise UserError(f"the robot does not fit the scene {path}: {error}") from None
-        self._variations = Variations(model, self._data, self._drives, robot.sim.randomize)
         self._viewer = Viewer(model, self._data) if view else None
 
     def reset(self, seed: int, level: int) -> Vector:
@@ -113,6 +121,7 @@ class MujocoBackend:
         for body, placement in scenery.items():
             if placement.position or placement.orientation:
                 scene.place(body, placement.position, placement.orientation)
+        self._stand.lift()
 
     def command(self, values: Vector) -> None:
         self._drives.command(values)
@@ -120,6 +129,7 @@ class MujocoBackend:
     def step(self) -> None:
         self._drives.before_step()
         checked_step(self._model, self._data)
+        self._stand.hold()
         self._scene.moved()
         if self._viewer:
             self._viewer.show()

@@ -13,14 +13,21 @@ _FEWEST_FREEDOMS = 3
 """Those of a base that slides and turns in a plane."""
 
 
+def floating_base(scene: Scene, robot: Robot) -> int | None:
+    """Its body, or None for a robot that is fixed in place."""
+    model = scene.model
+    wheels = robot.sim.wheels
+    joint = scene.joint(wheels.left if wheels else robot.real_joints[0])
+    base = int(model.body_rootid[model.jnt_bodyid[joint]])
+    return None if model.body_dofnum[base] < _FEWEST_FREEDOMS or model.jnt_bodyid[joint] == base else base
+
+
 def base_state(scene: Scene, robot: Robot) -> BaseState | None:
     """None for a robot that is fixed in place. It is one physics step old, so that looking changes nothing."""
     model = scene.model
     data = scene.data
-    wheels = robot.sim.wheels
-    joint = scene.joint(wheels.left if wheels else robot.real_joints[0])
-    base = model.body_rootid[model.jnt_bodyid[joint]]
-    if model.body_dofnum[base] < _FEWEST_FREEDOMS or model.jnt_bodyid[joint] == base:
+    base = floating_base(scene, robot)
+    if base is None:
         return None
     velocity = np.empty(6)
     mujoco.mj_objectVelocity(model, data, mujoco.mjtObj.mjOBJ_XBODY, base, velocity, 1)

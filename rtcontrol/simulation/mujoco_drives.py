@@ -10,7 +10,7 @@ from rtcontrol.actions.servo import effort_law
 from rtcontrol.config.description import Description
 from rtcontrol.config.values import Vector
 from rtcontrol.simulation.cartesian_controller import CartesianController
-from rtcontrol.simulation.mujoco_actuators import joints_moved_by
+from rtcontrol.simulation.mujoco_actuators import Actuator, joints_moved_by
 from rtcontrol.simulation.mujoco_sensors import Scene
 
 
@@ -53,7 +53,10 @@ class Drives:
         ]
         self._taken: dict[int, int] = {}
         """The joint that each actuator in use is commanded through."""
-        self._inputs = [self._input(scene.joint(joint), part) for joint, (part, _) in mixes.items()]
+        self.actuator_of: dict[int, Actuator] = {}
+        """For each commanded joint that has one."""
+        self.mixes = {scene.joint(joint): mix for joint, mix in mixes.items()}
+        self._inputs = [self._input(joint, part) for joint, (part, _) in self.mixes.items()]
         self._matrix = self._nominal = np.array(
             [one.factor * mix for one, (_, mix) in zip(self._inputs, mixes.values(), strict=True)]
         )
@@ -98,9 +101,9 @@ class Drives:
         for one, value in zip(self._inputs, (self._matrix @ values).tolist(), strict=True):
             one.array[one.place] = value + one.offset
 
-    def scale_bare_joints(self, draw: Callable[[], float]) -> None:
+    def scale_bare_joints(self, factor_of: Callable[[int], float]) -> None:
         """The strength of the motors that no actuator of the scene stands for."""
-        factors = [[draw() if one.array is self._bare else 1.0] for one in self._inputs]
+        factors = [[1.0 if joint in self.actuator_of else factor_of(joint)] for joint in self.mixes]
         self._matrix = self._nominal * factors
 
     def standing_still(self) -> Vector:
@@ -131,6 +134,7 @@ class Drives:
                     f"one tendon moves both '{model.joint(other).name}' and '{model.joint(joint).name}': "
                     f"leave the second out of {part.key}.joints, and it follows the first"
                 )
+            self.actuator_of[joint] = actuator
             return _Input(self._scene.data.ctrl, actuator.index, *actuator.control())
         if interface == "effort" and not kinds:
             return _Input(self._bare, model.jnt_dofadr[joint], 1.0, 0.0)

@@ -21,10 +21,21 @@ class Wheels(Settings):
     separation: Positive = required("The distance between the wheels.")
 
 
+class JointVariation(Settings):
+    mass: Factors | None = key("A factor on the mass of the link that the joint moves.")
+    damping: Factors | None = key("A factor on the joint's damping.")
+    friction: Factors | None = key("A factor on the joint's dry friction.")
+    armature: Factors | None = key("A factor on the joint's armature.")
+    motor_strength: Factors | None = key("A factor on the strength of the joint's motor.")
+
+
 class Variation(Settings):
     mass: Factors | None = key("A factor on the mass, drawn for each body.")
     friction: Factors | None = key("One factor on the friction of all contacts and joints.")
     motor_strength: Factors | None = key("A factor on the strength, drawn for each motor.")
+    joints: dict[str, JointVariation] | None = key(
+        "Further factors for single joints, each under the joint's name. `rtcontrol identify` writes them."
+    )
 
 
 class Sim(Settings):
@@ -40,6 +51,12 @@ class Sim(Settings):
     keyframe: str | None = key("The scene's keyframe that episodes start from.")
     mode: str | None = key(
         "The mode that `deploy --sim` starts in. Without it, that is the one with `policy: own`."
+    )
+    hang: bool | None = key(
+        "Hold a floating robot's base still, 1 m above its start, as it is held for `rtcontrol identify`."
+    )
+    motor_strength: dict[str, Positive] | None = key(
+        "By joint: a factor on its motor's effort, on its servo's gains, and on their limit."
     )
     wheels: Wheels | None = key("The differential drive that carries out a twist.")
     substeps: Annotated[int, Field(ge=1, le=10_000)] | None = key(

@@ -144,9 +144,15 @@ class ActionMap:
         """The action that stands still at this target. Its groups pick nothing."""
         return self._joined([part.resting_action(target[part.place]) for part in self.shares])
 
-    def action_aiming_at(self, target: Vector) -> Vector32:
-        """The action whose target is nearest to this one."""
-        return self._joined([part.nearest_action(target[part.place]) for part in self.shares])
+    def action_aiming_at(self, target: Vector, given: dict[ActionPart, Vector32] | None = None) -> Vector32:
+        """The action whose target is nearest to this one. `given` has any parts' shares that are settled."""
+        given = given or {}
+        return self._joined(
+            [
+                given[part] if part in given else part.nearest_action(target[part.place])
+                for part in self.shares
+            ]
+        )
 
     def action_between(self, last_command: Vector, target: Vector) -> Vector32:
         """As `action_aiming_at`, with each tool's step from where the last command put it, which may be past ±1."""

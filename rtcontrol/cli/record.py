@@ -1,15 +1,19 @@
 """`rtcontrol record`."""
 
+import contextlib
 import time
+from collections.abc import Iterator
 from statistics import fmean
 
 from rtcontrol.catalog import find_policy, find_robot, known_name
+from rtcontrol.cli.excite import default_steps, excite_in_lockstep, with_joints_observed
 from rtcontrol.cli.graph_run import config_of_one_robot, run_graph
 from rtcontrol.cli.listening import for_listening
 from rtcontrol.cli.options import assignments, refuse
 from rtcontrol.cli.printing import command, say, warn
 from rtcontrol.cli.rehearsal import rehearse
 from rtcontrol.config.contract import contract_of
+from rtcontrol.config.description import Description
 from rtcontrol.control.recorder import Recorder
 from rtcontrol.control.step import Session
 from rtcontrol.errors import RunError, UserError
@@ -27,6 +31,9 @@ from rtcontrol.tasks.built_in import judges_success
 
 
 def run(args: RunOptions) -> None:
+    if args.excite:
+        _record_test_motions(args)
+        return
     demonstrator = None
     if names_a_demonstrator(args.policy):
         refuse(args, "with a function as the --policy", "--listen")
@@ -38,6 +45,23 @@ def run(args: RunOptions) -> None:
         )
     folder = (_record_in_lockstep if args.lockstep else _record_in_real_time)(args, demonstrator)
     say(f"learn from it: {command('train', args.robot, *_as_recorded(args), '--demos', folder.path)}")
+
+
+def _record_test_motions(args: RunOptions) -> None:
+    refuse(args, "with --excite", "--policy", "--listen", "--episodes")
+    if args.lockstep:
+        refuse(args, "with --lockstep", "--sim", "--arm", "--namespace", "--view")
+        description = with_joints_observed(find_robot(args.robot, assignments(args)[0]))
+        with _lockstep_log(args, description) as (folder, recorder):
+            excite_in_lockstep(
+                description, args.steps or default_steps(description), args.seed or 0, recorder
+            )
+        say(f"recorded {recorder.steps:,} steps of test motions")
+    else:
+        folder = _record_in_real_time(args, None)
+    say(
+        f"fit the simulator to it: {command('identify', folder.path, '--robot', args.robot, '--out', 'fitted')}"
+    )
 
 
 def _as_recorded(args: RunOptions) -> list[str]:
@@ -54,6 +78,20 @@ def _record_in_lockstep(args: RunOptions, demonstrator: str | None) -> RunFolder
     else:
         path, description = find_policy(args.policy, args.robot, assignments(args)[0], warn)
         policy = load_policy(path, description)
+    episodes = args.episodes or DEFAULT_EPISODES
+    with _lockstep_log(args, description) as (folder, recorder):
+        scores = evaluate(
+            description, policy, episodes, args.seed or 0, warn, recorder, demonstrator=demonstrator
+        )
+    mean = fmean(score.total for score in scores)
+    say(f"recorded {len(scores)} episodes, {recorder.steps:,} steps, with a mean return of {mean:.1f}")
+    if judges_success(description.robot):
+        say(f"{sum(score.success for score in scores)} of them succeeded")
+    return folder
+
+
+@contextlib.contextmanager
+def _lockstep_log(args: RunOptions, description: Description) -> Iterator[tuple[RunFolder, Recorder]]:
     folder = RunFolder.fresh(args.out, description.robot.name)
     rehearse(description, simulated=True, view=False)
     folder.save(
@@ -71,10 +109,7 @@ def _record_in_lockstep(args: RunOptions, demonstrator: str | None) -> RunFolder
     try:
         log.begin(session, contract_of(description))
         try:
-            episodes = args.episodes or DEFAULT_EPISODES
-            scores = evaluate(
-                description, policy, episodes, args.seed or 0, warn, recorder, demonstrator=demonstrator
-            )
+            yield folder, recorder
         finally:
             log.finish_file()
             folder.write_summary({"steps": log.steps, "episodes": recorder.episodes})
@@ -83,11 +118,6 @@ def _record_in_lockstep(args: RunOptions, demonstrator: str | None) -> RunFolder
         raise
     except OSError as error:
         raise RunError(f"cannot write the log: {error.strerror}. What was written is kept") from None
-    mean = fmean(score.total for score in scores)
-    say(f"recorded {len(scores)} episodes, {log.steps:,} steps, with a mean return of {mean:.1f}")
-    if judges_success(description.robot):
-        say(f"{sum(score.success for score in scores)} of them succeeded")
-    return folder
 
 
 def _record_in_real_time(args: RunOptions, demonstrator: str | None) -> RunFolder:
@@ -95,10 +125,16 @@ def _record_in_real_time(args: RunOptions, demonstrator: str | None) -> RunFolde
     if args.sim:
         refuse(args, "with --sim", "--namespace", "--listen")
     else:
-        refuse(args, "without --sim", "--view", "--seed")
+        refuse(args, "without --sim", "--view", *(() if args.excite else ("--seed",)))
     description = find_robot(args.robot, assignments(args)[0])
+    records = "function" if demonstrator else "person"
     if args.listen:
         description = for_listening(args, description)
+        records = "controller"
+    elif args.excite:
+        description = with_joints_observed(description)
+        args.steps = args.steps or default_steps(description)
+        records = "excitation"
     elif not (demonstrator or description.robot.operator.can_drive):
         raise UserError(
             "the robot file does not say how a person drives: add operator.joy, operator.twist, "
@@ -110,7 +146,7 @@ def _record_in_real_time(args: RunOptions, demonstrator: str | None) -> RunFolde
     config = config_of_one_robot(
         args,
         description,
-        records="controller" if args.listen else "function" if demonstrator else "person",
+        records=records,
         demonstrator=demonstrator,
         max_episodes=args.episodes,
         shadow=args.listen,

@@ -13,7 +13,7 @@ class LoopOptions:
     max_steps: int | None = None
     max_episodes: int | None = None
     """Whole ones, that were not discarded."""
-    records: Literal["person", "controller", "function"] | None = None
+    records: Literal["person", "controller", "function", "excitation"] | None = None
     """Whose actions are recorded, where there is no policy."""
     demonstrator: str | None = None
     """The function that is recorded, as `FILE.py:NAME`."""

@@ -6,6 +6,7 @@ from rtcontrol.config.description import Description
 from rtcontrol.control.options import LoopOptions
 from rtcontrol.policies.action_source import ActionSource
 from rtcontrol.policies.demonstrator import Demonstrator
+from rtcontrol.policies.excitation.source import Excitation
 from rtcontrol.policies.from_runtime import FromRuntime
 from rtcontrol.policies.lasting import LastingActions
 from rtcontrol.policies.listener import CommandListener
@@ -34,6 +35,8 @@ class Sources:
         source = self.listener or source
         if options.demonstrator:
             source = Demonstrator(options.demonstrator, description, options.seed)
+        if options.records == "excitation":
+            source = Excitation(description, options.seed)
         if robot.max_action_ticks > 1:
             source = LastingActions(source, description, task)
         if options.stops_thrashing and robot.safety.max_swings:

@@ -68,7 +68,7 @@ class NodeConfig(Settings):
     policy_file: str | None = None
     """Or a server's address. None while training or recording."""
     mode_policies: dict[str, ModePolicy] = Field(default_factory=dict)
-    records: Literal["person", "controller", "function"] | None = None
+    records: Literal["person", "controller", "function", "excitation"] | None = None
     demonstrator: str | None = None
     max_steps: int | None = None
     max_episodes: int | None = None
@@ -113,7 +113,7 @@ class NodeConfig(Settings):
         training = self.policy_file is None
         return LoopOptions(
             training=training,
-            time_limit=training,
+            time_limit=training and self.records != "excitation",
             max_steps=self.max_steps,
             max_episodes=self.max_episodes,
             records=self.records,

@@ -79,7 +79,7 @@ RUN_COMMANDS = {
         defaults={"episodes": DEFAULT_EPISODES},
     ),
     "record": RunCommand(
-        "log a person, another controller or a policy driving a robot",
+        "log a person, another controller, a policy or test motions driving a robot",
         "my_robot.yaml --out runs/demos",
         "robot",
         (
@@ -88,6 +88,7 @@ RUN_COMMANDS = {
             "steps",
             "sim",
             "listen",
+            "excite",
             "policy",
             "lockstep",
             "arm",
@@ -100,8 +101,8 @@ RUN_COMMANDS = {
         notes={
             "episodes": f"default: at Ctrl-C, or {DEFAULT_EPISODES} in lockstep",
             "policy": "with --lockstep; or a function of yours as FILE.py:NAME, with or without",
-            "steps": "not with --lockstep",
-            "lockstep": "with --policy",
+            "steps": "with --lockstep, only for --excite, whose default is one minute",
+            "lockstep": "with --policy or --excite",
         },
     ),
     "deploy": RunCommand(
@@ -123,7 +124,7 @@ RUN_COMMANDS = {
         "check the install and the live robot, and send no command",
         "my_arm/robot.yaml --policy policy.onnx",
         "robot",
-        ("policy", "learner", *_PROTECTION, "json", *_NAMES, *_CHANGES),
+        ("policy", "log", "learner", *_PROTECTION, "json", *_NAMES, *_CHANGES),
         notes={
             "robot": "default: the policy's, or else only the install is checked",
             "learner": "to try as well",

@@ -198,6 +198,13 @@ class RunOptions:
     arm: Annotated[bool, _switch("arm a real robot without waiting for `rtcontrol arm`")] = False
     shadow: Annotated[bool, _switch("compute and log, but publish no command")] = False
     listen: Annotated[bool, _switch("log what another controller commands, and send nothing")] = False
+    excite: Annotated[bool, _switch("drive gentle test motions that grow from nothing, for `identify`")] = (
+        False
+    )
+    log: Annotated[
+        list[str],
+        Option("measure the robot's latency from these run folders or bags", "RUN", takes=Takes.SEVERAL),
+    ] = field(default_factory=list)
 
     log_level: Annotated[
         Level | None,

@@ -1,0 +1,1 @@
+"""Gentle test motions, for `record --excite`."""

@@ -29,22 +29,8 @@ _OPTIONS = "gymnasium_options"
 
 def find_robot(name: str, assignments: Values) -> Description:
     """A built-in's name, a robot file's path or its folder, or a Gymnasium id."""
-    in_folder = Path(name) / "robot.yaml"
-    if Path(name).is_file():
-        values = read_robot_file(Path(name))
-    elif name in builtin_robots():
-        builtin = builtin_robots()[name]
-        if (
-            in_folder.is_file()
-            and not in_folder.samefile(builtin)
-            and not RunFolder(Path(name)).settings_file.exists()
-        ):
-            raise UserError(
-                f"'{name}' is both a built-in robot and a folder here: name {in_folder} or {builtin}"
-            )
-        values = read_robot_file(builtin)
-    elif in_folder.is_file():
-        values = read_robot_file(in_folder)
+    if file := robot_file_of(name):
+        values = read_robot_file(file)
     elif _GYMNASIUM_ID.fullmatch(name) or _is_registered(name):
         values = _describe_gymnasium(name, assignments)
     elif Path(name).suffix in (".yaml", ".yml"):
@@ -55,6 +41,20 @@ def find_robot(name: str, assignments: Values) -> Description:
         others = "a robot file's path, or a Gymnasium id such as Pendulum-v1"
         raise UserError(f"{unknown('robot', name, builtin_robots())}, {others}")
     return Description(with_assignments(values, assignments), name).without_base()
+
+
+def robot_file_of(name: str) -> Path | None:
+    if Path(name).is_file():
+        return Path(name)
+    in_folder = Path(name) / "robot.yaml"
+    if builtin := builtin_robots().get(name):
+        is_other = in_folder.is_file() and not in_folder.samefile(builtin)
+        if is_other and not RunFolder(Path(name)).settings_file.exists():
+            raise UserError(
+                f"'{name}' is both a built-in robot and a folder here: name {in_folder} or {builtin}"
+            )
+        return builtin
+    return in_folder if in_folder.is_file() else None
 
 
 def known_name(name: str) -> str:

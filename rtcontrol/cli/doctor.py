@@ -15,6 +15,7 @@ from rtcontrol.config.message_check import check_topics
 from rtcontrol.config.schema import Realtime
 from rtcontrol.doctor import install
 from rtcontrol.doctor.finding import Finding, error, ok, warning
+from rtcontrol.doctor.latency import check_latency
 from rtcontrol.doctor.learner import check_learner
 from rtcontrol.doctor.policy import check_inference, check_observation
 from rtcontrol.errors import RunError, UserError
@@ -27,7 +28,7 @@ from rtcontrol.policies.server.address import ServerAddress, server_address
 
 def run(args: RunOptions) -> None:
     if not (args.robot or args.policy):
-        refuse(args, "without a ROBOT", "--learner", "--namespace", "--remap", "--set", "--delay")
+        refuse(args, "without a ROBOT", "--learner", "--namespace", "--remap", "--set", "--delay", "--log")
     if not args.learner:
         refuse(args, "without --learner", "--keys", "--insecure")
     findings = []
@@ -76,6 +77,8 @@ def _examine(args: RunOptions) -> Iterator[Finding]:
             yield ok("policy", f"{source} fits the robot")
             yield from (warning("policy", notice, "train it with this latency") for notice in notices)
             yield from timing
+    if description and args.log:
+        yield from check_latency(args.log, description, policy)
 
     ros = list(install.check_ros())
     yield from ros

@@ -162,6 +162,19 @@ def _add_run_folder_commands(commands: Any) -> None:
         "ended it, and otherwise 1)",
     )
 
+    job = "fit a robot's simulation to logs of its motion"
+    identify = _add_command(commands, "identify", job, "runs/test --robot my_robot.yaml --out fitted")
+    add = identify.add_argument
+    add("runs", nargs="+", metavar="RUN", help="a run folder, best from `record --excite`, or a ROS 2 bag")
+    add(
+        "--robot",
+        required=True,
+        metavar="ROBOT",
+        help="a built-in's name, or a robot file that has a sim.scene",
+    )
+    add("--out", type=Path, required=True, metavar="FOLDER", help="for robot.yaml, its scene and report.html")
+    _add_option(identify, "set", "change a key of the robot file, in the fitted one too")
+
     job = "finish the logs that a kill or damage left unreadable to other tools"
     add = _add_command(commands, "repair", job, "runs/trip").add_argument
     add("runs", type=Path, nargs="+", metavar="RUN", help="a run folder that no rtcontrol is using")

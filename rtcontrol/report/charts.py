@@ -45,7 +45,7 @@ def style() -> Any:
 
 
 def returns(runs: Runs) -> str:
-    figure, (plot,) = _panels(1, 1, 3.2)
+    figure, (plot,) = panels(1, 1, 3.2)
     for colour, digest in enumerate(runs.values()):
         if digest.episodes:
             minutes, values = np.array(digest.episodes).T
@@ -59,7 +59,7 @@ def returns(runs: Runs) -> str:
             if stop.minute is not None:
                 plot.axvline(stop.minute, color=f"C{colour}", linestyle=":", linewidth=1)
     plot.set(xlabel="robot minutes", ylabel="return of an episode", xlim=(0, None))
-    return _svg(figure) if any(digest.episodes for digest in runs.values()) else ""
+    return svg(figure) if any(digest.episodes for digest in runs.values()) else ""
 
 
 def learning(runs: Runs) -> str:
@@ -70,7 +70,7 @@ def learning(runs: Runs) -> str:
     names = [name for name in _METRICS if any(series(digest, name) for digest in runs.values())]
     if not names:
         return ""
-    figure, plots = _panels(len(names), 3, 2.2)
+    figure, plots = panels(len(names), 3, 2.2)
     for name, plot in zip(names, plots, strict=True):
         for colour, digest in enumerate(runs.values()):
             if points := series(digest, name):
@@ -78,11 +78,11 @@ def learning(runs: Runs) -> str:
                 plot.plot(at, mean, color=f"C{colour}", marker="." if len(at) < 10 else "")
         plot.set(title=_METRICS[name], xlabel="updates")
         plot.locator_params("x", nbins=4)
-    return _svg(figure)
+    return svg(figure)
 
 
 def latency(runs: Runs) -> str:
-    figure, (plot,) = _panels(1, 1, 2.6)
+    figure, (plot,) = panels(1, 1, 2.6)
     for colour, digest in enumerate(runs.values()):
         if counts := digest.summary.get("latency_counts"):
             at, count = np.array(sorted((float(key) / 1000, value) for key, value in counts.items())).T
@@ -97,7 +97,7 @@ def latency(runs: Runs) -> str:
     for axis in plot.xaxis, plot.yaxis:
         axis.set_major_formatter("{x:g}")
         axis.set_minor_formatter("")
-    return _svg(figure) if plot.lines else ""
+    return svg(figure) if plot.lines else ""
 
 
 def commands(digest: Digest, colour: int) -> str:
@@ -105,7 +105,7 @@ def commands(digest: Digest, colour: int) -> str:
     limits = digest.description.command_limits
     if not digest.steps:
         return ""
-    figure, plots = _panels(len(joints), min(3, len(joints)), 1.8)
+    figure, plots = panels(len(joints), min(3, len(joints)), 1.8)
     minutes = digest.minutes(np.arange(digest.steps))
     for place, (joint, plot) in enumerate(zip(joints, plots, strict=True)):
         at, mean, low, high = _binned(minutes, digest.commands[:, place])
@@ -114,7 +114,7 @@ def commands(digest: Digest, colour: int) -> str:
         for limit in limits.low[place], limits.high[place]:
             plot.axhline(limit, color="firebrick", linestyle="--", linewidth=1)
         plot.set(title=printable(joint)[:40], xlabel="robot minutes" if place >= len(joints) - 3 else "")
-    return _svg(figure)
+    return svg(figure)
 
 
 def lead_up(digest: Digest, stop: Stop) -> str:
@@ -123,24 +123,24 @@ def lead_up(digest: Digest, stop: Stop) -> str:
     steps = stop.lead[:: -max(1, len(stop.lead) // _POINTS)][::-1]
     plan = digest.description.observation
     seconds = (steps["time_ns"] - steps["time_ns"][-1]) / 1e9
-    panels = [
+    curves = [
         ("command", steps["command"]),
         ("ms since the tick before", steps["duration"] * 1000),
         ("sensor ages, ms", steps["sensor_ages"] * 1000),
     ]
-    panels += [
+    curves += [
         (term.name, steps["next_observation"][:, plan.find(number)]) for number, term in enumerate(plan.terms)
     ][:_MOST_TERMS]
-    figure, plots = _panels(len(panels), 3, 1.6)
-    for index, ((title, values), plot) in enumerate(zip(panels, plots, strict=True)):
+    figure, plots = panels(len(curves), 3, 1.6)
+    for index, ((title, values), plot) in enumerate(zip(curves, plots, strict=True)):
         plot.plot(seconds, values.reshape(len(steps), -1)[:, :12], linewidth=0.9)
         plot.set(
-            title=printable(title)[:40], xlabel="seconds before the stop" if index >= len(panels) - 3 else ""
+            title=printable(title)[:40], xlabel="seconds before the stop" if index >= len(curves) - 3 else ""
         )
-    return _svg(figure)
+    return svg(figure)
 
 
-def _panels(count: int, columns: int, height: float) -> tuple[Figure, Sequence[Any]]:
+def panels(count: int, columns: int, height: float) -> tuple[Figure, Sequence[Any]]:
     rows = -(-count // columns)
     figure = Figure(figsize=(10, height * rows + 0.3), layout="constrained")
     return figure, [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
@@ -154,13 +154,15 @@ def _binned(x: np.ndarray, y: np.ndarray, points: int = _POINTS) -> tuple[np.nda
     return *means, np.minimum.reduceat(y, starts), np.maximum.reduceat(y, starts)
 
 
-def _svg(figure: Figure) -> str:
+def svg(figure: Figure) -> str:
     text = io.StringIO()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # of glyphs that its own font lacks: the browser draws the text
         figure.savefig(text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
-    svg = text.getvalue()
+    whole = text.getvalue()
     # A hundredth of a point is as much as a screen shows.
     return re.sub(
-        r' d="[^"]*"', lambda path: re.sub(r"(\.\d\d)\d+|\s(?=\s)", r"\1", path[0]), svg[svg.index("<svg") :]
+        r' d="[^"]*"',
+        lambda path: re.sub(r"(\.\d\d)\d+|\s(?=\s)", r"\1", path[0]),
+        whole[whole.index("<svg") :],
     )

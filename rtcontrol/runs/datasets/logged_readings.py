@@ -40,6 +40,15 @@ def readings_in(description: Description, x: Vector32) -> np.ndarray:
     return readings
 
 
+def gravity_in(description: Description, x: Vector32) -> dict[str, np.ndarray]:
+    """By sensor: (n, 3) for the direction of gravity in its frame, where a term gives that."""
+    return {
+        term.name.partition(".")[0]: _before_scaling(term, x[:, description.observation.find(number)])
+        for number, term in enumerate(description.observation.terms)
+        if term.contract.get("as") == "projected_gravity" and "through" not in term.contract
+    }
+
+
 def _before_scaling(term: CompiledTerm, values: Vector32) -> np.ndarray:
     """A value at its clip, or with a scale of 0, could have been anything."""
     is_lost = term.scale == 0

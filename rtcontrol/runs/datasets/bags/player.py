@@ -10,6 +10,7 @@ import numpy as np
 
 from rtcontrol.actions.command_types import AsJointState, AsTrajectory, Channel
 from rtcontrol.config.description import Description
+from rtcontrol.config.schema import Robot
 from rtcontrol.config.schema.dataset import Dataset
 from rtcontrol.control.ticks import ticks_for
 from rtcontrol.errors import UserError
@@ -17,6 +18,11 @@ from rtcontrol.runs.datasets.playback import Playback
 from rtcontrol.sensing.image_messages import read_compressed, read_image
 
 _COMMAND_GAP_SECONDS = 0.5
+
+
+def command_gap(robot: Robot) -> float:
+    """After so many seconds without a command, nobody is driving."""
+    return (robot.dataset or Dataset()).command_gap_seconds or max(_COMMAND_GAP_SECONDS, 3 * robot.period)
 
 
 @dataclass(slots=True)
@@ -62,8 +68,7 @@ class Player:
             name: math.inf if sensor.kind.optional else robot.stale_after(name)
             for name, sensor in robot.sensors.items()
         }
-        stated = (robot.dataset or Dataset()).command_gap_seconds
-        self._command_gap = stated or max(_COMMAND_GAP_SECONDS, 3 * robot.period)
+        self._command_gap = command_gap(robot)
         self._commanded_at = -math.inf
         self._newest: dict[str, Message] = {}
         self._unseen_images: dict[str, Message] = {}

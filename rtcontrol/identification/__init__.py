@@ -1,0 +1,1 @@
+"""Fitting a robot's simulation to its logs."""

@@ -20,6 +20,7 @@ PARTS_OF_OTHERS = {
     "learning_suites",
     "panda_lift",
     "peer_node",
+    "real_robots",
 }
 NAMES = sorted({path.stem for path in FOLDER.glob("*.py")} - PARTS_OF_OTHERS)
 LIGHT = {"tick"}

@@ -80,7 +80,7 @@ def _summarize(fit: "Fit", out: Path) -> None:
     words = ["train", out / "robot.yaml", "--lockstep"]
     if robot.past_actions < robot.actions_in_flight:
         say(
-            f"with this latency {robot.actions_in_flight} actions are in flight, and a new policy should see them all"
+            "the latency keeps more actions in flight than the contract shows a policy. A new one should see them all"
         )
         words += ["--set", f"action_history={robot.actions_in_flight}"]
     say(f"train on it: {command(*words)}")

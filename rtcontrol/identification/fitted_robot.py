@@ -11,6 +11,8 @@ from rtcontrol.identification.plant import Kind
 from rtcontrol.identification.result import Estimate, Fit
 
 _HEAD = "# Written by `rtcontrol identify`. report.html shows how well it predicts the robot.\n"
+_LEAST_NOISE = 1e-6
+"""Less is the rounding of a log."""
 _DEVIATIONS = 2
 _WIDEST_FACTORS = 0.1, 3.0
 _MOST_OF_A_STEP = 0.99
@@ -34,7 +36,8 @@ def fitted_robot(fit: Fit, given: Path, assignments: Values, folder: Path, scene
     sim["scene"] = scene
     for source, deviation in fit.noise.items():
         sensor, _, field = source.partition(".")
-        sim.setdefault("noise", {}).setdefault(sensor, {})[field] = float(f"{round(deviation, 9):.2g}")
+        if deviation > _LEAST_NOISE or field in robot.sim.noise.get(sensor, {}):
+            sim.setdefault("noise", {}).setdefault(sensor, {})[field] = float(f"{round(deviation, 9):.2g}")
     for joint, own in fit.joints.items():
         if Kind.STRENGTH in own and own[Kind.STRENGTH].is_determined:
             sim.setdefault("motor_strength", {})[fit.name_of(joint)] = round(own[Kind.STRENGTH].value, 4)

@@ -72,8 +72,12 @@ class Signals:
         self.joints += [joint for joint in joints if joint not in self.joints]
 
     def _moves_by_itself(self, joint: int) -> bool:
-        """A gripper's action has a controller that no scene knows, and a coupled joint follows another."""
+        """A gripper closes on contacts, often through a linkage, and a coupled joint follows another."""
         mixes = self._plant.mixes
         if joint in mixes:
-            return not mixes[joint][0].spec.is_gripper
+            part = mixes[joint][0]
+            opens_and_shuts = part.choices and part.spec.interface == "position" and not part.spec.relative
+            return not (
+                part.spec.is_gripper or (opens_and_shuts and len(self._plant.description.actions.parts) > 1)
+            )
         return not tied_to(self._plant.model, joint).keys() & mixes.keys()

@@ -20,7 +20,7 @@ ROS = [
         "ros-trajectory-msgs==5.5.1",
     )
 ]
-SIM = ["av>=12", "mujoco>=3.2", "gymnasium[mujoco]>=1.0"]
+SIM = ["av>=12", "mujoco>=3.3.3", "gymnasium[mujoco]>=1.0"]
 LEARN = ["torch>=2.6", "safetensors>=0.4", "tensorboard>=2.16"]
 DATA = ["minari[hdf5]>=0.5.3"]
 BAGS = ["rosbags>=0.11"]

@@ -1,5 +1,6 @@
 """`rtcontrol identify`."""
 
+import os
 import shutil
 from argparse import Namespace
 from pathlib import Path
@@ -29,6 +30,8 @@ def run(args: Namespace) -> None:
     out: Path = args.out
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise UserError(f"{out} already exists, and is never overwritten: choose another --out")
+    if not os.access(next(one for one in (out, *out.parents) if one.exists()), os.W_OK):
+        raise UserError(f"cannot write {out}: choose another --out")  # now, and not after the fit
     changes = parse_assignments(args.set)
     description = find_robot(args.robot, changes)
     given = robot_file_of(args.robot)

@@ -10,6 +10,7 @@ from support.commands import logged
 from support.swings import excited, write_swing
 
 from rtcontrol.catalog import find_policy, find_robot
+from rtcontrol.config.assets import locate
 from rtcontrol.config.contract import contract_of
 from rtcontrol.doctor.latency import check_latency
 from rtcontrol.simulation.simulated_robot import SimulatedRobot
@@ -198,11 +199,32 @@ def test_a_floating_robot_on_the_ground_is_refused(record, identify):
 
 
 @pytest.mark.slow
-def test_a_hanging_quadruped_is_fitted_and_then_stands(record, identify):
+def test_the_fitted_scene_keeps_its_meshes(record, identify):
+    run = record(write_swing("real", POSITION | LATE))
+    Path("model/meshes").mkdir(parents=True)
+    Path("model/meshes/stone.obj").write_text(
+        "v 0 0 0\nv 1 0 0\nv 0 1 0\nv 0 0 1\nf 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n"
+    )
+    given = write_swing("given", POSITION, '<geom mesh="stone" type="mesh" pos="5 0 0"/>')
+    shutil.move("given.xml", "model/swing.xml")
+    Path("model/main.xml").write_text(
+        '<mujoco><compiler meshdir="meshes"/><asset><mesh file="stone.obj"/></asset>'
+        '<include file="swing.xml"/></mujoco>'
+    )
+    assert identify(run, given, "--set=sim.scene=model/main.xml").status == 0
+    shutil.rmtree("model")
+    assert mujoco.MjModel.from_xml_path(find_robot("fitted", {}).robot.sim.scene).nmesh == 1
+
+
+@pytest.mark.slow
+def test_a_quadruped_that_hung_on_its_back_is_fitted_and_then_stands(record, identify):
     Path("real.yaml").write_text(
         "extends: quadruped\nlatency_ms: 20\nsim: {motor_strength: {rear_left_knee: 0.6}}"
     )
-    assert identify(record("real.yaml", 20, "--set=sim.hang=true"), "quadruped").status == 0
+    scene = locate(find_robot("quadruped", {}).robot.sim.scene).read_text()
+    Path("turned.xml").write_text(scene.replace("0.299 1 0 0 0", "0.299 0 1 0 0"))
+    hung = "--set=sim.hang=true", "--set=sim.scene=turned.xml", "--set=safety.soft.tilt=null"
+    assert identify(record("real.yaml", 20, *hung), "quadruped").status == 0
     assert error_left("real.yaml", "quadruped", {"sim.hang": True}) < 0.1
     assert SimulatedRobot(find_robot("fitted", {}), 0).advance(200)["odom"][2] == pytest.approx(
         0.29, abs=0.02

@@ -135,7 +135,7 @@ def main() -> None:
     rows = ["detector", "truth", "detected"]
     parser.add_argument("--only", nargs="+", choices=rows, default=rows)
     parser.add_argument("--seeds", nargs="+", type=int, default=[3, 4, 5])
-    parser.add_argument("--steps", type=int, default=12_000)
+    parser.add_argument("--steps", type=int, default=6000)
     parser.add_argument("--demos", type=int, default=20, help="successes, and as many failures")
     parser.add_argument("--fresh", type=int, default=30, help="of each kind, to judge the detector on")
     parser.add_argument("--episodes", type=int, default=100)

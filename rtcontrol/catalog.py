@@ -133,9 +133,7 @@ def find_policy(
 ) -> tuple[Path, Description]:
     """The policy's file, and the robot fitted to it."""
     if server_address(name):
-        raise UserError(
-            "only deploy, eval, doctor and --base take a server: name a policy file or a run folder"
-        )
+        raise UserError("a server cannot serve here: name a policy file or a run folder")
     # With --robot, the assignments are for that one.
     path, label, run, described = locate_policy(name, {} if robot else assignments)
     if robot:

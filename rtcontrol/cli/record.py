@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 from statistics import fmean
 
-from rtcontrol.catalog import find_policy, find_robot, known_name
+from rtcontrol.catalog import find_policy_or_server, find_robot, known_name
 from rtcontrol.cli.excite import default_steps, excite_in_lockstep, with_joints_observed
 from rtcontrol.cli.graph_run import config_of_one_robot, run_graph
 from rtcontrol.cli.listening import for_listening
@@ -22,7 +22,7 @@ from rtcontrol.extras import require
 from rtcontrol.launcher.run_commands import DEFAULT_EPISODES
 from rtcontrol.launcher.run_options import RunOptions
 from rtcontrol.policies.demonstrator import load_demonstrator, names_a_demonstrator
-from rtcontrol.policies.policy_file import load_policy
+from rtcontrol.policies.opening import open_policy
 from rtcontrol.policies.runtime import NoPolicy, PolicyRuntime
 from rtcontrol.process import StopRequest
 from rtcontrol.runs.folder import RunFolder, RunSettings
@@ -71,15 +71,15 @@ def _as_recorded(args: RunOptions) -> list[str]:
 
 def _record_in_lockstep(args: RunOptions, demonstrator: str | None) -> RunFolder:
     refuse(args, "with --lockstep", "--listen", "--sim", "--arm", "--namespace", "--view", "--steps")
-    policy: PolicyRuntime
+    opened: contextlib.AbstractContextManager[PolicyRuntime]
     if demonstrator:
         description = find_robot(args.robot, assignments(args)[0])
-        policy = NoPolicy(description.actions.size)
+        opened = contextlib.nullcontext(NoPolicy(description.actions.size))
     else:
-        path, description = find_policy(args.policy, args.robot, assignments(args)[0], warn)
-        policy = load_policy(path, description)
+        source, description = find_policy_or_server(args.policy, args.robot, assignments(args)[0], warn)
+        opened = open_policy(source, description)
     episodes = args.episodes or DEFAULT_EPISODES
-    with _lockstep_log(args, description) as (folder, recorder):
+    with opened as policy, _lockstep_log(args, description) as (folder, recorder):
         scores = evaluate(
             description, policy, episodes, args.seed or 0, warn, recorder, demonstrator=demonstrator
         )

@@ -10,7 +10,7 @@ from rtcontrol.identification.plant import Kind
 from rtcontrol.identification.procedure import PIECES_IN_A_ROW
 from rtcontrol.identification.result import Estimate, Fit
 from rtcontrol.report import charts
-from rtcontrol.report.page import _HEAD, _table, _text
+from rtcontrol.report.markup import HEAD, escaped, table
 
 _MOST_SIGNALS = 36
 _BEFORE = "C1"
@@ -18,7 +18,7 @@ _AFTER = "C0"
 
 
 def fit_page(fit: Fit, notices: Sequence[str]) -> str:
-    name = _text(fit.plant.description.robot.name)
+    name = escaped(fit.plant.description.robot.name)
     errors = (
         (
             source,
@@ -33,23 +33,23 @@ def fit_page(fit: Fit, notices: Sequence[str]) -> str:
         for joint, own in fit.joints.items()
     )
     parts = [
-        _HEAD,
+        HEAD,
         f"<title>{name}</title><h1>The fitted simulation of {name}</h1>",
-        f"<ul>{''.join(f'<li>{_text(notice)}</li>' for notice in notices)}</ul>",
+        f"<ul>{''.join(f'<li>{escaped(notice)}</li>' for notice in notices)}</ul>",
         f'<h2>Error</h2><p class="how">The fit saw {fit.fitted_seconds:.0f} s of motion. These are root mean squares '
         f"over another {fit.held_out.seconds:.0f} s, and include the sensors' noise.</p>",
-        _table(["Reading", "Before", "After", "Noise"], errors),
+        table(["Reading", "Before", "After", "Noise"], errors),
         '<h2>Values</h2><p class="how">From the nominal value to the fitted one, with its standard deviation, in SI '
         "units. A damping includes that of the scene's position servo.</p>",
         f"<p>The latency in milliseconds is {_change(fit.latency, 1000)}.</p>",
-        _table(["Joint", *(kind.value.replace("_", " ").capitalize() for kind in Kind)], values),
+        table(["Joint", *(kind.value.replace("_", " ").capitalize() for kind in Kind)], values),
         '<h2>Not determined</h2><p class="how">These keep their nominal values.</p>',
-        "".join(f"<p>{_text(entry)}</p>" for entry in fit.undetermined()) or "<p>Nothing.</p>",
+        "".join(f"<p>{escaped(entry)}</p>" for entry in fit.undetermined()) or "<p>Nothing.</p>",
     ]
     with charts.style():
         for source in fit.errors():
             parts.append(
-                f'<h2>{_text(source)}</h2><p class="how">Motion that the fit did not see. Each piece is simulated '
+                f'<h2>{escaped(source)}</h2><p class="how">Motion that the fit did not see. Each piece is simulated '
                 "from its first reading on, with nothing but the logged commands.</p>"
             )
             parts.append(charts.svg(motion(fit, fit.signals.columns(source)[:_MOST_SIGNALS])))

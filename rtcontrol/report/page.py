@@ -1,41 +1,24 @@
-"""The report as one HTML page, with no script and nothing to fetch. All text goes through `_text`."""
+"""The report of some runs, as one HTML page."""
 
-import html
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from statistics import fmean
 
 from matplotlib.colors import to_hex
 
 from rtcontrol.config.yaml_text import dump_yaml
-from rtcontrol.errors import printable
 from rtcontrol.report import charts
 from rtcontrol.report.concerns import concerns
 from rtcontrol.report.digest import LEAD_SECONDS, STOPS_DRAWN, Digest
+from rtcontrol.report.markup import HEAD, escaped, table
 
 _BASE_ROW = "Return of the base alone"
-_HEAD = """<!doctype html>
-<html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; img-src data:">
-<link rel="icon" href="data:,">
-<style>
-body { font: 15px/1.5 system-ui, sans-serif; max-width: 62rem; margin: 2rem auto; padding: 0 1rem }
-html { color: #222; background: #fff }
-h2 { margin: 2.2rem 0 .3rem; border-bottom: 1px solid #ddd } h3 { margin: 1.2rem 0 .2rem }
-svg { width: 100%; height: auto } p.how { color: #555; margin: .3rem 0 }
-table { border-collapse: collapse; width: 100% }
-th, td { text-align: left; padding: .25rem .6rem; border-bottom: 1px solid #eee }
-td:first-child { white-space: nowrap }
-td, li, summary { overflow-wrap: anywhere } tr.differs { background: #fff6d6 } summary { cursor: pointer }
-li { background: #fdeeee; border-left: 4px solid firebrick; padding: .4rem .7rem; margin: .3rem 0 }
-ul { list-style: none; padding: 0 }
-pre { background: #f6f6f6; padding: .7rem; overflow-x: auto }
-</style>"""
 
 
 def page(runs: charts.Runs) -> str:
     labels = [
-        f'<span style="color:{to_hex(f"C{index}")}">■</span> {_text(name)}' for index, name in enumerate(runs)
+        f'<span style="color:{to_hex(f"C{index}")}">■</span> {escaped(name)}'
+        for index, name in enumerate(runs)
     ]
     pairs = list(zip(labels, runs.values(), strict=True))
     legend = "<p>" + " &emsp; ".join(labels) + "</p>" if len(runs) > 1 else ""
@@ -52,8 +35,8 @@ def page(runs: charts.Runs) -> str:
 
     with charts.style():
         parts = [
-            _HEAD,
-            f"<title>{_text(', '.join(runs))}</title><h1>rtcontrol report</h1>",
+            HEAD,
+            f"<title>{escaped(', '.join(runs))}</title><h1>rtcontrol report</h1>",
             _overview(pairs),
             section("What looks wrong", "", each(map(_concerns, runs.values()))),
             section(
@@ -89,22 +72,6 @@ def page(runs: charts.Runs) -> str:
     return "\n".join(parts) + "</html>\n"
 
 
-def _text(value: object) -> str:
-    return html.escape(printable(str(value)))
-
-
-def _table(header: Sequence[str], rows: Iterable[Sequence[object]], marks_differences: bool = False) -> str:
-    """The header is HTML, and the rows are text."""
-    lines = ["<tr>" + "".join(f"<th>{cell}</th>" for cell in header)]
-    for row in rows:
-        differs = marks_differences and len({str(cell) for cell in row[1:]}) > 1
-        lines.append(
-            ('<tr class="differs">' if differs else "<tr>")
-            + "".join(f"<td>{_text(cell)}</td>" for cell in row)
-        )
-    return f"<table>{''.join(lines)}</table>"
-
-
 def _overview(pairs: list[tuple[str, Digest]]) -> str:
     def facts(digest: Digest) -> dict[str, object]:
         summary = digest.summary
@@ -127,7 +94,7 @@ def _overview(pairs: list[tuple[str, Digest]]) -> str:
     columns = [facts(digest) for _, digest in pairs]
     if not any(digest.description.has_base for _, digest in pairs):
         del columns[0][_BASE_ROW]
-    return _table(
+    return table(
         ["", *(label for label, _ in pairs)],
         ([key, *(column[key] for column in columns)] for key in columns[0]),
     )
@@ -142,14 +109,16 @@ def _base_return(digest: Digest) -> str:
 
 def _concerns(digest: Digest) -> str:
     found = concerns(digest)
-    return f"<ul>{''.join(f'<li>{_text(text)}</li>' for text in found)}</ul>" if found else "<p>Nothing.</p>"
+    return (
+        f"<ul>{''.join(f'<li>{escaped(text)}</li>' for text in found)}</ul>" if found else "<p>Nothing.</p>"
+    )
 
 
 def _stops(digest: Digest) -> str:
     parts: list[str] = []
     for stop in reversed(digest.stops):
         minute = "" if stop.minute is None else f", robot minute {stop.minute:.2f}"
-        heading = f"{_when(stop.time)}{minute}: <b>{_text(stop.reason)}</b>"
+        heading = f"{_when(stop.time)}{minute}: <b>{escaped(stop.reason)}</b>"
         figure = charts.lead_up(digest, stop)
         parts.append(
             f"<details{' open' * (not parts)}><summary>{heading}</summary>{figure}</details>"
@@ -169,10 +138,10 @@ def _settings(pairs: list[tuple[str, Digest]]) -> str:
     rows = ([key, *(column.get(key, "-") for column in columns)] for key in keys)
     files = (
         f"<details><summary>The robot file of {label}</summary>"
-        f"<pre>{_text(dump_yaml(digest.robot.to_values()))}</pre></details>"
+        f"<pre>{escaped(dump_yaml(digest.robot.to_values()))}</pre></details>"
         for label, digest in pairs
     )
-    return _table(["", *(label for label, _ in pairs)], rows, marks_differences=True) + "".join(files)
+    return table(["", *(label for label, _ in pairs)], rows, marks_differences=True) + "".join(files)
 
 
 def _when(seconds: float) -> str:

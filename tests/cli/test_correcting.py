@@ -201,6 +201,10 @@ def test_demonstrations_get_the_bases_action_and_a_corrections_log_serves_any_ru
     )
     assert (plain["observation"] == logged("run")["observation"][:, :-1]).all()
 
+    assert rtcontrol("record", "pendulum", "--lockstep", "--policy=run", "--out=again", SHORT).status == 0
+    x = logged("again")["observation"]
+    assert x[:, -1:] == pytest.approx(x[:, :3] @ WEIGHT, abs=1e-6)
+
 
 @pytest.mark.slow
 def test_the_bases_score_stands_beside_the_current_one(rtcontrol, train, folder):

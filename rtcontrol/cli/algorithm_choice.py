@@ -112,7 +112,9 @@ def _stated_in_file(description: Description, name: str) -> dict[str, Any]:
 def _with_base_steps(description: Description, values: dict[str, Any], has_a_start: bool) -> dict[str, Any]:
     """A new correction first lets its base act alone, for long enough to score it."""
     if has_a_start:
-        return values | {"base_steps": 0}
+        return {
+            key: value for key, value in values.items() if key not in ("base_steps", "critic_first_steps")
+        }
     robot = description.robot
     steps = max(round(_BASE_SECONDS * robot.rate_hz), _BASE_EPISODES * (robot.episode_steps or 0))
     return {"base_steps": steps} | values
@@ -147,7 +149,8 @@ def _with_fine_tuning(
     theirs = source.settings()
     robot = description.robot
     has_the_same_task = source.task_identity() == task_identity(robot.task, robot.detector)
-    if offline or theirs.algorithm != name or theirs.offline_updates or not has_the_same_task:
+    has_learned = source.summary().get("updates") and not theirs.offline_updates
+    if offline or theirs.algorithm != name or not has_learned or not has_the_same_task:
         was_fine_tuning = values.get("fine_tuning")
         return {key: value for key, value in values.items() if not (was_fine_tuning and key in _FINE_TUNING)}
     say(f"fine-tuning {source.path}: the critics learn first, and then the actor, slowly")

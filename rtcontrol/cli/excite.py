@@ -8,6 +8,7 @@ from rtcontrol.cli.printing import warn
 from rtcontrol.config.description import Description
 from rtcontrol.control.options import LoopOptions
 from rtcontrol.control.recorder import Recorder
+from rtcontrol.errors import UserError
 from rtcontrol.lockstep import Lockstep
 from rtcontrol.policies.runtime import NoPolicy
 from rtcontrol.runs.datasets.logged_readings import readings_in
@@ -23,6 +24,12 @@ def with_joints_observed(description: Description) -> Description:
     """A log holds only what the observation does, so this adds any of the joints' readings that it lacks."""
     robot = description.robot
     layout = description.layout
+    for part in description.actions.parts:
+        blind = [joint for joint in part.joints if layout.find_joint("position", joint) is None]
+        if blind and part.spec.interface == "effort" and not part.spec.is_gripper:
+            raise UserError(
+                f"--excite: no sensor gives the position of '{blind[0]}', and efforts cannot be steered without it"
+            )
     logged = readings_in(description, np.zeros((1, description.observation.size), np.float32))[0]
     # Some drivers report no speeds, and a term that reads them would then be a fault.
     speeds = [f"{name}.velocity" for name in layout.joints]

@@ -59,9 +59,9 @@ def _record_test_motions(args: RunOptions) -> None:
         say(f"recorded {recorder.steps:,} steps of test motions")
     else:
         folder = _record_in_real_time(args, None)
-    say(
-        f"fit the simulator to it: {command('identify', folder.path, '--robot', args.robot, '--out', 'fitted')}"
-    )
+    changes = [f"--set={change}" for change in args.set if not change.startswith(("sim.", "latency_ms"))]
+    words = folder.path, "--robot", args.robot, *changes, "--out", "fitted"
+    say(f"fit the simulator to it: {command('identify', *words)}")
 
 
 def _as_recorded(args: RunOptions) -> list[str]:

@@ -58,7 +58,9 @@ class Description:
             # An override topic alone has no axes, but letting go of it means the same.
             self.joystick = JoystickMap(robot.operator.joy or Joystick(button=0), self.actions, robot.period)
             operator = robot.operator
-            self.twist_device = operator.twist and twist_map(operator.twist, self.actions, robot.period)
+            self.twist_device = (
+                twist_map(operator.twist, self.actions, robot.period) if operator.twist else None
+            )
             self.leader = operator.leader and LeaderMap(operator.leader, self.actions)
             self.soft_limits = StateLimitCheck(robot, robot.safety.soft, self.layout, "safety.soft")
             self.hard_limits = StateLimitCheck(robot, robot.safety.hard, self.layout, "safety.hard")

@@ -334,7 +334,8 @@ class StateMachine:
         self._stages.clear()
         if self.by_simulator:
             self._stages.append(State.SERVICE)
-        elif self._ending and not self._options.training:  # a deployed robot is never reset unasked
+        elif self._ending and (not self._options.training or self._options.records == "excitation"):
+            # A deployed robot is never reset unasked, nor are test motions that met a limit tried again.
             self._latch(self._ending)
             return
         elif self._options.training and not self._options.shadow:

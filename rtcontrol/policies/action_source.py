@@ -37,6 +37,8 @@ class Proposal:
     """Whether it is the last action, which lasts for this tick too."""
     by_person: bool = False
     learnable: bool = True
+    holds_still: bool = False
+    """Whether the source has nothing to play, as while it waits for a chunk."""
     needs_blend: bool = False
     """Whether the robot has changed hands during the state machine's blend, which must then start over."""
 

@@ -21,14 +21,20 @@ class Corrected(ActionSource):
         self._base = BaseInState(base, description)
         self._sources = base, correction
         self._correction = correction
+        self._at_rest = description.joystick.released
+        self._standing_still = np.zeros(description.actions.command_size)
 
     def reset(self, standing_still: Vector) -> None:
+        self._standing_still = standing_still
         for source in self._sources:
             source.reset(standing_still)
 
     def propose(self, situation: Situation) -> Proposal:
-        self._base.fill_in(situation)
-        return self._correction.propose(situation)
+        base = self._base.fill_in(situation)
+        proposal = self._correction.propose(situation)
+        if base.holds_still:  # a correction must not drive on while its base is late
+            proposal.action = self._at_rest(situation.last_action, self._standing_still).copy()
+        return proposal
 
     def conclude(self, situation: Situation) -> None:
         self._base.fill_in_at_the_end(situation)
@@ -60,10 +66,12 @@ class BaseInState:
         self._places = description.base_places
         self._size = description.actions.size
 
-    def fill_in(self, situation: Situation) -> None:
+    def fill_in(self, situation: Situation) -> Proposal:
         """Raises Fault."""
         own = replace(situation, observation=situation.observation[self._places])
-        situation.observation[-self._size :] = self._base.propose(own).action
+        proposal = self._base.propose(own)
+        situation.observation[-self._size :] = proposal.action
+        return proposal
 
     def fill_in_at_the_end(self, situation: Situation) -> None:
         """A critic values an episode's last x too. Nothing more is sent, so a base that fails here is no fault."""

@@ -293,3 +293,11 @@ def test_a_bound_that_would_have_no_effect_is_refused(rtcontrol, train):
         assert "keeps the bound" in rtcontrol(*words, "--set=base.bound=0.01").err
     for words in ["eval", "both.onnx"], ["train", "--lockstep"]:
         assert "there is no base here" in rtcontrol(*words, "--set=base.bound=0.01").err
+
+
+def test_nothing_is_added_while_the_base_waits_for_a_chunk(train):
+    torch.jit.script(Chunked()).save("base.pt")
+    train("base.pt", "--set=policy.latency_ms=30")
+    actions = logged("run")["action"].reshape(4, 20)[1:]
+    assert not actions[:, :2].any()
+    assert actions[:, 2:].all()

@@ -56,7 +56,7 @@ def test_the_policy_stays_as_it_was_while_the_critics_learn(train, algorithm):
 
 
 def test_the_earlier_replay_is_half_of_a_batch_and_fades_out(train, folder):
-    train("simulated", 60, "--algo=sac", *SMALL_LEARNER, "--set=algo.batch_size=1000", "--set=algo.warmup=60")
+    train("simulated", 60, "--algo=sac", *SMALL_LEARNER, "--set=algo.batch_size=1000", "--set=algo.warmup=58")
     train("real", 20, "--init-from=simulated", "--seed=1", "--set=algo.fade_steps=100")
     run = RunFolder(folder / "real")
     learner = Learner(run, robot_of_run(run, {}), "cpu", print)

@@ -3,10 +3,14 @@
 import numpy as np
 import pytest
 from support.commands import logged
+from support.robots import ARM_AND_GRIPPER, two_joints
 from support.swings import excited, write_swing
 
 from rtcontrol.catalog import find_robot
 from rtcontrol.cli.excite import with_joints_observed
+from rtcontrol.faults import Fault
+from rtcontrol.policies.action_source import Situation
+from rtcontrol.policies.excitation.source import Excitation
 from rtcontrol.runs.datasets.logged_readings import readings_in
 
 pytest.importorskip("mujoco")
@@ -78,3 +82,59 @@ def test_the_command_logs_its_steps_past_the_time_limit_and_the_seed_decides_the
 def test_flags_that_name_another_driver_are_refused(rtcontrol, flag):
     result = rtcontrol("record", "pendulum", "--excite", flag)
     assert result.status == 2 and "has no meaning with --excite" in result.err
+
+
+def commands_for(description, readings_after, seconds, overrule=None):
+    """Without a simulator: `readings_after(positions, command)` gives the joints' next positions."""
+    source = Excitation(description, 0)
+    actions = description.actions
+    places = [description.layout.find_joint("position", joint) for joint in actions.joints]
+    readings = np.zeros(len(description.layout.labels))
+    command = still = np.zeros(2)
+    source.reset(still)
+    action = actions.action_for(still)
+    for tick in range(round(seconds * description.robot.rate_hz)):
+        now = tick * description.robot.period
+        action = source.propose(Situation(now, None, None, None, readings, action, command)).action
+        if overrule:
+            action = overrule(now, action)
+            source.amend(action)
+        command = actions.target(action, still)
+        readings[places] = readings_after(readings[places], command)
+        yield command
+
+
+@pytest.mark.parametrize("interface", ["velocity", "effort"])
+def test_a_reversed_encoder_is_a_fault_and_no_runaway(interface):
+    description = two_joints({"action.interface": interface, "action.low": -10, "action.high": 10})
+    sent = []
+    with pytest.raises(Fault, match="check the sign of its encoder"):
+        sent.extend(commands_for(description, lambda pose, command: pose - 0.02 * command, 60))
+    assert interface == "effort" or np.abs(sent).max() < 3
+
+
+def test_after_a_person_a_sagging_joint_keeps_its_target_and_a_gripper_its_grip():
+    description = two_joints(
+        ARM_AND_GRIPPER | {"actions.arm.interface": "position", "actions.gripper.safety": None}
+    )
+    persons = description.actions.action_aiming_at(np.array([0.04, 0.5]))
+
+    def overrule(now, action):
+        return persons if now < 0.1 else action
+
+    *_, last = commands_for(description, lambda pose, command: command - 0.03, 0.6, overrule)
+    assert last == pytest.approx([0.04, 0.5], abs=1e-6)
+
+
+def test_a_joint_beside_a_limit_stays_near_its_start():
+    limits = {"safety.hard": {"position": {"left": [-3.6, 0.4], "right": [-2, 2]}}}
+    steps = excited(find_robot(write_swing("robot", limits, gravity=0), {}), 12)
+    assert 0.3 < np.abs(steps["observation"][:, 0]).max() < 1.1
+
+
+def test_efforts_are_not_sent_blind(rtcontrol):
+    robot = write_swing(
+        "robot", {"sensors.joints.joints": ["left"], "observation": [{"from": "clock", "period_seconds": 1}]}
+    )
+    result = rtcontrol("record", robot, "--excite", "--lockstep")
+    assert result.status == 2 and "no sensor gives the position of 'right'" in result.err

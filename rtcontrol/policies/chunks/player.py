@@ -68,7 +68,7 @@ class ChunkPlayer(ActionSource):
         else:
             raise Fault(self._why_dry())
         self._last = action
-        return Proposal(action.copy())
+        return Proposal(action.copy(), holds_still=not len(self._queue))
 
     def _forget(self, standing_still: Vector) -> None:
         self._standing_still = standing_still

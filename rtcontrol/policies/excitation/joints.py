@@ -7,6 +7,7 @@ from rtcontrol.actions.kinds import ContinuousPart
 from rtcontrol.actions.part import ActionPart
 from rtcontrol.config.description import Description
 from rtcontrol.config.values import Vector, Vector32, spread
+from rtcontrol.faults import Fault
 from rtcontrol.policies.action_source import Situation
 from rtcontrol.policies.excitation.efforts import AdaptiveSpring
 from rtcontrol.policies.excitation.reach import Reach
@@ -15,6 +16,8 @@ from rtcontrol.policies.excitation.waves import Waves, growth
 _LARGEST_RADIANS = 0.2
 _LARGEST_FREE_RADIANS = 0.6
 """Under efforts, whose soft spring follows only part of the way."""
+_FURTHEST = 3
+"""As a multiple of those."""
 _SHARE_OF_ROOM = 0.35
 _SHARE_OF_FREE_ROOM = 0.15
 """Under efforts and speeds, which no range of commands keeps from a joint's limits."""
@@ -28,7 +31,15 @@ _RETURN_RATE = 1.0
 class JointMotion:
     """For one episode. The motion is about the pose at which that began, or as near as the limits allow."""
 
-    def __init__(self, description: Description, part: ActionPart, waves: Waves, first: Situation) -> None:
+    def __init__(
+        self,
+        description: Description,
+        part: ActionPart,
+        waves: Waves,
+        first: Situation,
+        left_at: Vector | None,
+    ) -> None:
+        """`left_at` is the target of a person who has just driven, from which a position goes on without sagging."""
         self._part = part
         self._waves = waves
         self._period = description.robot.period
@@ -39,6 +50,9 @@ class JointMotion:
         self._by_effort = part.spec.interface == "effort" and not self._by_position
         self._pose = np.zeros(len(part.joints))
         self._start = self._wanted = self._pose = self._measured_pose(first)
+        self._aims_at_poses = aims_at_poses(part)
+        if left_at is not None and self._aims_at_poses:
+            self._start = self._wanted = left_at
 
         limits = description.command_limits
         self._largest_command = np.maximum(-limits.low, limits.high)[part.place]
@@ -49,8 +63,12 @@ class JointMotion:
             largest *= [
                 description.stance.radian(place) for place in range(part.place.start, part.place.stop)
             ]
+        self._furthest = _FURTHEST * largest
+        # Near a limit the motion is smaller, so that its centre need not move by more than `largest`.
+        to_a_limit = np.minimum(self._start - low, high - self._start)
+        room = np.minimum(high - low, 2 * (np.maximum(to_a_limit, 0) + largest))
         self._amplitude = np.minimum(
-            np.minimum(largest, share * np.maximum(high - low, 0)),
+            np.minimum(largest, share * np.maximum(room, 0)),
             _SHARE_OF_SPEED_LIMIT * self._speed_limits(description) / waves.usual_speed,
         )
         margin = self._amplitude / 2 / share
@@ -61,12 +79,14 @@ class JointMotion:
 
     def target(self, seconds: float, situation: Situation, standing_still: Vector) -> Vector:
         part = self._part
-        if self._by_position and not part.spec.relative and (part.choices or part.spec.is_gripper):
+        if self._aims_at_poses and (part.choices or part.spec.is_gripper):
             return self._held_target(seconds, standing_still)
         before = self._pose
         self._pose = self._measured_pose(situation)
         grown = growth(seconds)
         centre = self._start + grown * (self._centre - self._start)
+        if not self._aims_at_poses:
+            self._check_distance(centre)
         last = self._wanted
         speed = (self._pose - before) / self._period
         self._reach.adapt(self._pose - centre, self._pose - last, speed)
@@ -75,7 +95,7 @@ class JointMotion:
             path_speed = (self._wanted - last) / self._period
             last_effort = situation.last_command[part.place]
             return self._spring.efforts(self._wanted - self._pose, path_speed, speed, last_effort)
-        if self._by_position and not part.spec.relative:
+        if self._aims_at_poses:
             return self._wanted
         if part.spec.relative and not isinstance(part.origin, LastTargetOrigin):
             return (self._wanted - self._pose) / (1 + self._in_flight)
@@ -88,6 +108,16 @@ class JointMotion:
         chosen = self._part.target(action, standing_still)
         is_nearer = np.abs(chosen - target).sum() <= np.abs(standing_still - target).sum()
         return action if is_nearer else self._part.resting_action(standing_still)
+
+    def _check_distance(self, centre: Vector) -> None:
+        """Steering by a reading that is wrong would drive the joint ever faster."""
+        distances = np.abs(self._pose - centre)
+        for joint, distance, furthest in zip(self._part.joints, distances, self._furthest, strict=True):
+            if distance > furthest:
+                raise Fault(
+                    f"'{joint}' is {distance:.2g} from the centre of its test motion: check the sign of its "
+                    "encoder, that its angle does not wrap, and that it does not fall"
+                )
 
     def _held_target(self, seconds: float, standing_still: Vector) -> Vector:
         """Each new target of a gripper is a jump or a new goal, so it gets time to finish."""
@@ -141,6 +171,10 @@ class JointMotion:
         if part.spec.interface == "position" and description.command_limits.max_change is not None:
             commanded.append(description.command_limits.max_change[part.place] / self._period)
         return np.min([*speeds, *(2 * speed for speed in commanded)], axis=0)
+
+
+def aims_at_poses(part: ActionPart) -> bool:
+    return (part.spec.interface == "position" or bool(part.pd_gains)) and not part.spec.relative
 
 
 def return_share(period: float, in_flight: int) -> float:

@@ -44,7 +44,7 @@ def files(folder):
         ("train gone.yaml", "there is no robot file gone.yaml"),
         (
             "train --algo sca",
-            "Valid choices: bc, crossq, dcac, ddpg, diffusion-ql, dqn, history-sac, ppo, rtac, sac, td3",
+            "Valid choices: bc, crossq, dcac, ddpg, diffusion-ql, dqn, history-sac, ppo, residual, rtac, sac, td3",
         ),
         (
             "train --algo rtac --delay 0",

@@ -26,8 +26,8 @@ def deploy(start, folder):
     ("messages", "rate_hz", "tick"),
     [
         ([("right", "wheel", "left")], 200, "sensor"),
-        ([("right", "wheel"), ("left",)], 50, "sensor"),
-        ([("left", "right")], 30, "timer"),
+        pytest.param([("right", "wheel"), ("left",)], 50, "sensor", marks=pytest.mark.slow),
+        pytest.param([("left", "right")], 30, "timer", marks=pytest.mark.slow),
     ],
     ids=["shuffled, extra and fast", "split", "on a timer"],
 )

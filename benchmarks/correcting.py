@@ -6,8 +6,6 @@ ran at the minute's end is scored on the same episodes, with its noise.
 """
 
 import argparse
-import contextlib
-import io
 import math
 from collections.abc import Iterator
 from itertools import pairwise
@@ -18,16 +16,13 @@ from typing import NamedTuple
 import common
 
 from flawed_policies import write_chunked_lift, write_go1
-from learning_ours import Stop
 from lifting import FIRST_SCORING_SEED
+from training_runs import TrainingRun
 
 from rtcontrol.catalog import find_policy
-from rtcontrol.cli.parser import build_parser, typed
-from rtcontrol.cli.run_setup import bring_in_data, prepare
 from rtcontrol.config.description import Description
 from rtcontrol.evaluation import Score, evaluate
 from rtcontrol.learn.accelerate.machine import tune_process
-from rtcontrol.lockstep_training import LockstepTraining
 from rtcontrol.policies.corrected import CorrectedPolicy
 from rtcontrol.policies.freeze import freeze
 from rtcontrol.policies.opening import open_base, open_policy
@@ -65,14 +60,9 @@ def falls(scores: list[Score]) -> int:
 def correct(
     folder: Path, robot: Path, base: Path, words: list[str], minutes: list[float], episodes: int
 ) -> Result:
-    args = typed(
-        build_parser().parse_args(["train", str(robot), f"--base={base}", *words, f"--out={folder}"])
-    )
-    with contextlib.redirect_stdout(io.StringIO()):
-        run, description, settings = prepare(args, None, True)
-        at = [round(60 * description.robot.rate_hz * minute) for minute in minutes]
-        run.save(description, settings.model_copy(update={"steps": at[-1], "lockstep": True}))
-        bring_in_data(args, run, description, settings)
+    run = TrainingRun([str(robot), f"--base={base}", *words], folder)
+    description = run.description
+    at = [run.steps_in(minute) for minute in minutes]
     scores = [scored(*find_policy(str(base), str(robot), {}, print), episodes)]
 
     exploring = [TrainingPolicy(description, FIRST_SCORING_SEED) for _ in range(2)]
@@ -85,11 +75,11 @@ def correct(
             (folder / "scored.onnx").write_bytes(freeze(update.graph, update, "")[0])
             scores.append(scored(folder / "scored.onnx", description, episodes))
 
-    LockstepTraining(run, description, "cpu", lambda text: None).run(Stop(), lambda status: None, score)
+    run.train(at[-1], score)
     with open_base(description) as opened:
         both = [CorrectedPolicy(opened, policy, description) for policy in exploring]
         with_noise = [mean(evaluate(description, one, episodes, FIRST_SCORING_SEED, print)) for one in both]
-    digest = Digest(run, description)
+    digest = Digest(run.folder, description)
     lengths = [later - earlier for (earlier, _), (later, _) in pairwise([(0, 0), *digest.episodes])]
     cut_short = sum(60 * length < description.robot.episode_seconds - 1e-6 for length in lengths)
     return Result(scores, with_noise, cut_short)

@@ -1,11 +1,10 @@
 """The whole loop on the stand-ins of real_robots.py: measure, fit, train in simulation, and finish on the robot.
 
 Policies are scored on the "real" robot without noise. A good one earns 90% of the last score from scratch.
+The episodes of fine-tuning have their noise, and the start that they are held against has none.
 """
 
 import argparse
-import contextlib
-import io
 import math
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,20 +13,14 @@ from statistics import fmean, median
 import common
 
 import numpy as np
-from learning_ours import Stop
 from real_robots import LOG_SECONDS, write_fitted, write_real
+from training_runs import TrainingRun
 
 from rtcontrol.catalog import find_robot
-from rtcontrol.cli.parser import build_parser, typed
-from rtcontrol.cli.run_setup import bring_in_data, prepare
-from rtcontrol.config.description import Description
 from rtcontrol.evaluation import evaluate
 from rtcontrol.learn.accelerate.machine import tune_process
-from rtcontrol.lockstep_training import LockstepTraining
 from rtcontrol.policies.freeze import freeze
 from rtcontrol.policies.policy_file import load_policy
-from rtcontrol.policies.runtime import PolicyRuntime
-from rtcontrol.policies.training_policy import TrainingPolicy
 from rtcontrol.policies.update import PolicyUpdate
 from rtcontrol.report.digest import Digest
 
@@ -40,45 +33,31 @@ _GOOD = 0.9
 
 class Training:
     def __init__(self, robot: Path, folder: Path, minutes: float, words: list[str]) -> None:
-        args = typed(build_parser().parse_args(["train", str(robot), *words, f"--out={folder}"]))
-        with contextlib.redirect_stdout(io.StringIO()):
-            run, description, settings = prepare(args, None, True)
-            self._steps_a_minute = round(60 * description.robot.rate_hz)
-            steps = round(minutes * self._steps_a_minute)
-            run.save(description, settings.model_copy(update={"steps": steps, "lockstep": True}))
-            bring_in_data(args, run, description, settings)
-        self._description = description
+        run = TrainingRun([str(robot), *words], folder)
+        self._steps_a_minute = run.steps_in(1)
+        self._description = run.description
         self._folder = folder
         self._policies: list[PolicyUpdate] = []
         """The first, and one after each minute."""
-        LockstepTraining(run, description, "cpu", lambda text: None).run(
-            Stop(), lambda status: None, self._keep
-        )
-        self.returns = [value for _, value in Digest(run, description).episodes]
+        run.train(run.steps_in(minutes), self._keep)
+        self.returns = [value for _, value in Digest(run.folder, run.description).episodes]
+
+    def score(self, minute: int, episodes: int) -> float:
+        update = self._policies[minute]
+        assert update.graph
+        file = self._folder / "scored.onnx"
+        file.write_bytes(freeze(update.graph, update, "")[0])
+        policy = load_policy(file, self._description)
+        scores = evaluate(self._description, policy, episodes, _FIRST_SCORING_SEED, print)
+        return fmean(score.total for score in scores)
 
     def curve(self, episodes: int) -> list[float]:
         """The score at the start, and after each minute."""
-        file = self._folder / "scored.onnx"
-        scores = []
-        for update in self._policies:
-            assert update.graph
-            file.write_bytes(freeze(update.graph, update, "")[0])
-            scores.append(_score(self._description, load_policy(file, self._description), episodes))
-        return scores
-
-    def start_with_noise(self, episodes: int) -> float:
-        """What its episodes would earn if it learned nothing."""
-        policy = TrainingPolicy(self._description, _FIRST_SCORING_SEED)
-        policy.apply(self._policies[0], math.inf)
-        return _score(self._description, policy, episodes)
+        return [self.score(minute, episodes) for minute in range(len(self._policies))]
 
     def _keep(self, steps: int, update: PolicyUpdate) -> None:
         if steps >= len(self._policies) * self._steps_a_minute:
             self._policies.append(update)
-
-
-def _score(description: Description, policy: PolicyRuntime, episodes: int) -> float:
-    return fmean(score.total for score in evaluate(description, policy, episodes, _FIRST_SCORING_SEED, print))
 
 
 def minutes_until(curve: list[float], good: float) -> float:
@@ -95,7 +74,9 @@ def measure(name: str, seed: int, folder: Path, options: argparse.Namespace) -> 
     Training(fitted, folder / "simulated", whole, words)
     tuning = Training(real, folder / "tuned", finishing, [*words, f"--init-from={folder / 'simulated'}"])
     tuned = tuning.curve(options.episodes)
-    print(f"{name} {seed}: from scratch {np.round(scratch, 1)}, fine-tuned {np.round(tuned, 1)}", flush=True)
+    start = tuning.score(0, 4 * options.episodes)
+    print(f"{name} {seed}: from scratch {np.round(scratch, 1)}, fine-tuned {np.round(tuned, 1)}")
+    print(f"  its episodes earned {np.round(tuning.returns)}, from a start of {start:.1f}", flush=True)
 
     stretch = min(_STRETCH, len(tuning.returns))
     lowest = np.convolve(tuning.returns, np.full(stretch, 1 / stretch), "valid").min()
@@ -103,7 +84,7 @@ def measure(name: str, seed: int, folder: Path, options: argparse.Namespace) -> 
     return [
         tuned[0],
         tuned[-1],
-        100 * lowest / tuning.start_with_noise(4 * options.episodes),
+        100 * lowest / start,
         scratch[-1],
         minutes_until(scratch, good),
         options.seconds / 60 + minutes_until(tuned, good),

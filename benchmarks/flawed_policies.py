@@ -7,7 +7,8 @@ import common
 import mujoco
 import numpy as np
 import torch
-from lifting import DEMONSTRATOR, rtcontrol
+from lifting import DEMONSTRATOR
+from training_runs import rtcontrol
 
 from rtcontrol.catalog import find_robot
 from rtcontrol.config.yaml_text import dump_yaml

@@ -13,8 +13,9 @@ from statistics import fmean
 import common
 
 import numpy as np
-from real_robots import CHANGES, LOG_SECONDS, record, rtcontrol, write_fitted, write_real
+from real_robots import CHANGES, LOG_SECONDS, record, write_fitted, write_real
 from support.commands import logged
+from training_runs import rtcontrol
 
 from rtcontrol.catalog import find_robot
 from rtcontrol.simulation.simulated_robot import SimulatedRobot

@@ -7,42 +7,31 @@ import common
 
 from learning_suites import Entry, Score
 from support.environments import write_demonstrations
+from training_runs import TrainingRun
 
-from rtcontrol.cli.data import bring_in
-from rtcontrol.cli.parser import build_parser, typed
-from rtcontrol.cli.run_setup import prepare
 from rtcontrol.evaluation import evaluate
 from rtcontrol.learn.accelerate.machine import tune_process
-from rtcontrol.lockstep_training import LockstepTraining
 from rtcontrol.policies.freeze import freeze
 from rtcontrol.policies.policy_file import load_policy
 from rtcontrol.policies.update import PolicyUpdate
 
 
-class Stop:
-    is_due = False
-
-    def __bool__(self) -> bool:
-        return self.is_due
-
-
 def train(entry: Entry, seed: int, at_step: Callable[[int, Score], bool], device: str = "cpu") -> Score:
     newest: list[PolicyUpdate] = []
-    stop = Stop()
 
     def watch(steps: int, update: PolicyUpdate) -> None:
         newest[:] = [update]
-        stop.is_due = at_step(steps, score)
+        run.stop.is_due = at_step(steps, score)
 
     def score(episodes: int, first_seed: int) -> list[float]:
         with common.scratch() as folder:
             (folder / "policy.onnx").write_bytes(freeze(newest[0].graph, newest[0], "")[0])
-            policy = load_policy(folder / "policy.onnx", description)
-        return [outcome.total for outcome in evaluate(description, policy, episodes, first_seed, print)]
+            policy = load_policy(folder / "policy.onnx", run.description)
+        return [outcome.total for outcome in evaluate(run.description, policy, episodes, first_seed, print)]
 
     tune_process()
     with common.scratch() as folder:
-        words = ["train", entry.task, f"--algo={entry.algo}", f"--delay={entry.delay}", f"--seed={seed}"]
+        words = [entry.task, f"--algo={entry.algo}", f"--delay={entry.delay}", f"--seed={seed}"]
         words.append(f"--set=latency_ms=[0, {entry.latency_ms}]")
         values = dict(entry.settings)
         if episodes := values.pop("demonstrations", 0):
@@ -50,10 +39,6 @@ def train(entry: Entry, seed: int, at_step: Callable[[int, Score], bool], device
                 f"--demos={write_demonstrations(folder / 'demos.npz', entry.task, episodes, 100 * seed)}"
             )
         words += [f"--set=algo.{key}={json.dumps(value)}" for key, value in values.items()]
-        run, description, settings = prepare(
-            typed(build_parser().parse_args([*words, f"--out={folder}/run"])), None, True
-        )
-        run.save(description, settings.model_copy(update={"steps": entry.steps, "lockstep": True}))
-        bring_in(run, description, settings)
-        LockstepTraining(run, description, device, print).run(stop, lambda status: None, watch)
+        run = TrainingRun(words, folder / "run")
+        run.train(entry.steps, watch, device)
     return score

@@ -5,26 +5,19 @@ seeds of their own. A policy is scored without exploration noise, and at step 0 
 """
 
 import argparse
-import contextlib
-import io
-import subprocess
-import sys
 import time
 from pathlib import Path
 from statistics import fmean, median
 
 import common
 
-from learning_ours import Stop
 from panda_lift import write_panda_lift
+from training_runs import TrainingRun, rtcontrol
 
 from rtcontrol.catalog import find_policy
-from rtcontrol.cli.parser import build_parser, typed
-from rtcontrol.cli.run_setup import bring_in_data, prepare
 from rtcontrol.config.description import Description
 from rtcontrol.evaluation import evaluate
 from rtcontrol.learn.accelerate.machine import tune_process
-from rtcontrol.lockstep_training import LockstepTraining
 from rtcontrol.policies.freeze import freeze
 from rtcontrol.policies.policy_file import load_policy
 from rtcontrol.policies.update import PolicyUpdate
@@ -33,12 +26,6 @@ CASES = "arm-lift", "panda", "sparse-goal"
 DEMONSTRATOR = f"{common.ROOT / 'examples' / 'lift_demonstrator.py'}:lift"
 DEMONSTRATIONS = 20
 FIRST_SCORING_SEED = 900_000
-
-
-def rtcontrol(*words: object) -> None:
-    subprocess.run(
-        [sys.executable, "-m", "rtcontrol", *map(str, words)], check=True, stdout=subprocess.DEVNULL
-    )
 
 
 def success(policy: Path, description: Description, episodes: int) -> float:
@@ -50,11 +37,7 @@ def success(policy: Path, description: Description, episodes: int) -> float:
 def train(folder: Path, words: list[str], options: argparse.Namespace) -> tuple[list[float], float]:
     """The success at each of `options.at`, and the seconds that all but the scoring took."""
     start = time.monotonic()
-    args = typed(build_parser().parse_args(["train", *words, f"--out={folder / 'run'}"]))
-    with contextlib.redirect_stdout(io.StringIO()):
-        run, description, settings = prepare(args, None, True)
-        run.save(description, settings.model_copy(update={"steps": options.at[-1], "lockstep": True}))
-        bring_in_data(args, run, description, settings)
+    run = TrainingRun(words, folder / "run")
     policies: list[Path] = []
 
     def keep(steps: int, update: PolicyUpdate) -> None:
@@ -62,10 +45,9 @@ def train(folder: Path, words: list[str], options: argparse.Namespace) -> tuple[
             policies.append(folder / f"{len(policies)}.onnx")
             policies[-1].write_bytes(freeze(update.graph, update, "")[0])
 
-    training = LockstepTraining(run, description, "cpu", lambda text: None)
-    training.run(Stop(), lambda status: None, keep)
+    run.train(options.at[-1], keep)
     seconds = time.monotonic() - start
-    return [success(policy, description, options.episodes) for policy in policies], seconds
+    return [success(policy, run.description, options.episodes) for policy in policies], seconds
 
 
 def measure(case: str, seed: int, options: argparse.Namespace) -> list[float | None]:

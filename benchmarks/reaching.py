@@ -2,22 +2,17 @@
 
 import argparse
 import json
-import subprocess
-import sys
 from pathlib import Path
 from statistics import median
 
 import common
 
+from training_runs import rtcontrol
+
 _TOOLS = {"panda": "tcp", "so101": "gripperframe", "ur5e": "attachment_site", "ur5e_2f85": "pinch"}
 _BUILT_IN = "built-in"
 _FIRST_EVALUATION_SEED = 100_000
 """Far from those of the training's episodes."""
-
-
-def rtcontrol(*words: object) -> str:
-    command = [sys.executable, "-m", "rtcontrol", *map(str, words)]
-    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
 
 
 def measure(name: str, folder: Path, args: argparse.Namespace) -> list[str]:

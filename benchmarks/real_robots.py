@@ -4,8 +4,6 @@
 ones as one that hangs.
 """
 
-import subprocess
-import sys
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,6 +11,7 @@ import common  # noqa: F401
 
 import mujoco
 import numpy as np
+from training_runs import rtcontrol
 
 from rtcontrol.catalog import find_robot
 from rtcontrol.config.assets import locate
@@ -79,14 +78,6 @@ CHANGES = {
     ),
 }
 LOG_SECONDS = 60
-
-
-def rtcontrol(*words: object) -> str:
-    command = [sys.executable, "-m", "rtcontrol", *map(str, words)]
-    result = subprocess.run(command, capture_output=True, text=True)
-    if result.returncode:
-        raise RuntimeError(result.stderr)
-    return result.stdout
 
 
 def write_real(name: str, seed: int, folder: Path) -> Path:

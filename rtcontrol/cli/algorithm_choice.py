@@ -23,7 +23,13 @@ _OF_A_CLONES_NETWORKS = (
 )
 _CLONING_BY_SIGHT = {"imitate_successes": True, "imitation_updates": 10_000}
 """Critics learn a few steps' many features by heart, and need far more steps before they can lead."""
-_FINE_TUNING = {"fine_tuning": True, "critic_first_steps": 1000, "actor_rate": 0.05, "fade_steps": 3000}
+_FINE_TUNING = {
+    "fine_tuning": True,
+    "critic_first_steps": 1000,
+    "actor_rate": 0.05,
+    "fade_steps": 3000,
+    "noise_scale": 0.3,
+}
 _HINDSIGHT_COPIES = 4
 _BASE_SECONDS = 60
 _BASE_EPISODES = 3
@@ -149,12 +155,21 @@ def _with_fine_tuning(
     theirs = source.settings()
     robot = description.robot
     has_the_same_task = source.task_identity() == task_identity(robot.task, robot.detector)
-    has_learned = source.summary().get("updates") and not theirs.offline_updates
-    if offline or theirs.algorithm != name or not has_learned or not has_the_same_task:
-        was_fine_tuning = values.get("fine_tuning")
-        return {key: value for key, value in values.items() if not (was_fine_tuning and key in _FINE_TUNING)}
-    say(f"fine-tuning {source.path}: the critics learn first, and then the actor, slowly")
-    return values | _FINE_TUNING
+    was_fine_tuning = values.get("fine_tuning")
+    is_online = not offline and not theirs.offline_updates
+    if is_online and theirs.algorithm == name and (was_fine_tuning or _has_made_updates(source)):
+        if has_the_same_task:
+            say(f"fine-tuning {source.path}: the critics learn first, and then the actor, slowly")
+            return values | _FINE_TUNING
+        say(f"{source.path} learned another task, so the policy changes at its full rate from the start")
+    return {key: value for key, value in values.items() if not (was_fine_tuning and key in _FINE_TUNING)}
+
+
+def _has_made_updates(run: RunFolder) -> bool:
+    from rtcontrol.learn import checkpoint
+
+    saved = checkpoint.load(run.checkpoints, notify=lambda text: None)  # the learner tells of any damage
+    return saved is not None and bool(saved.state.get("updates"))
 
 
 def _has_a_usable_goal(description: Description) -> bool:

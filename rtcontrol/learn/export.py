@@ -24,8 +24,17 @@ _IR_VERSION = 8
 class PolicyNetwork(nn.Module):
     """All that acts."""
 
-    def __init__(self, normalizer: Normalizer, encoder: Encoder | None, actor: Actor, spaces: Spaces) -> None:
+    def __init__(
+        self,
+        normalizer: Normalizer,
+        encoder: Encoder | None,
+        actor: Actor,
+        spaces: Spaces,
+        noise_scale: float,
+    ) -> None:
         super().__init__()
+        self._noise_scale = noise_scale
+        self._continuous_size = spaces.continuous_size
         self.normalizer = normalizer
         self.encoder = encoder
         self.actor = actor
@@ -51,7 +60,8 @@ class PolicyNetwork(nn.Module):
         past = [self.normalizer.steps(inputs[PAST])] if PAST in inputs else []
         if self.encoder:
             x = torch.cat((x, self.encoder(inputs[IMAGE])), dim=1)
-        outputs = dict(zip((ACTION, EXTRAS), self.actor.explore(x, inputs[NOISE], *past), strict=False))
+        noise = self._scaled(inputs[NOISE])
+        outputs = dict(zip((ACTION, EXTRAS), self.actor.explore(x, noise, *past), strict=False))
         if past:
             newest = torch.cat((inputs[OBSERVATION], outputs[ACTION], torch.ones_like(x[:, :1])), dim=1)
             outputs[NEXT_PAST] = torch.cat((inputs[PAST], newest.unsqueeze(1)), dim=1)[:, 1:]
@@ -100,6 +110,13 @@ class PolicyNetwork(nn.Module):
         inputs = tuple(value for name, value in policy.blank_inputs().items() if name != NOISE)
         with _tracing():
             return torch.jit.trace(_WithoutNoise(policy), inputs)
+
+    def _scaled(self, noise: Tensor) -> Tensor:
+        """Choices keep their noise, since only a standard normal draws them with the actor's probabilities."""
+        if self._noise_scale == 1:
+            return noise
+        size = self._continuous_size
+        return torch.cat((self._noise_scale * noise[:, :size], noise[:, size:]), dim=1)
 
     def _for_acting(self) -> "PolicyNetwork":
         return copy.deepcopy(self).cpu().eval().requires_grad_(False)

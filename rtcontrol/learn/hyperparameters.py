@@ -100,6 +100,15 @@ class ImitationSettings(CloneSettings):
     """Whether the robot's own successful episodes join the steps to imitate."""
 
 
+class NoiseSettings(AlgorithmSettings):
+    """Of an algorithm that explores by normal noise, and can learn from steps that had other noise."""
+
+    noise_seconds: Seconds = 0.0
+    """The time constant of the robot's noise."""
+    noise_scale: Weight = 1.0
+    """A factor on the robot's noise, for continuous values. The updates draw theirs in full."""
+
+
 class HindsightSettings(AlgorithmSettings):
     hindsight: int = Field(default=0, ge=0, le=64)
     """How many copies of each step join replay, under goals that its episode reached later."""

@@ -22,7 +22,7 @@ from rtcontrol.learn.distributed.team import Leader
 from rtcontrol.learn.earlier_run import take_earlier_steps
 from rtcontrol.learn.examples import ExampleChoice
 from rtcontrol.learn.goals import required_goal_view
-from rtcontrol.learn.hyperparameters import ImitationSettings
+from rtcontrol.learn.hyperparameters import ImitationSettings, NoiseSettings
 from rtcontrol.learn.replay import hindsight
 from rtcontrol.learn.replay.memory import Transitions
 from rtcontrol.learn.replay.uniform import room_for
@@ -324,7 +324,7 @@ class Learner:
         random_steps = self.settings.warmup * (1 if has_episodes else _LONGEST_WARMUP)
         warming_up = self.received < random_steps and not knows_better
         hold = max(1, round(self.settings.warmup_hold_seconds * self._spaces.rate_hz)) if warming_up else 0
-        seconds = getattr(self.settings, "noise_seconds", 0)
+        seconds = self.settings.noise_seconds if isinstance(self.settings, NoiseSettings) else 0
         correlation = math.exp(-1 / (seconds * self._spaces.rate_hz)) if seconds else 0.0
         weights = self.trainer.policy_weights()
         return PolicyUpdate(self.policy_version, self._contract, self._graph, weights, hold, correlation)

@@ -17,7 +17,7 @@ from rtcontrol.learn.accelerate.capture import CaptureError, Update, capture, re
 from rtcontrol.learn.accelerate.machine import pick_device, pick_precision
 from rtcontrol.learn.export import PolicyNetwork
 from rtcontrol.learn.first_values import first_values
-from rtcontrol.learn.hyperparameters import AlgorithmSettings
+from rtcontrol.learn.hyperparameters import AlgorithmSettings, NoiseSettings
 from rtcontrol.learn.replay.memory import Memory, Transitions
 from rtcontrol.learn.report import Report, summarize
 from rtcontrol.learn.reward_watch import RewardWatch
@@ -40,8 +40,9 @@ class Trainer:
         self.memory: Memory = self.algorithm.memory
         self._rewards = RewardWatch()
         self._extremes = np.empty((0, spaces.observation_size), np.float32)
+        noise_scale = settings.noise_scale if isinstance(settings, NoiseSettings) else 1.0
         self.policy = PolicyNetwork(
-            self.algorithm.normalizer, self.algorithm.encoder, self.algorithm.actor, spaces
+            self.algorithm.normalizer, self.algorithm.encoder, self.algorithm.actor, spaces, noise_scale
         )
         self._networks = self.algorithm.network_tensors()
         self._optimizers = self.algorithm.optimizer_tensors()

@@ -10,7 +10,7 @@ from support.commands import SMALL_LEARNER, logged
 from rtcontrol.catalog import robot_of_run
 from rtcontrol.runs.folder import RunFolder
 
-pytest.importorskip("torch")
+torch = pytest.importorskip("torch")
 from rtcontrol.learn.learner import Learner
 
 SHORT = "--set=episode_seconds=0.4", "--set=safety.blend_seconds=0"
@@ -71,6 +71,23 @@ def test_the_earlier_replay_is_half_of_a_batch_and_fades_out(train, folder):
     learner.close()
 
 
+def test_a_run_without_its_summary_is_fine_tuned_with_less_noise(train, folder):
+    train("simulated", 40, *SMALL_LEARNER)
+    (folder / "simulated" / "summary.json").unlink()
+    assert "fine-tuning" in train("real", 10, "--init-from=simulated")
+    trainers = []
+    for name in "simulated", "real":
+        run = RunFolder(folder / name)
+        learner = Learner(run, robot_of_run(run, {}), "cpu", print)
+        trainers.append(learner.trainer)
+        learner.close()
+    before, after = (trainer.policy for trainer in trainers)
+    x = torch.ones(1, *before.input_shapes["observation"])
+    noise = torch.ones(1, 1)
+    assert after(x, noise).item() == pytest.approx(before(x, 0.3 * noise).item(), abs=1e-5)
+    assert after(x, noise).item() != pytest.approx(before(x, noise).item(), abs=1e-2)
+
+
 def test_another_task_gets_a_free_actor_and_none_of_the_old_rewards(train, folder):
     train("simulated", 40, *SMALL_LEARNER)
     train("real", 10, "--init-from=simulated")
@@ -78,6 +95,6 @@ def test_another_task_gets_a_free_actor_and_none_of_the_old_rewards(train, folde
         "from rtcontrol import Task\nclass Spin(Task):\n"
         "    def reward(self, before, command, after):\n        return after['joints.velocity'][0]\n"
     )
-    assert "fine-tuning" not in train("other", 50, "--init-from=real", "--set=task=spin.py:Spin")
+    assert "learned another task" in train("other", 50, "--init-from=real", "--set=task=spin.py:Spin")
     assert not (folder / "other" / "earlier.journal").exists()
     assert tensors("other", "networks/actor.") != pytest.approx(tensors("real", "networks/actor."), abs=1e-3)

@@ -9,7 +9,7 @@ from rtcontrol.config.spaces import Spaces
 from rtcontrol.learn.accelerate.adam import Adam
 from rtcontrol.learn.algorithm import regression_loss, soft_value, td_target
 from rtcontrol.learn.batch_norm_algorithm import BatchNormAlgorithm, BatchNormSettings
-from rtcontrol.learn.hyperparameters import Alpha, ChoiceEntropy, LearningRate, NStep, Seconds
+from rtcontrol.learn.hyperparameters import Alpha, ChoiceEntropy, LearningRate, NoiseSettings, NStep
 from rtcontrol.learn.networks.batch_norm import BatchNormCritics, batch_mean
 from rtcontrol.learn.networks.choices import value_with_exact_choices
 from rtcontrol.learn.networks.popart import PopArt
@@ -23,14 +23,13 @@ _STEP_SIZE = 8.0
 """Of what one step earns, in the critics' units. At 1 their moves are coarser, and learning is less steady."""
 
 
-class CrossQSettings(BatchNormSettings):
+class CrossQSettings(BatchNormSettings, NoiseSettings):
     lr: LearningRate = 1e-3
     normalize_observations: bool = True
     """In place of the paper's batch normalisation of the actor's input."""
     policy_delay: int = Field(default=3, ge=1, le=16)
     alpha: Alpha = "auto"
     choice_entropy: ChoiceEntropy = 0.3
-    noise_seconds: Seconds = 0.0
     n_step: NStep = 1
 
 

@@ -21,6 +21,7 @@ from rtcontrol.learn.hyperparameters import (
     ChoiceEntropy,
     Fraction,
     LearningRate,
+    NoiseSettings,
     NStep,
     Scale,
     Seconds,
@@ -46,7 +47,7 @@ _LARGE = {"hidden": [256] * 4, "critic_hidden": [512] * 4, "lr": 3e-4}
 """XQC's. Networks this deep fail to learn at the small ones' rate."""
 
 
-class DcacSettings(TargetSettings, BatchNormSettings):
+class DcacSettings(TargetSettings, BatchNormSettings, NoiseSettings):
     size: Literal["small", "large"] = "small"
     """Which defaults the networks have."""
     lr: LearningRate = 2e-3

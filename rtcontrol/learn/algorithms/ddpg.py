@@ -8,8 +8,8 @@ from rtcontrol.learn.algorithm import bounded, regression_loss, td_target
 from rtcontrol.learn.hyperparameters import (
     HindsightSettings,
     ImitationSettings,
+    NoiseSettings,
     NStep,
-    Seconds,
     TargetSettings,
     Weight,
 )
@@ -20,9 +20,8 @@ from rtcontrol.learn.replay.uniform import Batch
 from rtcontrol.learn.report import Report
 
 
-class DdpgSettings(TargetSettings, ImitationSettings, HindsightSettings):
+class DdpgSettings(TargetSettings, ImitationSettings, HindsightSettings, NoiseSettings):
     n_step: NStep = 1
-    noise_seconds: Seconds = 0.0
     exploration_noise: Weight = 0.1
 
 

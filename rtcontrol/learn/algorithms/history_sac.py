@@ -11,9 +11,9 @@ from rtcontrol.learn.hyperparameters import (
     Ceiling,
     Fraction,
     LearningRate,
+    NoiseSettings,
     NStep,
     Scale,
-    Seconds,
     TargetSettings,
     Weight,
     Width,
@@ -26,7 +26,7 @@ from rtcontrol.learn.replay.windows import WindowBatch, WindowReplay
 from rtcontrol.learn.report import Report
 
 
-class HistorySacSettings(TargetSettings):
+class HistorySacSettings(TargetSettings, NoiseSettings):
     lr: LearningRate = 5e-4
     gamma: float = Field(default=0.98, ge=0, le=1)
     tau: Fraction = 0.02
@@ -35,7 +35,6 @@ class HistorySacSettings(TargetSettings):
     reward_scale: Scale = 5.0
     max_gradient_norm: Ceiling | None = 0.5
     n_step: NStep = 1
-    noise_seconds: Seconds = 0.0
     policy_delay: int = Field(default=2, ge=1, le=16)
     window: int = Field(default=10, ge=2, le=1000)
     width: Width = 32

@@ -17,6 +17,7 @@ from rtcontrol.learn.hyperparameters import (
     Fraction,
     ImitationSettings,
     LearningRate,
+    NoiseSettings,
     NStep,
     Seconds,
     StepsOrZero,
@@ -37,7 +38,7 @@ _NOISY_STEPS_FIRST = 600
 """Only noise shows the critics what a correction does. An actor that moved before it would follow their guesses."""
 
 
-class ResidualSettings(TargetSettings, VisionSettings, ImitationSettings):
+class ResidualSettings(TargetSettings, VisionSettings, ImitationSettings, NoiseSettings):
     lr: LearningRate = 1e-3
     hidden: list[Width] = Field(default=[128, 128], min_length=1, max_length=16)
     gamma: float = Field(default=0.97, ge=0, le=1)

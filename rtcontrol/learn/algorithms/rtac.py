@@ -10,7 +10,13 @@ from rtcontrol.config.spaces import Spaces
 from rtcontrol.learn.accelerate.adam import Adam
 from rtcontrol.learn.action_queue import ActionQueue, why_not_redrawable
 from rtcontrol.learn.algorithm import Algorithm, bounded, regression_loss, soft_value, td_target
-from rtcontrol.learn.hyperparameters import Alpha, HindsightSettings, Scale, Seconds, TargetSettings
+from rtcontrol.learn.hyperparameters import (
+    Alpha,
+    HindsightSettings,
+    NoiseSettings,
+    Scale,
+    TargetSettings,
+)
 from rtcontrol.learn.networks.actor_critic import Critics, StochasticActor
 from rtcontrol.learn.networks.popart import PopArt
 from rtcontrol.learn.networks.temperature import Temperature
@@ -18,10 +24,9 @@ from rtcontrol.learn.replay.uniform import Batch
 from rtcontrol.learn.report import Report
 
 
-class RtacSettings(TargetSettings, HindsightSettings):
+class RtacSettings(TargetSettings, HindsightSettings, NoiseSettings):
     reward_scale: Scale = 5.0
     alpha: Alpha = 1.0
-    noise_seconds: Seconds = 0.0
 
 
 class Rtac(Algorithm):

@@ -10,9 +10,9 @@ from rtcontrol.learn.hyperparameters import (
     ChoiceEntropy,
     HindsightSettings,
     ImitationSettings,
+    NoiseSettings,
     NStep,
     Scale,
-    Seconds,
     TargetSettings,
 )
 from rtcontrol.learn.image_algorithm import ImageAlgorithm
@@ -26,11 +26,10 @@ from rtcontrol.learn.replay.uniform import Batch
 from rtcontrol.learn.report import Report
 
 
-class SacSettings(TargetSettings, VisionSettings, ImitationSettings, HindsightSettings):
+class SacSettings(TargetSettings, VisionSettings, ImitationSettings, HindsightSettings, NoiseSettings):
     reward_scale: Scale = 5.0
     alpha: Alpha = "auto"
     choice_entropy: ChoiceEntropy = 0.3
-    noise_seconds: Seconds = 0.0
     n_step: NStep = 1
 
 

@@ -9,8 +9,8 @@ from rtcontrol.learn.algorithm import bounded, regression_loss, td_target
 from rtcontrol.learn.hyperparameters import (
     HindsightSettings,
     ImitationSettings,
+    NoiseSettings,
     NStep,
-    Seconds,
     TargetSettings,
     Weight,
 )
@@ -21,10 +21,9 @@ from rtcontrol.learn.replay.uniform import Batch
 from rtcontrol.learn.report import Report
 
 
-class Td3Settings(TargetSettings, ImitationSettings, HindsightSettings):
+class Td3Settings(TargetSettings, ImitationSettings, HindsightSettings, NoiseSettings):
     n_step: NStep = 1
     exploration_noise: Weight = 0.1
-    noise_seconds: Seconds = 0.0
     target_noise: Weight = 0.2
     target_noise_clip: float = Field(default=0.5, ge=0, le=1e30)
     policy_delay: int = Field(default=2, ge=1, le=16)

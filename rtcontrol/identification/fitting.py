@@ -3,9 +3,11 @@
 x is each value's distance from its nominal one, in widths. The first is the latency.
 """
 
+import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import zip_longest
+from statistics import fmean
 
 import numpy as np
 from mujoco import minimize
@@ -26,6 +28,9 @@ _VAGUE_WIDTHS = 10.0
 _UNDETERMINED_WIDTHS = 0.5
 _SCAN_SECONDS = 0.01
 _SMALLEST_STEP = 1e-3
+_MOTOR_SCALE_STEP = 1.15
+_WORTH_A_LEAP = 0.99
+"""Of the cost. A smaller gain may be the roughness itself."""
 
 
 class Fitter:
@@ -108,6 +113,31 @@ class Fitter:
             self.x, information, _ = best
             self._information = information.copy()
 
+    def try_motor_scales(self) -> None:
+        """A joint moves much the same if its motor, armature and friction all change by one factor.
+
+        A motor that saturates makes the slopes too rough for a descent to follow that valley.
+        """
+        cost = self._cost(self.x)
+        for is_scaled in self._with_each_motor():
+            for factor in 1 / _MOTOR_SCALE_STEP, _MOTOR_SCALE_STEP:
+                while True:
+                    x = np.clip(self._scaled(is_scaled, factor), self._low, self._high)
+                    if (lower := self._cost(x)) > _WORTH_A_LEAP * cost:
+                        break
+                    self.x = x
+                    cost = lower
+
+    def _with_each_motor(self) -> Iterator[np.ndarray]:
+        """For each motor whose strength is free, the values that would change along with it."""
+        kinds = np.array([one.kind for one in self._parameters])
+        joints = np.array([one.joint for one in self._parameters])
+        for joint in joints[self.is_free & (kinds == Kind.STRENGTH)]:
+            yield self.is_free & (joints == joint) & (kinds != Kind.OFFSET) & (kinds != Kind.MASS)
+
+    def _scaled(self, is_scaled: np.ndarray, factor: float) -> Vector:
+        return np.where(is_scaled, (self.values(self.x) * factor - self._nominal) / self.widths, self.x)
+
     def _cost(self, x: Vector) -> float:
         return float(np.sum(self.errors(x) ** 2) + np.sum((x / self._prior) ** 2))
 
@@ -182,9 +212,7 @@ class Fitter:
             motors = np.flatnonzero(is_scaled & (kinds == Kind.STRENGTH))
             if len(motors):
                 motor = motors[np.abs(self.x[motors]).argmin()]
-                values = self.values(self.x)
-                scaled = (values * self._nominal[motor] / values[motor] - self._nominal) / self.widths
-                self.x = np.where(is_scaled, scaled, self.x)
+                self.x = self._scaled(is_scaled, self._nominal[motor] / self.values(self.x)[motor])
                 self.x[motor] = 0.0
                 self.is_free[motor] = False
 
@@ -211,6 +239,17 @@ class Fitter:
         deviations = 1 / np.sqrt(np.diag(self._information) + 1)
         deviations[self.is_free] = np.sqrt(np.diag(self._covariance(self.is_free)))
         return deviations * self.widths
+
+    def tried_deviations(self) -> Vector:
+        """Rough slopes make a motor's scale seem better known than it is. The cost to either side tells the truth."""
+        deviations = self.deviations()
+        cost = self._cost(self.x)
+        for is_scaled in self._with_each_motor():
+            sides = [self._scaled(is_scaled, factor) for factor in (1 / _MOTOR_SCALE_STEP, _MOTOR_SCALE_STEP)]
+            rise = max(1.0, fmean(map(self._cost, sides)) - cost)  # the cost rises by 1 at one deviation
+            least = self.values(self.x) * math.log(_MOTOR_SCALE_STEP) / math.sqrt(rise)
+            deviations[is_scaled] = np.maximum(deviations, least)[is_scaled]
+        return deviations
 
     def _covariance(self, among: np.ndarray, prior: float = _VAGUE_WIDTHS) -> np.ndarray:
         return np.linalg.inv(self._information[np.ix_(among, among)] + np.eye(among.sum()) / prior**2)

@@ -68,6 +68,7 @@ def identify(
     replay = Replay(plant, signals, _without_outliers(fitter, replay, notify), cutter.lead_steps)
     fitter.take(replay)
     fitter.descend(_ITERATIONS[1])
+    fitter.try_motor_scales()
     fitter.fix_scales()
     fitter.take(replay)
     fitter.descend(_ITERATIONS[2])
@@ -85,7 +86,11 @@ def identify(
 
     joints: dict[int, dict[Kind, Estimate]] = {joint: {} for joint in signals.joints}
     found = zip(
-        parameters, fitter.values(fitter.x).tolist(), fitter.deviations().tolist(), is_determined, strict=True
+        parameters,
+        fitter.values(fitter.x).tolist(),
+        fitter.tried_deviations().tolist(),
+        is_determined,
+        strict=True,
     )
     for parameter, value, deviation, is_known in found:
         if parameter.kind:

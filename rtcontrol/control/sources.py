@@ -37,7 +37,7 @@ class Sources:
             source = Demonstrator(options.demonstrator, description, options.seed)
         if options.records == "excitation":
             source = Excitation(description, options.seed)
-        if robot.max_action_ticks > 1:
+        elif robot.max_action_ticks > 1:  # test motions have a new target at every tick
             source = LastingActions(source, description, task)
         if options.stops_thrashing and robot.safety.max_swings:
             source = ThrashGuard(source, description)

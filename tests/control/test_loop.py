@@ -60,8 +60,9 @@ def test_a_soft_limit_terminates_with_the_true_last_observation_and_resets():
     assert (bench.resets, bench.machine.mode) == (2, Mode.RUNNING)
 
 
-def test_a_deployed_robot_latches_at_a_soft_limit():
-    bench = Bench({"safety.soft.speed": 1}, training=False)
+@pytest.mark.parametrize("options", [{"training": False}, {"records": "excitation"}])
+def test_a_deployed_robot_latches_at_a_soft_limit_and_so_do_test_motions(options):
+    bench = Bench({"safety.soft.speed": 1}, **options)
     bench.can_reset = False
     bench.tick(2)
     bench.tick(speed=-2)

@@ -138,3 +138,22 @@ def test_efforts_are_not_sent_blind(rtcontrol):
     )
     result = rtcontrol("record", robot, "--excite", "--lockstep")
     assert result.status == 2 and "no sensor gives the position of 'right'" in result.err
+
+
+def test_a_joint_that_starts_far_from_its_usual_pose_stays_near_its_start():
+    description = two_joints(POSITION | {"action.scale": 0.1, "action.offset": 0.9})
+    commands = np.array(list(commands_for(description, lambda pose, command: command, 10)))
+    assert 0.1 < np.abs(commands).max() < 0.4
+
+
+def test_a_joint_that_no_action_keeps_near_its_start_is_not_moved():
+    description = two_joints(POSITION | {"action.scale": 0.1, "action.offset": 0.9, "action.clip": 1})
+    with pytest.raises(Fault, match=r"'left' is 0\.8 outside"):
+        next(commands_for(description, lambda pose, command: command, 1))
+
+
+def test_lasting_actions_do_not_change_the_motion():
+    usual, lasting = (
+        excited(find_robot("pendulum", changes), 3) for changes in ({}, {"max_action_seconds": 0.2})
+    )
+    assert (usual["command"] == lasting["command"]).all()

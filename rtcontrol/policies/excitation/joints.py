@@ -73,6 +73,12 @@ class JointMotion:
         )
         margin = self._amplitude / 2 / share
         self._centre = np.clip(self._start, low + margin, high - margin)
+        for joint, outside, allowed in zip(part.joints, -to_a_limit, largest, strict=True):
+            if outside > allowed and not (part.choices or part.spec.is_gripper):
+                raise Fault(
+                    f"'{joint}' is {outside:.2g} outside the positions that its action and limits allow, which is "
+                    "too far for a gentle test motion: move it there first"
+                )
         highest = self._largest_command * (1 if part.choices else _SHARE_OF_EFFORT)
         self._reach = Reach(self._amplitude, waves.usual_speed, self._period, self._by_effort)
         self._spring = AdaptiveSpring(highest, self._amplitude, self._period, self._in_flight)
@@ -139,7 +145,7 @@ class JointMotion:
         return np.where(np.isfinite(measured), measured, reckoned)
 
     def _room(self, description: Description) -> tuple[Vector, Vector]:
-        """The positions that every limit allows, and that an action within ±1 aims at."""
+        """The positions that every limit allows, from the start to those that an action within ±1 aims at."""
         part = self._part
         safety = description.robot.safety
         ranges = [
@@ -150,7 +156,10 @@ class JointMotion:
             limits = description.command_limits
             ranges.append(np.array([limits.low[part.place], limits.high[part.place]]))
         if self._by_position and isinstance(part, ContinuousPart) and not part.spec.relative:
-            ranges.append(np.array([part.offset - np.abs(part.scale), part.offset + np.abs(part.scale)]))
+            usual = [part.offset - part.scale, part.offset + part.scale, self._start]
+            ranges.append(np.array([np.min(usual, axis=0), np.max(usual, axis=0)]))
+            clips = part.offset + part.scale * np.array([part.lowest_action, part.highest_action])
+            ranges.append(np.sort(clips, axis=0))
         return np.max([low for low, _ in ranges], axis=0), np.min([high for _, high in ranges], axis=0)
 
     def _speed_limits(self, description: Description) -> Vector:

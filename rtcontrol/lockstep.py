@@ -11,6 +11,7 @@ from rtcontrol.control.loop import ControlLoop
 from rtcontrol.control.options import LoopOptions
 from rtcontrol.control.recorder import Recorder
 from rtcontrol.control.states import State
+from rtcontrol.control.stop_log import ARMED
 from rtcontrol.errors import RunError
 from rtcontrol.policies.action_source import ActionSource
 from rtcontrol.policies.opening import as_source
@@ -94,7 +95,7 @@ class Lockstep:
         self.simulator.stream(setpoint)
 
     def notify(self, text: str) -> None:
-        if text != "armed":
+        if text is not ARMED:  # nobody waits for that here
             self._notify(text)
 
     def why_not_ready(self) -> str | None:

@@ -64,10 +64,6 @@ def with_base(description: Description, name: str) -> Description:
         _check(contract, description, name)
     if robot.base.observation not in (None, description.robot.base.observation):
         warn(f"base.observation is not used, since {name} says itself what it reads")
-    if robot.task is None and robot.detector is None:
-        warn(
-            "the robot file has no `task`, so the only reward is for an episode that a person marks as a success"
-        )
     return description
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from rtcontrol.cli.printing import say
+from rtcontrol.cli.printing import counted, say
 from rtcontrol.config.schema import Robot
 from rtcontrol.evaluation import Score
 
@@ -37,7 +37,7 @@ def show_episodes(scores: list[Score], robot: Robot, wish: Sequence[float] | Non
         if wish:
             say(f"  wished:  {_speeds(wish)}")
         say(f"  reached: {_speeds(summary['twist'])}")
-        say(f"  falls: {summary['falls']} in {len(scores)} episodes")
+        say(f"  falls: {summary['falls']} in {counted(len(scores), 'episode')}")
     elif all(score.steps == robot.episode_steps for score in scores):
         return
     stories = [_story(score, robot.period) for score in scores]

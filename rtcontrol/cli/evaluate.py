@@ -10,7 +10,7 @@ from typing import Any
 from rtcontrol.catalog import find_policy_or_server
 from rtcontrol.cli.episodes import episode_values, show_episodes, travel_summary
 from rtcontrol.cli.options import assignments, refuse
-from rtcontrol.cli.printing import say, warn
+from rtcontrol.cli.printing import counted, say, warn
 from rtcontrol.cli.rehearsal import rehearse
 from rtcontrol.cli.video import filming
 from rtcontrol.config.schema import Robot
@@ -69,7 +69,7 @@ def run(args: RunOptions) -> None:
         return
     returns = [score.total for score in scores]
     spread = f"lowest {min(returns):.1f}, highest {max(returns):.1f}"
-    say(f"{robot.name}: mean return {fmean(returns):.1f} over {len(returns)} episodes ({spread})")
+    say(f"{robot.name}: mean return {fmean(returns):.1f} over {counted(len(returns), 'episode')} ({spread})")
     is_judged |= any(score.success or score.is_judged for score in scores)
     for name, those in (by_level or ({"all": scores} if is_judged else {})).items():
         summary = _summary(those)

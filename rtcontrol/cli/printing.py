@@ -30,7 +30,9 @@ class Screen:
         self.lines.append(line)
         if line.level >= self.least_level:
             with contextlib.suppress(OSError):  # a closed terminal must not cut an orderly ending short
-                print(printable(line), file=stream, flush=True)
+                print(
+                    f"{printable(line)}\n", end="", file=stream, flush=True
+                )  # one write, as threads share it
 
 
 SCREEN = Screen()
@@ -49,6 +51,10 @@ def command(*words: object) -> str:
     installed = Path(sys.executable).with_name("rtcontrol")
     program = "rtcontrol" if shutil.which("rtcontrol") or not installed.exists() else str(installed)
     return shlex.join([program, *map(str, words)])
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + "s" * (count != 1)
 
 
 def name_the_policy(run: "RunFolder") -> None:

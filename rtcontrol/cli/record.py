@@ -10,7 +10,7 @@ from rtcontrol.cli.excite import default_steps, excite_in_lockstep, with_joints_
 from rtcontrol.cli.graph_run import config_of_one_robot, run_graph
 from rtcontrol.cli.listening import for_listening
 from rtcontrol.cli.options import assignments, refuse
-from rtcontrol.cli.printing import command, say, warn
+from rtcontrol.cli.printing import command, counted, say, warn
 from rtcontrol.cli.rehearsal import rehearse
 from rtcontrol.config.contract import contract_of
 from rtcontrol.config.description import Description
@@ -28,6 +28,9 @@ from rtcontrol.process import StopRequest
 from rtcontrol.runs.folder import RunFolder, RunSettings
 from rtcontrol.runs.step_log import StepLog, new_session_id
 from rtcontrol.tasks.built_in import judges_success
+
+_NOT_FOR_THE_FIT = "sim.", "latency_ms", "bag.", "realtime."
+"""Settings of what the fit is to find, or of the recording alone."""
 
 
 def run(args: RunOptions) -> None:
@@ -59,7 +62,7 @@ def _record_test_motions(args: RunOptions) -> None:
         say(f"recorded {recorder.steps:,} steps of test motions")
     else:
         folder = _record_in_real_time(args, None)
-    changes = [f"--set={change}" for change in args.set if not change.startswith(("sim.", "latency_ms"))]
+    changes = [f"--set={change}" for change in args.set if not change.startswith(_NOT_FOR_THE_FIT)]
     words = folder.path, "--robot", args.robot, *changes, "--out", "fitted"
     say(f"fit the simulator to it: {command('identify', *words)}")
 
@@ -84,7 +87,9 @@ def _record_in_lockstep(args: RunOptions, demonstrator: str | None) -> RunFolder
             description, policy, episodes, args.seed or 0, warn, recorder, demonstrator=demonstrator
         )
     mean = fmean(score.total for score in scores)
-    say(f"recorded {len(scores)} episodes, {recorder.steps:,} steps, with a mean return of {mean:.1f}")
+    say(
+        f"recorded {counted(len(scores), 'episode')}, {recorder.steps:,} steps, with a mean return of {mean:.1f}"
+    )
     if judges_success(description.robot):
         say(f"{sum(score.success for score in scores)} of them succeeded")
     return folder

@@ -6,9 +6,10 @@ from rtcontrol.cli.base_choice import prove_base
 from rtcontrol.cli.display import Display
 from rtcontrol.cli.graph_run import run_graph
 from rtcontrol.cli.options import refuse
-from rtcontrol.cli.printing import command, name_the_policy, say
+from rtcontrol.cli.printing import command, name_the_policy, say, warn
 from rtcontrol.cli.rehearsal import rehearse
 from rtcontrol.cli.run_setup import bring_in_data, prepare, run_to_resume
+from rtcontrol.cli.training_advice import training_warnings
 from rtcontrol.config.description import Description
 from rtcontrol.control.seeds import session_seed
 from rtcontrol.errors import RunError, UserError
@@ -37,6 +38,8 @@ def run(args: RunOptions) -> None:
     if description.has_base:
         prove_base(description)
     rehearse(description, settings.simulated, args.view, over_ros=not settings.lockstep)
+    for warning in training_warnings(description, settings):
+        warn(warning)
 
     folder.save(description, settings)
     protection = ["--keys", args.keys] if args.keys else ["--insecure"] * args.insecure

@@ -94,9 +94,11 @@ def fit(description: Description, contract: Contract, source: str) -> Descriptio
         if description.robot.base.bound is None:
             kept["base.bound"] = contract.get("base.bound")
     fitted = description.changed(kept | origins_in(contract, description))
-    table = differences(contract, contract_of(fitted), ("policy", "robot"))
+    found = contract_of(fitted)
+    table = differences(contract, found, ("policy", "robot"))
     if table:
-        advice = "\nA correction keeps the bound that it was learned with" * ("base.bound" in table)
+        has_another_bound = contract.get("base.bound") != found.get("base.bound")
+        advice = "\nA correction keeps the bound that it was learned with" * has_another_bound
         raise UserError(f"{source} does not fit the robot '{description.robot.name}':\n{table}{advice}")
     return fitted
 

@@ -117,6 +117,8 @@ class Description:
         self.base_places = places_of_base(self.base.observation, self.observation, self.actions.size)
         if self.has_base and not self.actions.continuous_names:
             raise ValueError("a correction needs continuous actions, and this robot has only choices")
+        if self.has_base and robot.max_action_ticks > 1:
+            raise ValueError("a base and its correction act at every tick: set max_action_seconds to null")
         bound = DEFAULT_BOUND if robot.base.bound is None else robot.base.bound
         self._bound = spread(bound, self.actions.continuous_names, "base.bound")
         if (self._bound <= 0).any():

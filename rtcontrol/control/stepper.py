@@ -28,7 +28,7 @@ from rtcontrol.tasks.task import State as Sensors
 
 Submit = Callable[[events.Event, float], Output]
 """Gives the state machine an event and the time, and sends whatever comes out."""
-LAST_STEP = "the last step"
+LAST_STEP = "the last step was taken"
 
 
 class Machine(Protocol):
@@ -94,8 +94,7 @@ class Stepper:
         self._submit = submit
         self._episode_steps = robot.episode_steps if options.time_limit else None
         self._reported_periods = description.gymnasium_sensor and f"{description.gymnasium_sensor}.duration"
-        stated = robot.operator.success_reward
-        self._success_reward = float(robot.task is None) if stated is None else stated
+        self._success_reward = robot.success_reward
         self.curriculum = Curriculum(
             task.levels, robot.curriculum, options.training, options.top_level, options.seed
         )
@@ -159,7 +158,7 @@ class Stepper:
         self.inspect(now)
         values = self._readings.values.copy()
         if self._options.shadow:
-            self._correct(episode, now)
+            self._take_actual_step(episode, now)
         elif problem := self._following_error(values):
             raise Fault(problem)
         self._readings.count_events_anew()
@@ -266,15 +265,15 @@ class Stepper:
             following.problem(values, self._machine.commanded) if following.is_needed else None
         )
 
-    def _correct(self, episode: Episode, now: float) -> None:
+    def _take_actual_step(self, episode: Episode, now: float) -> None:
         """Where we send nothing, the source may know what the robot was really sent."""
-        if self._open and (correction := self._source.correction(self._open[0].time, now)):
+        if self._open and (actual := self._source.actual_step(self._open[0].time, now)):
             step = self._open[0]
-            step.action = correction.action
-            step.command = self._limiter.last_command = correction.command
-            step.learnable &= correction.learnable
-            episode.amend(correction.action)
-            self._source.amend(correction.action)
+            step.action = actual.action
+            step.command = self._limiter.last_command = actual.command
+            step.learnable &= actual.learnable
+            episode.amend(actual.action)
+            self._source.amend(actual.action)
 
     def _ending(self, episode: Episode, values: Vector, sensors: Sensors) -> str | None:
         """Whether the open step ends the episode. Known before the next command, which then is the stop."""

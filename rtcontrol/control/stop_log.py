@@ -7,6 +7,7 @@ from typing import Any
 from rtcontrol.control.recorder import Recorder
 from rtcontrol.notices import Level, Notice
 
+ARMED = Notice("armed", Level.INFO)
 _PATIENCE_SECONDS = 2.0
 
 
@@ -24,7 +25,7 @@ class StopLog:
     def armed(self) -> None:
         self._refused_since = None
         self._told = ""
-        self._notify(Notice("armed", Level.INFO))
+        self._notify(ARMED)
 
     def disarmed(self, reason: str) -> None:
         self._told = reason

@@ -1,7 +1,7 @@
 """The takes in a bag. Unlike steps, they have every reading and command, each at its own time."""
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -13,15 +13,15 @@ from rtcontrol.actions.command_types import Channel
 from rtcontrol.config.description import Description
 from rtcontrol.config.values import Vector
 from rtcontrol.errors import UserError
-from rtcontrol.identification.take import Take
+from rtcontrol.identification.take import LONGEST_TAKE_SECONDS, Take
 from rtcontrol.runs.datasets.bags import storage
 from rtcontrol.runs.datasets.bags.player import Message, command_gap
 from rtcontrol.runs.datasets.bags.run_episodes import RunEpisodes
+from rtcontrol.runs.datasets.bags.timed_messages import TimedMessages
 from rtcontrol.runs.datasets.bags.topics import BagTopics
 from rtcontrol.sensing.geometry import projected_gravity
 from rtcontrol.sensing.readings import Readings
 
-_LONGEST_TAKE_SECONDS = 120
 _A_WRAP = 0.8 * math.tau
 """An angle that jumps by this has gone from π to −π."""
 
@@ -54,30 +54,19 @@ class _Listener:
         self._command[actions.grippers] = actions.high[actions.grippers]  # their goals are on no topic
         self._commanded_at = -math.inf
         self._types: dict[str, str] = {}
-        self._origin_ns: int | None = None
-        self._now = 0.0
+        self._messages = TimedMessages(robot.period)
         self._rows: list[tuple[float, Vector]] = []
         self._commands: list[tuple[float, Vector]] = []
         self._finished: list[Take] = []
 
     def play(self, path: Path, reader: Reader, episodes: RunEpisodes) -> Iterator[Take]:
         hearers, clock_topic = self._hearers(path, reader)
-        connections = [one for one in reader.connections if one.topic in hearers]
-        decoders = {one.id: storage.decoder(path, one) for one in connections}
         episode = episodes.at(reader.start_time)
-        counts: Counter[str] = Counter()
-        for connection, time_ns, data in storage.messages(path, reader, connections):
-            topic = connection.topic
-            message = Message(path, topic, counts[topic], self._now, data, decoders[connection.id])
-            counts[topic] += 1
-            if clock_topic in (None, topic):
-                header = getattr(message.decoded(), "header", None) if clock_topic else None
-                self._set_clock(header.stamp.sec * 10**9 + header.stamp.nanosec if header else time_ns)
-            message.now = self._now
+        for message, time_ns in self._messages.read(path, reader, hearers, clock_topic):
             if episode != (episode := episodes.at(time_ns)):
                 self._end_take()
             if episode is not None:
-                for hear in hearers[topic]:
+                for hear in hearers[message.topic]:
                     hear(message)
             while self._finished:
                 yield self._finished.pop()
@@ -85,13 +74,6 @@ class _Listener:
     def cut(self) -> list[Take]:
         self._end_take()
         return self._finished
-
-    def _set_clock(self, time_ns: int) -> None:
-        self._origin_ns = time_ns if self._origin_ns is None else self._origin_ns
-        now = (time_ns - self._origin_ns) / 1e9
-        if now < self._now:  # as a simulator's clock does at a reset
-            self._end_take()
-        self._now = now
 
     def _hearers(
         self, path: Path, reader: Reader
@@ -125,7 +107,7 @@ class _Listener:
         is_commanded = now - self._commanded_at <= command_gap(self._robot)
         if rows and (not is_commanded or now - rows[-1][0] > self._robot.stale_after(name)):
             self._end_take()
-        if self._rows and now - self._rows[0][0] > _LONGEST_TAKE_SECONDS:
+        if self._rows and now - self._rows[0][0] > LONGEST_TAKE_SECONDS:
             self._end_take()
         if is_commanded and self._commands and not (self._rows and self._rows[-1][0] == now):
             self._rows.append((now, self._readings.values.copy()))

@@ -11,8 +11,7 @@ from rtcontrol.identification.take import Take
 from rtcontrol.runs.datasets.bags import is_bag
 from rtcontrol.runs.folder import RunFolder
 
-MOST_SECONDS = 600
-"""Of each log."""
+_MOST_SECONDS_OF_A_LOG = 600
 
 
 def read_takes(names: Sequence[str], description: Description, notify: Callable[[str], None]) -> list[Take]:
@@ -21,8 +20,8 @@ def read_takes(names: Sequence[str], description: Description, notify: Callable[
     for path in {Path(name).expanduser().resolve(): Path(name).expanduser() for name in names}.values():
         seconds = 0.0
         for take in _takes_in(path, description, notify):
-            if seconds >= MOST_SECONDS:
-                notify(f"only the first {MOST_SECONDS // 60} minutes of {path} are read")
+            if seconds >= _MOST_SECONDS_OF_A_LOG:
+                notify(f"only the first {_MOST_SECONDS_OF_A_LOG // 60} minutes of {path} are read")
                 break
             seconds += take.seconds
             takes.append(take)

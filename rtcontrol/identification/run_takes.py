@@ -1,5 +1,6 @@
 """The takes in a run's log."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -7,10 +8,10 @@ import numpy as np
 from rtcontrol.config.contract import Contract, contract_of, differences
 from rtcontrol.config.description import Description
 from rtcontrol.config.values import Vector
-from rtcontrol.control.step import Records
+from rtcontrol.control.step import Outcome, Records
 from rtcontrol.control.stream import Stream
 from rtcontrol.errors import UserError
-from rtcontrol.identification.take import Take
+from rtcontrol.identification.take import LONGEST_TAKE_SECONDS, Take
 from rtcontrol.runs.datasets.blocks import BLOCK_BYTES
 from rtcontrol.runs.datasets.logged_readings import gravity_in, readings_in
 from rtcontrol.runs.folder import RunFolder
@@ -18,7 +19,6 @@ from rtcontrol.runs.stored_steps import StoredSteps
 
 _FIELDS = ["sequence", "time_ns", "sensor_ages", "command", "observation"]
 _FIELDS += ["terminated", "truncated", "learnable"]
-_LONGEST_TAKE_SECONDS = 120
 
 
 def run_takes(run: RunFolder, description: Description, notify: Callable[[str], None]) -> Iterator[Take]:
@@ -26,8 +26,8 @@ def run_takes(run: RunFolder, description: Description, notify: Callable[[str], 
     own = Description(run.robot_values(), str(run.robot_file))
     if table := differences(_meaning_of_commands(own), _meaning_of_commands(description), ("log", "robot")):
         raise UserError(
-            f"the commands in {run.path} are not those of '{description.robot.name}'. Name the robot file that it "
-            f"was recorded with:\n{table}"
+            f"the commands in {run.path} are not those of '{description.robot.name}'. Name a robot file with the "
+            f"same joints, interface and gains:\n{table}"
         )
     for steps in _unbroken(run, own, notify):
         if steps["learnable"].any():  # a shadow's commands never reached the robot
@@ -46,11 +46,15 @@ def _meaning_of_commands(description: Description) -> Contract:
 
 
 def _unbroken(run: RunFolder, own: Description, notify: Callable[[str], None]) -> Iterator[Records]:
-    """Steps that follow one another within an episode, without their frames."""
-    most_steps = _LONGEST_TAKE_SECONDS * own.robot.rate_hz
+    """Steps that follow one another within an episode that was kept, without their frames."""
+    most_steps = LONGEST_TAKE_SECONDS * own.robot.rate_hz
     earlier: list[Records] = []
     following = None
-    for session, records in StoredSteps(run, own, notify).blocks(BLOCK_BYTES):
+    discarded = _discarded_episodes(run, own)
+    for session, block in StoredSteps(run, own, notify).blocks(BLOCK_BYTES):
+        records = block[~np.isin(block["episode"], discarded[session.id])]
+        if not len(records):
+            continue
         steps = records[_FIELDS].astype([(name, records.dtype[name]) for name in _FIELDS])
         ends = steps["terminated"] | steps["truncated"]
         breaks = np.flatnonzero(ends[:-1] | (np.diff(steps["sequence"]) != 1)) + 1
@@ -65,6 +69,14 @@ def _unbroken(run: RunFolder, own: Description, notify: Callable[[str], None]) -
             following = None if has_ended else (session.id, int(last["sequence"]) + 1)
     if earlier:
         yield np.concatenate(earlier)
+
+
+def _discarded_episodes(run: RunFolder, own: Description) -> dict[int, list[int]]:
+    """By session. The mark is on an episode's last step, so it takes a pass of its own."""
+    discarded: dict[int, list[int]] = defaultdict(list)
+    for session, records in StoredSteps(run, own, lambda text: None).blocks(BLOCK_BYTES):
+        discarded[session.id] += records["episode"][records["outcome"] == Outcome.DISCARD].tolist()
+    return discarded
 
 
 def _take(source: str, steps: Records, own: Description, description: Description) -> Take:

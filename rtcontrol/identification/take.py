@@ -6,6 +6,9 @@ import numpy as np
 
 from rtcontrol.config.values import Vector
 
+LONGEST_TAKE_SECONDS = 120
+"""Longer motion is split, so that reading can stop early."""
+
 
 @dataclass(frozen=True)
 class Take:

@@ -43,7 +43,7 @@ class Proposal:
     """Whether the robot has changed hands during the state machine's blend, which must then start over."""
 
 
-class Correction(NamedTuple):
+class ActualStep(NamedTuple):
     """What was really done during a step, where that is known only afterwards."""
 
     action: Vector32
@@ -68,7 +68,7 @@ class ActionSource:
     def interrupt(self) -> None:
         """Its next proposal will be overruled, so it must not go on with an earlier one."""
 
-    def correction(self, began: float, ended: float) -> Correction | None:
+    def actual_step(self, began: float, ended: float) -> ActualStep | None:
         """For the step between these times, if its proposal was not what the robot did."""
         return None
 
@@ -105,8 +105,8 @@ class SourceWrapper(ActionSource):
     def interrupt(self) -> None:
         self._inner.interrupt()
 
-    def correction(self, began: float, ended: float) -> Correction | None:
-        return self._inner.correction(began, ended)
+    def actual_step(self, began: float, ended: float) -> ActualStep | None:
+        return self._inner.actual_step(began, ended)
 
     def why_not_ready(self, now: float) -> str | None:
         return self._inner.why_not_ready(now)

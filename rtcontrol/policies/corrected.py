@@ -21,6 +21,9 @@ class Corrected(ActionSource):
         self._base = BaseInState(base, description)
         self._sources = base, correction
         self._correction = correction
+        spaces = description.spaces
+        assert spaces.base
+        self._bound = np.pad(spaces.base.bound, (0, sum(spaces.choices))).astype(np.float32)
         self._at_rest = description.joystick.released
         self._standing_still = np.zeros(description.actions.command_size)
 
@@ -32,6 +35,8 @@ class Corrected(ActionSource):
     def propose(self, situation: Situation) -> Proposal:
         base = self._base.fill_in(situation)
         proposal = self._correction.propose(situation)
+        # The network keeps to the bound. This holds even if a learner sends one that does not.
+        proposal.action = np.clip(proposal.action, base.action - self._bound, base.action + self._bound)
         if base.holds_still:  # a correction must not drive on while its base is late
             proposal.action = self._at_rest(situation.last_action, self._standing_still).copy()
         return proposal

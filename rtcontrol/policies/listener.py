@@ -9,7 +9,7 @@ import numpy as np
 from rtcontrol.actions.command_types import Channel
 from rtcontrol.config.description import Description
 from rtcontrol.config.values import Indices, Vector, all_finite
-from rtcontrol.policies.action_source import ActionSource, Correction, Proposal, Situation
+from rtcontrol.policies.action_source import ActionSource, ActualStep, Proposal, Situation
 
 _TOLERANCE = 1e-3
 _LARGEST_TOOL_STEP = 1.05
@@ -41,7 +41,7 @@ def why_not_audible(description: Description) -> str | None:
 
 
 class CommandListener(ActionSource):
-    """It learns the action only after the step, so each proposal is a placeholder that a correction replaces."""
+    """It learns the action only after the step, so each proposal is a placeholder for the actual step."""
 
     def __init__(self, description: Description) -> None:
         self._actions = actions = description.actions
@@ -82,25 +82,25 @@ class CommandListener(ActionSource):
             self._last_command = self._last_target = situation.last_command
         return Proposal(np.zeros(self._actions.size, np.float32))
 
-    def correction(self, began: float, ended: float) -> Correction:
+    def actual_step(self, began: float, ended: float) -> ActualStep:
         """The command that stood at mid-step: the answer to its first reading, and not yet that to its last."""
         while len(self._commands) > 1 and self._commands[1][0] <= (began + ended) / 2:
             self._commands.popleft()
         command = self._commands[0][1]
         if not all_finite(command):
             self._last_command = self._last_target = np.zeros_like(command)
-            return Correction(np.zeros(self._actions.size, np.float32), self._last_command, learnable=False)
+            return ActualStep(np.zeros(self._actions.size, np.float32), self._last_command, learnable=False)
         target = self._before_smoothing(command)
-        correction = self._aiming_at(target, command)
+        actual = self._aiming_at(target, command)
         self._last_command = command
         self._last_target = target
-        return correction
+        return actual
 
     def _before_smoothing(self, command: Vector) -> Vector:
         inertia = self._limits.inertia
         return command if inertia is None else (command - inertia * self._last_command) / (1 - inertia)
 
-    def _aiming_at(self, target: Vector, command: Vector) -> Correction:
+    def _aiming_at(self, target: Vector, command: Vector) -> ActualStep:
         """`target` is absolute. No policy could aim at one outside the action's range, or between its choices."""
         actions = self._actions
         origin = actions.absolute(np.zeros_like(target), self._readings, self._last_target)
@@ -113,4 +113,4 @@ class CommandListener(ActionSource):
         is_in_reach = all(
             np.abs(wanted[actions.shares[tool]]).max() <= _LARGEST_TOOL_STEP for tool in actions.tools
         )
-        return Correction(action, command, learnable=bool(error.max() <= _TOLERANCE and is_in_reach))
+        return ActualStep(action, command, learnable=bool(error.max() <= _TOLERANCE and is_in_reach))

@@ -14,6 +14,8 @@ from support.robots import model
 
 import rtcontrol as api
 from rtcontrol.catalog import find_robot, robot_of_run
+from rtcontrol.policies.action_source import ActionSource, Proposal, Situation
+from rtcontrol.policies.corrected import Corrected
 from rtcontrol.runs.datasets import read_dataset
 from rtcontrol.runs.folder import RunFolder
 
@@ -264,10 +266,12 @@ def test_a_base_may_see_pixels_that_the_correction_does_not(rtcontrol, train, re
         ("pendulum", ["--delay=2"], "delay  1     2"),
         ("pendulum", ["--algo=sac"], "'sac' cannot correct a base policy. Algorithms that fit: residual"),
         ("pendulum", ["--set=base.bound=0"], "base.bound: must be above 0"),
+        ("linear.onnx", ["--set=max_action_seconds=0.1"], "set max_action_seconds to null"),
         ("wide.onnx", [], "the robot's observation has 3 values"),
     ],
 )
 def test_a_base_that_does_not_fit_is_refused_and_leaves_nothing(train, folder, base, words, message):
+    write_linear()
     write_linear("wide.onnx", np.ones((7, 1)))
     assert message in train(base, *words, status=2).err
     assert not (folder / "run").exists()
@@ -301,3 +305,29 @@ def test_nothing_is_added_while_the_base_waits_for_a_chunk(train):
     actions = logged("run")["action"].reshape(4, 20)[1:]
     assert not actions[:, :2].any()
     assert actions[:, 2:].all()
+
+
+def test_logged_actions_past_one_serve_a_correction_and_no_other_learner(rtcontrol, train):
+    free = "--set=action.scale=0.5", "--set=action_history=0"
+    base = write_linear(weight=np.array([[3.0], [3.0], [0.0]]))
+    words = "--lockstep", "--policy", base, "--episodes=1", "--out=demos", SHORT, *free
+    assert rtcontrol("record", "pendulum", *words).status == 0
+    assert np.abs(logged("demos")["action"]).max() > 1
+    assert "read 20 steps" in train(base, "--demos=demos", *free).out
+    assert "is outside ±1" in rtcontrol("train", "--lockstep", "--demos=demos", *free).err
+
+
+def test_the_bound_holds_whatever_the_network_gives(train, folder):
+    train(write_linear(), steps=10)
+    description = robot_of_run(RunFolder(folder / "run"), {})
+
+    class Constant(ActionSource):
+        def __init__(self, value):
+            self._action = np.array([value], np.float32)
+
+        def propose(self, situation):
+            return Proposal(self._action)
+
+    x = np.zeros(description.observation.size, np.float32)
+    source = Corrected(Constant(0.1), Constant(-1), description)
+    assert source.propose(Situation(0, x, None, None, None, None, None)).action == pytest.approx([-0.2])

@@ -10,7 +10,9 @@ from support.commands import SMALL_LEARNER, logged
 from rtcontrol.catalog import robot_of_run
 from rtcontrol.runs.folder import RunFolder
 
-torch = pytest.importorskip("torch")
+pytest.importorskip("torch")
+import torch
+
 from rtcontrol.learn.learner import Learner
 
 SHORT = "--set=episode_seconds=0.4", "--set=safety.blend_seconds=0"

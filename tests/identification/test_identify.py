@@ -7,12 +7,17 @@ from pathlib import Path
 import numpy as np
 import pytest
 from support.commands import logged
+from support.robots import make_records, session_of
 from support.swings import excited, write_swing
 
 from rtcontrol.catalog import find_policy, find_robot
 from rtcontrol.config.assets import locate
 from rtcontrol.config.contract import contract_of
+from rtcontrol.control.step import Outcome
 from rtcontrol.doctor.latency import check_latency
+from rtcontrol.identification.run_takes import run_takes
+from rtcontrol.runs.folder import RunFolder, RunSettings
+from rtcontrol.runs.step_log import StepLog
 from rtcontrol.simulation.simulated_robot import SimulatedRobot
 
 mujoco = pytest.importorskip("mujoco")
@@ -262,6 +267,33 @@ def test_a_log_that_has_only_a_tools_pose_gives_the_latency(rtcontrol, identify)
 def test_bad_input_is_refused(record, identify, run, robot, words):
     record("pendulum", 2)
     assert_refused(identify(run, robot), words)
+
+
+def test_a_discarded_episode_is_not_fitted():
+    description = find_robot("pendulum", {})
+    session = session_of(description)
+    run = RunFolder(Path("run"))
+    run.save(description, RunSettings())
+    log = StepLog(run.log_folder(), print)
+    log.begin(session, contract_of(description))
+    for step in make_records(session, 30, episode_steps=10, outcomes={1: Outcome.DISCARD}):
+        log.append(step)
+    log.finish_file()
+    assert [len(take.commands) for take in run_takes(run, description, print)] == [10, 10]
+
+
+@pytest.mark.slow
+def test_a_weak_servo_that_saturates_is_not_taken_for_a_heavy_one(record, identify):
+    """As on hobby servos: the gears have most of the inertia, and the effort is mostly at its limit."""
+    given, real = (
+        write_swing(name, POSITION | changes, mass=0.3, armature=0.028, damping=0.6, friction=0.05)
+        for name, changes in (("given", {}), ("real", LATE | NOISY | {"sim.motor_strength.right": 0.7}))
+    )
+    for scene in Path("given.xml"), Path("real.xml"):
+        scene.write_text(scene.read_text().replace('kp="20" kv="1"', 'kp="1000" kv="2.7" forcerange="-3 3"'))
+    assert identify(record(real, 20), given).status == 0
+    strengths = {"left": 1, "right": 1} | find_robot("fitted", {}).robot.sim.motor_strength
+    assert strengths["right"] / strengths["left"] == pytest.approx(0.7, abs=0.1)
 
 
 def test_no_folder_is_overwritten(identify):

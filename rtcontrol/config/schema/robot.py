@@ -211,6 +211,12 @@ class Robot(Settings):
         return self.delay + math.floor(self.latency_ms[0] / 1000 * self.rate_hz + 1e-9)
 
     @property
+    def success_reward(self) -> float:
+        """For a person's mark. Without a task, it is the only reward."""
+        stated = self.operator.success_reward
+        return float(self.task is None) if stated is None else stated
+
+    @property
     def max_action_ticks(self) -> int:
         return max(1, round((self.max_action_seconds or 0) * self.rate_hz))
 

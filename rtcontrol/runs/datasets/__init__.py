@@ -15,7 +15,7 @@ from rtcontrol.runs.datasets.base_actions import with_base_actions
 from rtcontrol.runs.datasets.blocks import Blocks
 from rtcontrol.runs.datasets.lerobot import is_lerobot
 from rtcontrol.runs.datasets.rewards import with_rewards_for
-from rtcontrol.runs.datasets.run_folders import read_run
+from rtcontrol.runs.datasets.run_folders import read_run, with_usual_actions
 from rtcontrol.runs.folder import RunFolder
 from rtcontrol.runs.journal import Journal
 
@@ -26,13 +26,21 @@ Progress = Callable[[str, float], None]
 def read_dataset(name: str, description: Description, notify: Callable[[str], None]) -> Blocks:
     """It raises UserError, as it goes, for whatever does not fit the robot."""
     if description.has_base:
-        return with_base_actions(read_dataset(name, description.without_base(), notify), description, name)
+        plain = _read(name, description.without_base(), notify, for_a_correction=True)
+        return with_base_actions(plain, description, name)
+    return _read(name, description, notify, for_a_correction=False)
+
+
+def _read(
+    name: str, description: Description, notify: Callable[[str], None], for_a_correction: bool
+) -> Blocks:
     path = Path(name).expanduser()
     if RunFolder(path).settings_file.is_file():
         run = RunFolder(path)
-        return with_rewards_for(
-            description, read_run(run, description, notify), run.task_identity(), path, notify
-        )
+        blocks = read_run(run, description, notify)
+        if not for_a_correction:  # whose action may lie anywhere
+            blocks = with_usual_actions(blocks, run, description)
+        return with_rewards_for(description, blocks, run.task_identity(), path, notify)
     if is_lerobot(path):
         require("lerobot", f"the LeRobot dataset {name}")
         from rtcontrol.runs.datasets.lerobot.reading import read_lerobot

@@ -23,7 +23,7 @@ def with_base_actions(blocks: Blocks, description: Description, name: str) -> Bl
     """What the base would have proposed at each step. Each session's steps must come in order."""
     assert description.base
     with open_base(description) as policy:
-        base = _Onlooker(as_source(policy, description.base), description)
+        base = _BaseOnLog(as_source(policy, description.base), description)
         for plain_session, plain, share in blocks:
             session, records = _resized(plain_session, plain, description)
             try:
@@ -46,7 +46,7 @@ def _resized(old_session: Session, old: Records, wanted: Description) -> tuple[S
     return session, records
 
 
-class _Onlooker:
+class _BaseOnLog:
     """The base sees the logged states, and acts on none of them."""
 
     def __init__(self, base: ActionSource, description: Description) -> None:

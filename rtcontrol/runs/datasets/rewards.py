@@ -98,8 +98,7 @@ class _Judge:
         self._sight = Sight(robot, description.images) if robot.detector and description.images else None
         self._lacked: list[str] = []
         self._has_soft_limits = robot.safety.soft != StateLimits()
-        stated = robot.operator.success_reward
-        self._success_reward = float(robot.task is None) if stated is None else stated
+        self._success_reward = robot.success_reward
         old = Task if their_task == "" else BUILTIN_TASKS.get(their_task or "")
         self._successes_are_marks = old is not None and old.succeeded is Task.succeeded
         """A log does not say who called an episode a success, and the old task's code is never run."""

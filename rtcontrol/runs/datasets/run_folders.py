@@ -33,17 +33,30 @@ def read_run(run: RunFolder, description: Description, notify: Callable[[str], N
         yield from _episodes(run, own, description, notify)
 
 
+def with_usual_actions(blocks: Blocks, run: RunFolder, description: Description) -> Blocks:
+    """The same steps, for a learner that has no base."""
+    for session, records, share in blocks:
+        outside = (np.abs(records["action"]) > 1 + TOLERANCE).any(1) & records["learnable"]
+        if outside.any():
+            rows = _rows(run, session, records[outside], description)
+            rows.refuse_where(
+                outside[outside], "action", "is outside ±1, which only a correction learns from,"
+            )
+        yield session, records, share
+
+
+def _rows(run: RunFolder, session: Session, records: Records, description: Description) -> Rows:
+    return Rows(f"{run.path}, session {session.id:016x}", int(records["sequence"][0]), description)
+
+
 def _episodes(
     run: RunFolder, own: Description, description: Description, notify: Callable[[str], None]
 ) -> Blocks:
     open_episodes: dict[int, tuple[Session, list[Records]]] = {}
     for session, records, share in _stored(run, own, description, notify):
-        rows = Rows(f"{run.path}, session {session.id:016x}", int(records["sequence"][0]), description)
+        rows = _rows(run, session, records, description)
         for field in ("observation", "action", "reward", "next_observation"):
             rows.refuse_where(~np.isfinite(records[field]), field, "is NaN or infinite")
-        outside = (np.abs(records["action"]) > 1 + TOLERANCE).any(1) & records["learnable"]
-        if not description.base:  # whose action may lie anywhere
-            rows.refuse_where(outside, "action", "is outside ±1, which only a correction learns from,")
         _, earlier = open_episodes.setdefault(session.id, (session, []))
         ends = np.flatnonzero(records["terminated"] | records["truncated"])
         if len(ends):

@@ -1,6 +1,6 @@
 """From a bag to steps."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -13,12 +13,11 @@ from rtcontrol.policies.listener import why_not_audible
 from rtcontrol.runs.datasets.bags import storage
 from rtcontrol.runs.datasets.bags.player import Message, Player
 from rtcontrol.runs.datasets.bags.run_episodes import RunEpisodes
+from rtcontrol.runs.datasets.bags.timed_messages import TimedMessages
 from rtcontrol.runs.datasets.bags.topics import BagTopics
 from rtcontrol.runs.datasets.blocks import Blocks
 from rtcontrol.runs.datasets.playback import Playback, must_be_recorded
 from rtcontrol.tasks.built_in import load_judge
-
-_LEAP_NS = 3600 * 10**9
 
 
 def read_bag(path: Path, description: Description, notify: Callable[[str], None]) -> Blocks:
@@ -31,7 +30,7 @@ def read_bag(path: Path, description: Description, notify: Callable[[str], None]
         with storage.opened(part) as reader:
             for share in recording.play(part, reader):
                 yield playback.session, playback.take(), (number + share) / len(parts)
-    playback.cut(recording.now)
+    playback.cut(recording.messages.now)
     playback.report(path, notify, "Check that the robot file describes the robot that was recorded")
     yield playback.session, playback.take(), 1.0
 
@@ -46,51 +45,25 @@ class _Recording:
         self._notify = notify
         self._types: dict[str, str] = {}
         """Of the topics so far. A later file may lack one that speaks seldom."""
-        self._clock_ns: int | None = None
-        self._elapsed_ns = 0
-
-    @property
-    def now(self) -> float:
-        return self._elapsed_ns / 1e9
+        self.messages = TimedMessages(description.robot.period)
 
     def play(self, path: Path, reader: Reader) -> Iterator[float]:
         """Pauses whenever a block of steps is ready, and gives the share of the file that is done."""
         player = self._player
         hearers, clock_topic = self._hearers(path, reader)
-        connections = [one for one in reader.connections if one.topic in hearers]
-        decoders = {one.id: storage.decoder(path, one) for one in connections}
         episodes = RunEpisodes(path, self._notify)
         episode = episodes.at(reader.start_time)
-        counts: Counter[str] = Counter()
-        for connection, time_ns, data in storage.messages(path, reader, connections):
-            topic = connection.topic
-            message = Message(path, topic, counts[topic], self.now, data, decoders[connection.id])
-            counts[topic] += 1
-            if clock_topic is None:
-                self._set_clock(time_ns)
-            elif topic == clock_topic:
-                header = getattr(message.decoded(), "header", None)
-                self._set_clock(header.stamp.sec * 10**9 + header.stamp.nanosec if header else time_ns)
-            message.now = self.now
+        for message, time_ns in self.messages.read(path, reader, hearers, clock_topic):
             if (current := episodes.at(time_ns)) != episode:
                 self._playback.cut(message.now)
             episode = current
             player.is_paused = episode is None
             player.before(message)
-            for hear in hearers[topic]:
+            for hear in hearers[message.topic]:
                 hear(message)
             player.after(message)
             if self._playback.has_a_block:
                 yield (time_ns - reader.start_time) / max(1, reader.duration)
-
-    def _set_clock(self, time_ns: int) -> None:
-        """A clock that goes back, as a simulator's does at a reset, makes a gap."""
-        passed = 0 if self._clock_ns is None else time_ns - self._clock_ns
-        if passed < -self._robot.period * 1e9:
-            passed = _LEAP_NS
-        if passed >= 0:
-            self._elapsed_ns += passed
-            self._clock_ns = time_ns
 
     def _hearers(
         self, path: Path, reader: Reader

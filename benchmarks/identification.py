@@ -72,7 +72,7 @@ def returns(seed: int, folder: Path, args: argparse.Namespace) -> list[float]:
 
     All three see as many past actions as `identify` advises, so the simulator is all that differs.
     """
-    real = write_real("pendulum", seed, folder / "real")
+    real = write_real("pendulum", seed, folder / "real", args.more_latency_ms)
     fitted = write_fitted("pendulum", real, seed, folder, args.seconds)
     memory = f"--set=action_history={find_robot(str(fitted), {}).robot.actions_in_flight}"
     means = []
@@ -104,6 +104,7 @@ def main() -> None:
     parser.add_argument("--seeds", nargs="+", type=int, default=[3, 4, 5])
     parser.add_argument("--seconds", type=float, default=LOG_SECONDS, help="of the log")
     parser.add_argument("--steps", type=int, default=6000, help="of each training")
+    parser.add_argument("--more-latency-ms", type=float, default=0, help="for the policies' stand-in")
     parser.add_argument("--episodes", type=int, default=20)
     args = common.options(parser, robots=["pendulum"], seeds=[0], seconds=10, steps=50, episodes=1)
     with common.scratch() as folder:

@@ -80,7 +80,7 @@ CHANGES = {
 LOG_SECONDS = 60
 
 
-def write_real(name: str, seed: int, folder: Path) -> Path:
+def write_real(name: str, seed: int, folder: Path, more_latency_ms: float = 0) -> Path:
     """The robot file of the "real" robot, which has the built-in's contract. A quadruped stands on the ground."""
     changes = CHANGES[name]
     random = np.random.default_rng([seed, 7])
@@ -89,7 +89,7 @@ def write_real(name: str, seed: int, folder: Path) -> Path:
     (folder / "scene.xml").write_text(_real_scene(locate(robot.sim.scene), robot.joints, changes, random))
     values = {
         "extends": name,
-        "latency_ms": round(random.uniform(*changes.latency_ms), 1),
+        "latency_ms": round(random.uniform(*changes.latency_ms) + more_latency_ms, 1),
         "action_history": robot.past_actions,
         "sim": {
             "scene": "scene.xml",

@@ -30,9 +30,8 @@ class Screen:
         self.lines.append(line)
         if line.level >= self.least_level:
             with contextlib.suppress(OSError):  # a closed terminal must not cut an orderly ending short
-                print(
-                    f"{printable(line)}\n", end="", file=stream, flush=True
-                )  # one write, as threads share it
+                # One write for the line and its end, since threads share the stream.
+                print(f"{printable(line)}\n", end="", file=stream, flush=True)
 
 
 SCREEN = Screen()

@@ -241,7 +241,7 @@ class Fitter:
         return deviations * self.widths
 
     def tried_deviations(self) -> Vector:
-        """Rough slopes make a motor's scale seem better known than it is. The cost to either side tells the truth."""
+        """Rough slopes make a motor's scale seem better known than it is. The cost to either side checks that."""
         deviations = self.deviations()
         cost = self._cost(self.x)
         for is_scaled in self._with_each_motor():

@@ -24,7 +24,7 @@ from rtcontrol.policies.policy_file import load_policy
 from rtcontrol.policies.update import PolicyUpdate
 from rtcontrol.report.digest import Digest
 
-MINUTES = {"pendulum": (2, 2), "quadruped": (20, 6)}
+MINUTES = {"pendulum": (2, 6), "quadruped": (20, 6)}
 """Of robot time: for a run from scratch, and for fine-tuning."""
 _FIRST_SCORING_SEED = 100_000
 _STRETCH = 5

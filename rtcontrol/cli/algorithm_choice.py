@@ -27,7 +27,7 @@ _FINE_TUNING = {
     "fine_tuning": True,
     "critic_first_steps": 1000,
     "actor_rate": 0.05,
-    "fade_steps": 3000,
+    "fade_steps": 15_000,
     "noise_scale": 0.3,
 }
 _HINDSIGHT_COPIES = 4

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rtcontrol.actions.command_types import TWISTS
 from rtcontrol.config.description import Description
 from rtcontrol.config.values import Pixels, Vector
 from rtcontrol.control.loop import ControlLoop
@@ -132,8 +131,7 @@ def unheard_wishes(description: Description, twist: Sequence[float]) -> list[str
 def _wishes(description: Description, twist: Sequence[float]) -> dict[str, Vector]:
     """The reading of each Twist sensor, as its message would give it."""
     robot = description.robot
-    names = [name for name, sensor in robot.sensors.items() if sensor.type in TWISTS]
-    if not names:
+    if not robot.twist_sensors:
         raise UserError(
             f"--twist: the robot '{robot.name}' has no Twist sensor to take the wish. Leave the flag out, "
             "or add a sensor such as `cmd_vel: {topic: cmd_vel, type: Twist}` and a term that reads it"
@@ -141,7 +139,7 @@ def _wishes(description: Description, twist: Sequence[float]) -> dict[str, Vecto
     forward, sideways, turning = twist
     linear = [forward, sideways, 0.0]
     angular = [0.0, 0.0, turning]
-    return dict.fromkeys(names, np.array([*linear, *angular, *twist]))
+    return dict.fromkeys(robot.twist_sensors, np.array([*linear, *angular, *twist]))
 
 
 def _is_past_a_tilt_limit(description: Description, readings: Vector) -> bool:

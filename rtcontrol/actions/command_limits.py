@@ -43,6 +43,8 @@ class CommandLimits:
     stop_gains: Vector | None = None
     """Every kp and then every kd that go with the stop, where there are gains."""
     stream: StreamLimits | None = None
+    damps: bool = False
+    """Whether the stop leaves any part limp."""
 
 
 def command_limits(robot: Robot, actions: ActionMap) -> CommandLimits:
@@ -63,6 +65,7 @@ def command_limits(robot: Robot, actions: ActionMap) -> CommandLimits:
         _stream_limits(
             robot, actions, max_change, np.concatenate([part.max_acceleration() for part in parts])
         ),
+        any(part.damps for part in parts),
     )
 
 
@@ -109,7 +112,7 @@ class _PartLimits:
         stated = own if self._has_own_stop else robot.safety.stop
         usual = "damp" if part.sends_efforts else "hold" if part.spec.interface == "position" else "zero"
         self._stated_stop = usual if stated is None else stated
-        self._damps = self._stated_stop == "damp" and "damp" not in part.choices
+        self.damps = self._stated_stop == "damp" and "damp" not in part.choices
 
     def resolve(self) -> tuple[Vector, Vector, Vector, Vector]:
         low = np.max([self._part.low, *self._both("low", -np.inf)], axis=0)
@@ -139,7 +142,7 @@ class _PartLimits:
         gains = self._part.gains
         if gains is None:
             return np.zeros((2, len(self._part.joints)))
-        if not self._damps:
+        if not self.damps:
             return np.array([gains.kp, gains.kd])
         damping = gains.kd
         for stated in reversed(self._both("damping", np.nan)):
@@ -167,7 +170,7 @@ class _PartLimits:
         key = self._stop_key
         commands = {} if part.pd_gains or part.spec.relative else part.choices
         by_position = part.spec.interface == "position"
-        if self._damps:
+        if self.damps:
             if not (part.gains and part.gains.reach_the_robot):
                 raise ValueError(
                     f"{key}: `damp` changes the gains of '{part.joints[0]}', so {part.key}.gains must reach the "

@@ -4,8 +4,9 @@ import contextlib
 
 from rtcontrol.cli.display import Display
 from rtcontrol.cli.options import refuse
-from rtcontrol.cli.printing import command, name_the_policy, say
+from rtcontrol.cli.printing import command, name_the_policy, say, warn
 from rtcontrol.cli.run_setup import bring_in_data, prepare, run_to_resume
+from rtcontrol.cli.training_advice import reward_warnings
 from rtcontrol.config.contract import contract_of
 from rtcontrol.errors import RunError, UserError
 from rtcontrol.extras import require
@@ -66,6 +67,9 @@ def _learn(args: RunOptions) -> None:
     folder, description, settings = prepare(args, resumed, learns=True)
     updates = _offline_updates(args, settings) if offline else None
     settings = settings.model_copy(update={"bind": bind, "offline_updates": updates})
+    if not offline:  # data brings its own rewards
+        for warning in reward_warnings(description):
+            warn(warning)
 
     from rtcontrol.learn.accelerate.machine import tune_process
     from rtcontrol.learn.learner import Learner

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, model_validator
 
+from rtcontrol.actions.command_types import TWISTS
 from rtcontrol.config.numbers import (
     MillisecondRange,
     Numbers,
@@ -230,6 +231,10 @@ class Robot(Settings):
 
     def sensors_of_type(self, kind: str) -> list[str]:
         return [name for name, sensor in self.sensors.items() if sensor.type == kind]
+
+    @property
+    def twist_sensors(self) -> list[str]:
+        return [name for kind in TWISTS for name in self.sensors_of_type(kind)]
 
     @property
     def goal_sensor(self) -> str | None:

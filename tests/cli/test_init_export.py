@@ -98,6 +98,7 @@ def test_an_unknown_term_is_named(rtcontrol, write):
         (lambda: exports.isaac_lab(terms=[exports.isaac_term("generated_commands", 7)]), "no wished twist"),
         (lambda: exports.write_model("export/plain.onnx", 3), "holds no export"),
         (lambda: (exports.unitree(), exports.rl_sar()), "holds 2 exports"),
+        (lambda: (exports.unitree(), exports.mjlab()), "holds 2 exports"),
         (lambda: (exports.rl_sar(), Path("export/base.yaml").unlink()), "base.yaml"),
         (lambda: (exports.unitree(), DEPLOY.write_text("joint_ids_map: [0, 1")), "deploy.yaml, line 1"),
         (lambda: None, "there is no file or folder export"),
@@ -106,6 +107,13 @@ def test_an_unknown_term_is_named(rtcontrol, write):
 def test_a_bad_export_is_refused_with_its_cause(rtcontrol, write, cause):
     write()
     assert cause in refusal(rtcontrol)
+
+
+def test_a_description_and_its_model_with_metadata_are_one_export(rtcontrol):
+    exports.unitree()
+    exports.mjlab(21)
+    Path("export/run.onnx").replace(DEPLOY.parents[1] / "exported" / "policy.onnx")
+    assert rtcontrol("init", "bot", "--export", "export").status == 0
 
 
 def test_another_robots_scene_is_refused(rtcontrol):

@@ -7,7 +7,7 @@ from typing import Protocol
 
 from rtcontrol.config.importers.exports.export import Export
 from rtcontrol.config.importers.exports.formats import holosoma, isaac_lab, mjlab, rl_gym, rl_sar, unitree
-from rtcontrol.config.importers.exports.source import YAML_SUFFIXES, Source, read_source
+from rtcontrol.config.importers.exports.source import YAML_SUFFIXES, Source, policy_near, read_source
 from rtcontrol.config.importers.exports.target import Target
 from rtcontrol.errors import UserError
 
@@ -50,9 +50,12 @@ def _in_folder(folder: Path) -> tuple[Source, Format]:
     files = sorted(_files(folder))
     unreadable = []
     found: dict[Path, tuple[Source, Format]] = {}
-    # A description says more than the metadata of the model that goes with it.
     for suffixes in YAML_SUFFIXES, (".onnx",):
-        candidates = [file for file in files if file.suffix.lower() in suffixes]
+        # A description says more than the metadata of the model that goes with it.
+        described = {policy_near(description).resolve() for description in found}
+        candidates = [
+            file for file in files if file.suffix.lower() in suffixes and file.resolve() not in described
+        ]
         if len(candidates) > MAX_CANDIDATES:
             raise UserError(f"{folder} has over {MAX_CANDIDATES} {suffixes[0]} files: name the export's own")
         for file in candidates:
@@ -63,8 +66,6 @@ def _in_folder(folder: Path) -> tuple[Source, Format]:
                 continue
             if form := _format_of(source):
                 found[file.resolve()] = source, form
-        if found:
-            break
     sources = [
         (source, form)
         for source, form in found.values()

@@ -57,3 +57,9 @@ class Spaces:
     @property
     def continuous_size(self) -> int:
         return self.action_size - sum(self.choices)
+
+    @property
+    def correction_bound(self) -> tuple[float, ...]:
+        """For each value of an action. A correction leaves the base's choices as they are."""
+        assert self.base
+        return self.base.bound + (0.0,) * sum(self.choices)

@@ -21,9 +21,7 @@ class Corrected(ActionSource):
         self._base = BaseInState(base, description)
         self._sources = base, correction
         self._correction = correction
-        spaces = description.spaces
-        assert spaces.base
-        self._bound = np.pad(spaces.base.bound, (0, sum(spaces.choices))).astype(np.float32)
+        self._bound = np.array(description.spaces.correction_bound, np.float32)
         self._at_rest = description.joystick.released
         self._standing_still = np.zeros(description.actions.command_size)
 

@@ -73,7 +73,7 @@ class UpdateCheck:
         outside = "outside ±1"
         if spaces.base:
             middle = self.recent_observation[-spaces.action_size :]
-            reach = np.pad(spaces.base.bound, (0, sum(spaces.choices)))
+            reach = np.array(spaces.correction_bound)
             outside = "further from the base's than base.bound"
         for noise in (0.0, 1.0):
             trial.noise.fill(noise)

@@ -1,7 +1,7 @@
 """What every reader of a dataset gives, and the checks that they share."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -45,8 +45,10 @@ class Rows:
 
     def refuse_where(self, wrong: np.ndarray, field: str, problem: str) -> None:
         if wrong.any():
-            row = self._first + int(np.argwhere(wrong)[0, 0])
-            raise UserError(f"{self._source}: '{field}' {problem} in row {row}")
+            self.refuse(int(np.argwhere(wrong)[0, 0]), field, problem)
+
+    def refuse(self, row: int, field: str, problem: str) -> NoReturn:
+        raise UserError(f"{self._source}: '{field}' {problem} in row {self._first + row}")
 
     def numbers(self, field: str, values: Any, width: int) -> np.ndarray:
         """As finite float32, (n, width)."""

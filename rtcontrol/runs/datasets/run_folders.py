@@ -39,9 +39,7 @@ def with_usual_actions(blocks: Blocks, run: RunFolder, description: Description)
         outside = (np.abs(records["action"]) > 1 + TOLERANCE).any(1) & records["learnable"]
         if outside.any():
             rows = _rows(run, session, records[outside], description)
-            rows.refuse_where(
-                outside[outside], "action", "is outside ±1, which only a correction learns from,"
-            )
+            rows.refuse(0, "action", "is outside ±1, which only a correction learns from,")
         yield session, records, share
 
 

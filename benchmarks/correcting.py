@@ -17,14 +17,13 @@ import common
 
 from flawed_policies import write_chunked_lift, write_go1
 from lifting import FIRST_SCORING_SEED
-from training_runs import TrainingRun
+from training_runs import TrainingRun, frozen
 
 from rtcontrol.catalog import find_policy
 from rtcontrol.config.description import Description
 from rtcontrol.evaluation import Score, evaluate
 from rtcontrol.learn.accelerate.machine import tune_process
 from rtcontrol.policies.corrected import CorrectedPolicy
-from rtcontrol.policies.freeze import freeze
 from rtcontrol.policies.opening import open_base, open_policy
 from rtcontrol.policies.training_policy import TrainingPolicy
 from rtcontrol.policies.update import PolicyUpdate
@@ -71,9 +70,7 @@ def correct(
         for policy in exploring[int(steps / description.robot.rate_hz / 60) :]:
             policy.apply(update, math.inf)
         if len(scores) <= len(at) and steps >= at[len(scores) - 1]:
-            assert update.graph
-            (folder / "scored.onnx").write_bytes(freeze(update.graph, update, "")[0])
-            scores.append(scored(folder / "scored.onnx", description, episodes))
+            scores.append(scored(frozen(update, folder / "scored.onnx"), description, episodes))
 
     run.train(at[-1], score)
     with open_base(description) as opened:

@@ -14,12 +14,11 @@ import common
 
 import numpy as np
 from real_robots import LOG_SECONDS, write_fitted, write_real
-from training_runs import TrainingRun
+from training_runs import TrainingRun, frozen
 
 from rtcontrol.catalog import find_robot
 from rtcontrol.evaluation import evaluate
 from rtcontrol.learn.accelerate.machine import tune_process
-from rtcontrol.policies.freeze import freeze
 from rtcontrol.policies.policy_file import load_policy
 from rtcontrol.policies.update import PolicyUpdate
 from rtcontrol.report.digest import Digest
@@ -43,10 +42,7 @@ class Training:
         self.returns = [value for _, value in Digest(run.folder, run.description).episodes]
 
     def score(self, minute: int, episodes: int) -> float:
-        update = self._policies[minute]
-        assert update.graph
-        file = self._folder / "scored.onnx"
-        file.write_bytes(freeze(update.graph, update, "")[0])
+        file = frozen(self._policies[minute], self._folder / "scored.onnx")
         policy = load_policy(file, self._description)
         scores = evaluate(self._description, policy, episodes, _FIRST_SCORING_SEED, print)
         return fmean(score.total for score in scores)

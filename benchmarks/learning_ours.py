@@ -7,11 +7,10 @@ import common
 
 from learning_suites import Entry, Score
 from support.environments import write_demonstrations
-from training_runs import TrainingRun
+from training_runs import TrainingRun, frozen
 
 from rtcontrol.evaluation import evaluate
 from rtcontrol.learn.accelerate.machine import tune_process
-from rtcontrol.policies.freeze import freeze
 from rtcontrol.policies.policy_file import load_policy
 from rtcontrol.policies.update import PolicyUpdate
 
@@ -25,8 +24,7 @@ def train(entry: Entry, seed: int, at_step: Callable[[int, Score], bool], device
 
     def score(episodes: int, first_seed: int) -> list[float]:
         with common.scratch() as folder:
-            (folder / "policy.onnx").write_bytes(freeze(newest[0].graph, newest[0], "")[0])
-            policy = load_policy(folder / "policy.onnx", run.description)
+            policy = load_policy(frozen(newest[0], folder / "policy.onnx"), run.description)
         return [outcome.total for outcome in evaluate(run.description, policy, episodes, first_seed, print)]
 
     tune_process()

@@ -12,13 +12,12 @@ from statistics import fmean, median
 import common
 
 from panda_lift import write_panda_lift
-from training_runs import TrainingRun, rtcontrol
+from training_runs import TrainingRun, frozen, rtcontrol
 
 from rtcontrol.catalog import find_policy
 from rtcontrol.config.description import Description
 from rtcontrol.evaluation import evaluate
 from rtcontrol.learn.accelerate.machine import tune_process
-from rtcontrol.policies.freeze import freeze
 from rtcontrol.policies.policy_file import load_policy
 from rtcontrol.policies.update import PolicyUpdate
 
@@ -42,8 +41,7 @@ def train(folder: Path, words: list[str], options: argparse.Namespace) -> tuple[
 
     def keep(steps: int, update: PolicyUpdate) -> None:
         if len(policies) < len(options.at) and steps >= options.at[len(policies)]:
-            policies.append(folder / f"{len(policies)}.onnx")
-            policies[-1].write_bytes(freeze(update.graph, update, "")[0])
+            policies.append(frozen(update, folder / f"{len(policies)}.onnx"))
 
     run.train(options.at[-1], keep)
     seconds = time.monotonic() - start

@@ -11,6 +11,8 @@ import common  # noqa: F401
 from rtcontrol.cli.parser import build_parser, typed
 from rtcontrol.cli.run_setup import bring_in_data, prepare
 from rtcontrol.lockstep_training import LockstepTraining, Watch
+from rtcontrol.policies.freeze import freeze
+from rtcontrol.policies.update import PolicyUpdate
 
 
 def rtcontrol(*words: object) -> str:
@@ -20,6 +22,13 @@ def rtcontrol(*words: object) -> str:
     if result.returncode:
         raise RuntimeError(result.stderr)
     return result.stdout
+
+
+def frozen(update: PolicyUpdate, file: Path) -> Path:
+    """Writes a policy from the middle of a run as a policy file."""
+    assert update.graph
+    file.write_bytes(freeze(update.graph, update, "")[0])
+    return file
 
 
 class Stop:

@@ -21,6 +21,7 @@ PARTS_OF_OTHERS = {
     "panda_lift",
     "peer_node",
     "real_robots",
+    "training_runs",
 }
 NAMES = sorted({path.stem for path in FOLDER.glob("*.py")} - PARTS_OF_OTHERS)
 LIGHT = {"tick"}

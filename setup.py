@@ -56,7 +56,7 @@ setup(
     license="MIT",
     python_requires=">=3.10",
     packages=find_packages(include=["rtcontrol", "rtcontrol.*"]),
-    package_data={"rtcontrol": ["py.typed"]},
+    package_data={"rtcontrol": ["py.typed", "ros/fast_dds.xml"]},
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/rtcontrol"]),
         (SHARE, ["package.xml"]),

@@ -12,6 +12,8 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.signals import SignalHandlerOptions
 from std_srvs.srv import Trigger
 
+from rtcontrol.ros.fast_dds import without_type_lookup
+
 # A best-effort subscription and a reliable publisher each match any peer.
 NEWEST_ONLY = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
 BEST_EFFORT = QoSProfile(depth=16, reliability=ReliabilityPolicy.BEST_EFFORT)
@@ -24,16 +26,17 @@ LATCHED = QoSProfile(
 
 @contextlib.contextmanager
 def open_node(name: str, namespace: str) -> Iterator[Any]:
-    # rclpy's own signal handlers would shut the context down before the stop command is out.
-    rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
-    node = Node(
-        name,
-        namespace=namespace,
-        cli_args=["--ros-args", "-r", "/parameter_events:=parameter_events"] if namespace else [],
-        enable_rosout=False,
-        start_parameter_services=False,
-        parameter_overrides=[Parameter("start_type_description_service", value=False)],
-    )
+    with without_type_lookup():
+        # rclpy's own signal handlers would shut the context down before the stop command is out.
+        rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
+        node = Node(
+            name,
+            namespace=namespace,
+            cli_args=["--ros-args", "-r", "/parameter_events:=parameter_events"] if namespace else [],
+            enable_rosout=False,
+            start_parameter_services=False,
+            parameter_overrides=[Parameter("start_type_description_service", value=False)],
+        )
     try:
         yield node
     finally:

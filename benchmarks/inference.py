@@ -30,7 +30,6 @@ CASES = {
         {"layers": 3, "width": 128},
     ),
     "`diffusion-ql`, `rover`": ("rover", {}, "diffusion-ql", {}),
-    "`diffusion-ql`, `rover`, 50 candidates": ("rover", {}, "diffusion-ql", {"candidates": 50}),
     "`sac`, 3 colour frames of 84×84, cropped to 71": ("pendulum-pixels", IN_COLOUR, "sac", {}),
     "`sac`, 3 colour frames of 84×84, uncropped": ("pendulum-pixels", IN_COLOUR, "sac", {"crop_share": 1}),
 }
